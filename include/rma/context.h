@@ -1,0 +1,61 @@
+/** @file
+ * Contexts, which hold all of the library's state, with their memory and their progress.
+ */
+#ifndef RMA_CONTEXT_H
+#define RMA_CONTEXT_H
+
+#include <rma/status.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+RMA_BEGIN_DECLS
+
+/** One instance of the library. Several can share a process. */
+typedef struct rma_context rma_context;
+
+/** Options of a context. Start from RMA_CONTEXT_OPTIONS_INIT. */
+typedef struct rma_context_options {
+    size_t size; /**< Of this struct, so that it can grow. */
+    /** Called again and again by a thread that waits in librma, with no lock held, so that an
+     * embedder's own traffic keeps moving. It may call rma_progress(). May be NULL. */
+    void (*wait_hook)(void *argument);
+    void *wait_argument;
+    /** The rank that `RMA_STATS` reports; if negative, this process's rank in its first team. */
+    int64_t label;
+} rma_context_options;
+
+/** The default options. */
+#define RMA_CONTEXT_OPTIONS_INIT                    \
+    {                                               \
+        sizeof(rma_context_options), NULL, NULL, -1 \
+    }
+
+/** Makes a context and reads the `RMA_*` settings. Local: it involves no other process.
+ * `options` may be NULL. */
+RMA_API rma_status rma_context_create(const rma_context_options *options, rma_context **context);
+
+/** Delivers what is still buffered and releases the context with all its teams, windows and memory.
+ * Local, so the caller makes sure, as with a barrier, that no peer still needs it. No other thread
+ * may be using it. */
+RMA_API rma_status rma_context_destroy(rma_context *context);
+
+/** Allocates memory that other processes on the node can map, so that a window made on it takes the
+ * fastest route. `alignment` is 0 or a power of two up to 2 MiB; at least 64 is used. Local. */
+RMA_API rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void **memory);
+
+/** Frees memory from rma_mem_alloc(); RMA_ERR_ARG for any other address. NULL is ignored. */
+RMA_API rma_status rma_mem_free(rma_context *context, void *memory);
+
+/** Serves peers' requests and sends what is buffered, without waiting; returns whether there was work.
+ * Never needed for correctness: an embedder calls it from its own waits to answer sooner than the
+ * progress thread would. Safe to re-enter. */
+RMA_API bool rma_progress(rma_context *context);
+
+/** Makes progress until `done(argument)` is true: it spins, then yields, then sleeps for up to a
+ * millisecond at a time. Returns RMA_ERR_PEER if a peer of the context dies first. */
+RMA_API rma_status rma_wait_until(rma_context *context, bool (*done)(void *argument), void *argument);
+
+RMA_END_DECLS
+
+#endif

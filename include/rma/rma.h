@@ -1,0 +1,20 @@
+/** @file
+ * librma: put, get and accumulate in other processes' memory. This header includes the whole API.
+ *
+ * Unless a declaration says otherwise: any thread may call it at any time; it returns RMA_OK or a
+ * status that names the cause; and after an error its outputs and all window memory are unchanged.
+ */
+#ifndef RMA_RMA_H
+#define RMA_RMA_H
+
+#include <rma/access.h>
+#include <rma/config.h>
+#include <rma/context.h>
+#include <rma/layout.h>
+#include <rma/status.h>
+#include <rma/sync.h>
+#include <rma/team.h>
+#include <rma/types.h>
+#include <rma/window.h>
+
+#endif

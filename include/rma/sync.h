@@ -1,0 +1,97 @@
+/** @file
+ * Completion, ordering, locks and epochs. A window needs only the flushes; the rest is optional.
+ */
+#ifndef RMA_SYNC_H
+#define RMA_SYNC_H
+
+#include <rma/window.h>
+
+RMA_BEGIN_DECLS
+
+/** @name Completion and order
+ * @{ */
+
+/** Waits until the handle's operations on `rank` are complete there and here. Also a full memory
+ * fence. Returns the first error that the target found since the last flush. */
+RMA_API rma_status rma_flush(rma_win *win, int rank);
+
+/** rma_flush() for every rank. */
+RMA_API rma_status rma_flush_all(rma_win *win);
+
+/** Waits until the buffers of the handle's operations on `rank` are free and their results are in. */
+RMA_API rma_status rma_flush_local(rma_win *win, int rank);
+
+/** rma_flush_local() for every rank. */
+RMA_API rma_status rma_flush_local_all(rma_win *win);
+
+/** At each target, the puts and updates issued so far, in any window of the context, take effect
+ * before those issued later. Waits only where a target is reached by more than one route. */
+RMA_API rma_status rma_order(rma_context *context);
+
+/** A comparison of unsigned words. */
+typedef enum rma_compare { RMA_EQ = 0, RMA_NE, RMA_LT, RMA_LE, RMA_GT, RMA_GE } rma_compare;
+
+/** Waits, as rma_wait_until() does, until the aligned RMA_UINT64 at `offset` in the caller's own part
+ * compares so with `value`. `seen`, unless NULL, gets the word. The other end of rma_put_notify(). */
+RMA_API rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare compare, uint64_t value,
+                                   uint64_t *seen);
+
+/** @} */
+
+/** @name Locks
+ * A lock excludes only other locks, and belongs to the process. One on mapped memory is held on return;
+ * another may be taken with the first access. Waiters are served in turn.
+ * @{ */
+
+/** How a lock is held. */
+typedef enum rma_lock_type { RMA_LOCK_SHARED = 1, RMA_LOCK_EXCLUSIVE } rma_lock_type;
+
+/** Locks a rank's part. RMA_ERR_SYNC if the caller has locked it already. */
+RMA_API rma_status rma_lock(rma_win *win, int rank, rma_lock_type type);
+
+/** Flushes `rank` and unlocks it, also when the flush returns an error. */
+RMA_API rma_status rma_unlock(rma_win *win, int rank);
+
+/** Takes a shared lock on every rank: now on the caller and on memory that it has mapped, and on any
+ * other rank with the first access. These locks pass waiting exclusive ones. */
+RMA_API rma_status rma_lock_all(rma_win *win);
+
+/** Flushes every rank and ends rma_lock_all(), also when the flush returns an error. */
+RMA_API rma_status rma_unlock_all(rma_win *win);
+
+/** @} */
+
+/** @name Epochs
+ * One thread at a time makes each of these calls on a window.
+ * @{ */
+
+/** Returns when every rank has called it and the operations that they issued before are complete.
+ * Collective, in an order of its own for each window. */
+RMA_API rma_status rma_fence(rma_win *win);
+
+/** Flags of rma_post() and rma_start(). */
+enum {
+    /** The program knows that the post comes before the start. Both sides must say so. */
+    RMA_EPOCH_POSTED = 1 << 0
+};
+
+/** Begins to expose the caller's part to `count` distinct ranks. Does not wait. */
+RMA_API rma_status rma_post(rma_win *win, const int *ranks, int count, unsigned flags);
+
+/** Begins to access `count` distinct ranks. Waits until each has posted to the caller. */
+RMA_API rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags);
+
+/** Ends rma_start(): completes the operations locally and tells each target after they take effect. */
+RMA_API rma_status rma_complete(rma_win *win);
+
+/** Ends rma_post(): waits until each of its ranks has completed. */
+RMA_API rma_status rma_post_wait(rma_win *win);
+
+/** Makes progress once; if rma_post_wait() would not wait, does as it does and sets `done`. */
+RMA_API rma_status rma_post_test(rma_win *win, bool *done);
+
+/** @} */
+
+RMA_END_DECLS
+
+#endif

@@ -1,0 +1,63 @@
+/** @file
+ * Teams: the groups of processes that share windows.
+ *
+ * A collective call is made by every rank of the team, in the same order, by one thread at a time.
+ */
+#ifndef RMA_TEAM_H
+#define RMA_TEAM_H
+
+#include <rma/context.h>
+
+RMA_BEGIN_DECLS
+
+/** An ordered group of processes, with ranks from 0. */
+typedef struct rma_team rma_team;
+
+/** Gathers `bytes` from every rank into `all`, in rank order, on every rank. Returns 0 on success. */
+typedef int (*rma_allgather_fn)(const void *mine, void *all, size_t bytes, void *argument);
+
+/** The colour of a rank that joins no team in rma_team_split(). */
+#define RMA_NO_COLOUR (-1)
+
+/** Starts the library: makes a context and the team of the whole job. Collective over the job. */
+RMA_API rma_status rma_init(rma_team **world);
+
+/** Waits for all of `world`, then destroys the context of rma_init(). Collective. */
+RMA_API rma_status rma_finalize(rma_team *world);
+
+/** Makes the team of all processes that the launcher started, through PMIx, or of this process alone
+ * if there is no launcher. Collective over the job. */
+RMA_API rma_status rma_team_world(rma_context *context, rma_team **team);
+
+/** Makes a team from the caller's own allgather, which is used only during this call. Collective. */
+RMA_API rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgather_fn allgather,
+                                   void *argument, rma_team **team);
+
+/** Makes one team for each colour, ranked by key and then by rank in `parent`. A rank that passes
+ * RMA_NO_COLOUR gets NULL. Collective over `parent`. */
+RMA_API rma_status rma_team_split(rma_team *parent, int colour, int key, rma_team **team);
+
+/** Releases the caller's handle. Local; the team's windows go on working. NULL is ignored. */
+RMA_API void rma_team_free(rma_team *team);
+
+/** The caller's rank in the team. */
+RMA_API int rma_team_rank(const rma_team *team);
+
+/** The number of ranks in the team. */
+RMA_API int rma_team_size(const rma_team *team);
+
+/** The lowest rank that shares memory with `rank`, so equal for ranks of one node; -1 for a bad rank. */
+RMA_API int rma_team_node(const rma_team *team, int rank);
+
+/** The context that the team belongs to. */
+RMA_API rma_context *rma_team_context(const rma_team *team);
+
+/** Returns when every rank has called it. It completes no operations: flush them first. Collective. */
+RMA_API rma_status rma_barrier(rma_team *team);
+
+/** Gathers `bytes` from every rank into `all`, in rank order. Collective. */
+RMA_API rma_status rma_allgather(rma_team *team, const void *mine, void *all, int64_t bytes);
+
+RMA_END_DECLS
+
+#endif

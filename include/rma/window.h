@@ -1,0 +1,100 @@
+/** @file
+ * Windows: the memory that each rank of a team opens to the others.
+ *
+ * A window is open for access from its creation until it is freed. If creation fails on one rank, it
+ * returns an error on all.
+ */
+#ifndef RMA_WINDOW_H
+#define RMA_WINDOW_H
+
+#include <rma/team.h>
+
+RMA_BEGIN_DECLS
+
+/** A handle on a window. */
+typedef struct rma_win rma_win;
+
+/** Flags of a window; each takes effect only if every rank sets it. */
+enum {
+    /** Apply accumulates with the network adapter's atomics, where every rank has them. */
+    RMA_WIN_NIC_ATOMICS = 1 << 0,
+    /** Accumulates from one origin to one location may apply in any order. */
+    RMA_WIN_UNORDERED = 1 << 1,
+    /** The ranks' parts of a shared window need not be adjacent, so each can lie near its owner. */
+    RMA_WIN_SEPARATE = 1 << 2
+};
+
+/** Options of a window. Start from RMA_WIN_OPTIONS_INIT. */
+typedef struct rma_win_options {
+    size_t size;       /**< Of this struct, so that it can grow. */
+    uint64_t flags;    /**< RMA_WIN_* */
+    int64_t alignment; /**< Of allocated memory, as for rma_mem_alloc(). */
+} rma_win_options;
+
+/** The default options. */
+#define RMA_WIN_OPTIONS_INIT          \
+    {                                 \
+        sizeof(rma_win_options), 0, 0 \
+    }
+
+/** How operations reach a rank's part of a window. */
+typedef enum rma_route {
+    RMA_ROUTE_MAPPED = 0, /**< Loads and stores. */
+    RMA_ROUTE_SHM,        /**< Private memory on this node: a shared ring or cross-memory attach. */
+    RMA_ROUTE_UCX,
+    RMA_ROUTE_VERBS
+} rma_route;
+
+/** Makes a window on new, zeroed memory; sizes may differ between ranks and may be 0. `base` is the
+ * address of a pointer of any type, which receives the memory. `options` may be NULL. Collective. */
+RMA_API rma_status rma_win_allocate(rma_team *team, int64_t bytes, const rma_win_options *options, void *base,
+                                    rma_win **win);
+
+/** As rma_win_allocate(), but every rank maps every part, and the parts are adjacent in rank order.
+ * RMA_ERR_NOT_MAPPED if the team spans nodes. Collective. */
+RMA_API rma_status rma_win_allocate_shared(rma_team *team, int64_t bytes, const rma_win_options *options,
+                                           void *base, rma_win **win);
+
+/** Makes a window on the caller's memory, which must outlive it. Collective. */
+RMA_API rma_status rma_win_create(rma_team *team, void *base, int64_t bytes, const rma_win_options *options,
+                                  rma_win **win);
+
+/** Makes a window without memory. An offset into it is an address in the target, inside regions that
+ * the target has attached. Collective. */
+RMA_API rma_status rma_win_create_dynamic(rma_team *team, const rma_win_options *options, rma_win **win);
+
+/** Adds a region to a dynamic window; it must not overlap another. Local. */
+RMA_API rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes);
+
+/** Removes the region that starts at `base`. No peer touches it after the return. Local. */
+RMA_API rma_status rma_win_detach(rma_win *win, const void *base);
+
+/** Makes a stream: another handle on the window, whose flushes wait only for its own operations, as
+ * for one thread. It takes data calls and flushes, but no locks or epochs. Local. */
+RMA_API rma_status rma_win_stream(rma_win *win, rma_win **stream);
+
+/** Completes the handle's operations and releases it, also when it returns RMA_ERR_PEER or an error
+ * of those operations. Local for a stream. Collective for a window, which frees its streams and
+ * allocated memory too; RMA_ERR_SYNC, with nothing freed, while the caller has a lock or epoch open. */
+RMA_API rma_status rma_win_free(rma_win *win);
+
+/** The team that the window was made on, valid as long as the window. */
+RMA_API rma_team *rma_win_team(const rma_win *win);
+
+/** The RMA_WIN_* flags that are in effect. */
+RMA_API uint64_t rma_win_flags(const rma_win *win);
+
+/** The size of a rank's part; 0 in a dynamic window. */
+RMA_API rma_status rma_win_size(const rma_win *win, int rank, int64_t *bytes);
+
+/** The route to a rank's part. */
+RMA_API rma_status rma_win_route(rma_win *win, int rank, rma_route *route);
+
+/** A pointer for direct loads and stores in a rank's part, valid as long as the window; `base` is the
+ * address of a pointer of any type. RMA_ERR_NOT_MAPPED unless the route is RMA_ROUTE_MAPPED and the
+ * window is not dynamic. */
+RMA_API rma_status rma_win_pointer(rma_win *win, int rank, void *base);
+
+RMA_END_DECLS
+
+#endif

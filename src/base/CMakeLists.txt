@@ -1,0 +1,1 @@
+target_sources(rma_objects PRIVATE backoff.c error.c)

@@ -1,0 +1,29 @@
+/* The pace of every wait: spin briefly, then yield, then sleep for a bounded time. */
+#ifndef BASE_BACKOFF_H
+#define BASE_BACKOFF_H
+
+#include "base/base.h"
+
+/* Starts zeroed. */
+typedef struct backoff {
+    unsigned turns;
+    int64_t since; /* when the clock was first read */
+    int64_t waited;
+} backoff;
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Spins or yields once and returns 0, or returns for how many nanoseconds the caller should sleep. */
+int64_t backoff_turn(backoff *pace);
+
+/* One turn, for a waiter that nothing can wake. Returns whether it slept. */
+bool backoff_pause(backoff *pace);
+
+#endif

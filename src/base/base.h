@@ -1,0 +1,57 @@
+/* Small things that every layer uses. */
+#ifndef BASE_BASE_H
+#define BASE_BASE_H
+
+#include <rma/status.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <time.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* Returns the status of `call` from the calling function, unless it is RMA_OK. */
+#define TRY(call)                                              \
+    do {                                                       \
+        rma_status try_status = (call);                        \
+        if (UNLIKELY(try_status != RMA_OK)) return try_status; \
+    } while (0)
+
+enum { CACHE_LINE = 64 };
+
+static inline int64_t min64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* `unit` is a power of two. */
+static inline int64_t round_up(int64_t value, int64_t unit)
+{
+    return (value + unit - 1) & -unit;
+}
+
+/* Adds as integers, since a layout may hold absolute addresses and be based at NULL. */
+static inline char *address_at(const void *base, int64_t offset)
+{
+    return (char *)((uintptr_t)base + (uintptr_t)offset); // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline int64_t clock_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+#endif

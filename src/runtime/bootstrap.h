@@ -1,0 +1,18 @@
+/* Finds the job that a launcher started, through PMIx; without a launcher the job is this process. */
+#ifndef RUNTIME_BOOTSTRAP_H
+#define RUNTIME_BOOTSTRAP_H
+
+#include "base/base.h"
+
+typedef struct bootstrap bootstrap;
+
+/* A process may hold several at once. A launcher that librma cannot join is an error, never a job of
+ * silent singletons. */
+rma_status bootstrap_open(bootstrap **job, int *rank, int *size);
+
+/* An rma_allgather_fn whose argument is the bootstrap. Fails, with a text, if a rank has died. */
+int bootstrap_allgather(const void *mine, void *all, size_t bytes, void *job);
+
+void bootstrap_close(bootstrap *job);
+
+#endif

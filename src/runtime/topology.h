@@ -1,0 +1,19 @@
+/* Placement by hwloc: where the progress thread runs, and which device is nearest. */
+#ifndef RUNTIME_TOPOLOGY_H
+#define RUNTIME_TOPOLOGY_H
+
+#include "base/base.h"
+
+/* Binds the calling thread, a new progress thread that inherited its creator's binding, to the place
+ * where it disturbs the program least. It stays where it is if there is no better one. */
+void topology_place_progress_thread(void);
+
+/* For each named network or RDMA device ("eth0", "mlx5_0"), how far it is from where the process is
+ * bound. Smaller is nearer; devices that hwloc does not know are all equally far. */
+void topology_device_distances(const char *const *names, int count, int *distances);
+
+/* Equal for processes that can share memory and reach each other's abstract sockets: the same boot,
+ * host name, network and IPC namespaces, and user. */
+rma_status topology_node_id(uint64_t *id);
+
+#endif

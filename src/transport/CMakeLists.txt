@@ -1,0 +1,2 @@
+add_subdirectory(ucx)
+add_subdirectory(verbs)

@@ -1,0 +1,139 @@
+/* What a transport does: it moves bytes between processes, and knows no windows, layouts or locks.
+ *
+ * Calls on one transport never overlap, though they come from different threads. No call waits for a
+ * peer. One that returns false or NULL has done nothing for lack of room: poll, and try again. */
+#ifndef TRANSPORT_TRANSPORT_H
+#define TRANSPORT_TRANSPORT_H
+
+#include "base/base.h"
+#include "runtime/settings.h"
+
+/* X(flag, name, meaning) */
+#define TRANSPORT_CAPABILITIES(X)                                    \
+    X(MESSAGES, "messages", "ordered messages")                      \
+    X(REMOTE, "remote", "reaches other nodes")                       \
+    X(MAPPING, "mapping", "maps a peer's allocated memory")          \
+    X(TAIL, "tail", "sends the end of a message from where it lies") \
+    X(DIRECT, "direct", "put and get without the target's CPU")      \
+    X(ATOMIC32, "atomic32", "the adapter's atomics on 4-byte words") \
+    X(ATOMIC64, "atomic64", "the adapter's atomics on 8-byte words") \
+    X(ATOMIC_BITS, "atomic_bits", "swap, and, or and xor too, besides add and compare-and-swap")
+
+#define CAPABILITY_BIT(flag, name, meaning) CAP_BIT_##flag,
+#define CAPABILITY_MASK(flag, name, meaning) CAP_##flag = 1 << CAP_BIT_##flag,
+enum { TRANSPORT_CAPABILITIES(CAPABILITY_BIT) CAP_BITS };
+enum { TRANSPORT_CAPABILITIES(CAPABILITY_MASK) };
+
+typedef enum transport_kind { TRANSPORT_SHM, TRANSPORT_UCX, TRANSPORT_VERBS, TRANSPORT_KINDS } transport_kind;
+
+typedef enum nic_op { NIC_ADD, NIC_COMPARE_SWAP, NIC_SWAP, NIC_AND, NIC_OR, NIC_XOR } nic_op;
+
+enum {
+    TRANSPORT_MESSAGE_MIN = 8192, /* every transport takes messages of this size */
+    TRANSPORT_KEY_MAX = 1024,     /* the largest packed key */
+};
+
+/* What the library gives a transport. A module links to nothing else of it. */
+typedef struct transport_host {
+    const settings *settings;
+    uint64_t self; /* this context's id, which is random and never 0 */
+    void *argument;
+    /* From poll() only. The message is valid during the call and may be unaligned. The call may use
+     * any operation but poll(), arm() and close(). */
+    void (*deliver)(void *argument, const void *message, size_t bytes);
+    /* From poll() only: the peer has died or cannot be reached. Its endpoint stays valid; from now on
+     * it need not take or complete anything, and it no longer touches the caller's buffers. */
+    void (*lost)(void *argument, uint64_t peer, const char *reason);
+    /* error_describe() and topology_device_distances(). */
+    __attribute__((format(printf, 1, 2))) void (*describe_error)(const char *format, ...);
+    void (*device_distances)(const char *const *names, int count, int *distances);
+} transport_host;
+
+/* The first member of a transport's own state. */
+typedef struct transport {
+    const struct transport_ops *ops;
+    unsigned capabilities; /* of this instance, on its device */
+    int descriptor;        /* after arm(), readable when poll() has work */
+    size_t message_max;    /* the most that reserve() gives, and that a message with its tail holds */
+    const void *address;
+    size_t address_bytes;
+} transport;
+
+/* The first member of a transport's state for one peer. */
+typedef struct endpoint {
+    transport *transport;
+    /* Put, get, atomic and flush give tickets that grow; ticket 0 means complete on return. Every
+     * operation with a ticket up to this one is complete. poll() advances it, with no further call. */
+    uint64_t completed;
+} endpoint;
+
+typedef struct transport_memory transport_memory; /* a local registration */
+typedef struct transport_key transport_key;       /* a peer's, imported */
+
+/* One block of a direct transfer. The local side need not be registered. */
+typedef struct transport_block {
+    void *local;
+    uint64_t remote; /* an address in the peer */
+    size_t bytes;    /* any number above 0 */
+} transport_block;
+
+/* Takes one fact about a transport, such as ("device", "mlx5_0:1"), for rma-info. */
+typedef void (*transport_fact_fn)(void *argument, const char *name, const char *value);
+
+typedef struct transport_ops {
+    /* On failure the error text names the cause and the cure. `host` outlives the transport. */
+    rma_status (*open)(const transport_host *host, transport **opened);
+    /* Releases its endpoints too, in bounded time, whatever the peers do. */
+    void (*close)(transport *self);
+    void (*describe)(transport *self, transport_fact_fn fact, void *argument);
+
+    /* Called at most once for a peer, which may be this context itself (for atomics). The peer need
+     * not call connect() to receive, may be busy, and may be connecting at the same time. */
+    rma_status (*connect)(transport *self, uint64_t peer, const void *address, size_t bytes, endpoint **made);
+
+    /* Room for a message of message_max bytes, aligned to 8. An endpoint holds one reservation at a
+     * time, for as long as the caller likes, until commit(). */
+    void *(*reserve)(endpoint *to);
+    /* Sends the first `bytes` of it, followed, with CAP_TAIL, by `tail`, which stays unchanged until
+     * the peer has the message. An endpoint's messages arrive whole and in order. */
+    void (*commit)(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes);
+
+    /* Moves traffic; returns whether anything happened. */
+    bool (*poll)(transport *self);
+    /* Prepares to sleep on the descriptor; false if poll() must run first. Work that other calls
+     * start afterwards still makes the descriptor readable when it needs a poll. */
+    bool (*arm)(transport *self);
+    /* Optional: nobody sleeps on the descriptor until the next arm(), so peers need not wake it. */
+    void (*disarm)(transport *self);
+
+    /* The rest needs CAP_DIRECT. None of it is ordered, against messages or within itself. */
+
+    /* The smallest block for which put (or get) beats messages at present; SIZE_MAX for none. */
+    size_t (*direct_threshold)(endpoint *to, bool put);
+    /* `key` gets up to TRANSPORT_KEY_MAX bytes for peers' import_key(). `bytes` is above 0. */
+    rma_status (*register_memory)(transport *self, void *base, size_t bytes, transport_memory **memory,
+                                  void *key, size_t *key_bytes);
+    void (*release_memory)(transport *self, transport_memory *memory);
+    rma_status (*import_key)(endpoint *to, const void *packed, size_t bytes, transport_key **key);
+    void (*release_key)(endpoint *to, transport_key *key);
+    /* The ticket stands for local completion. The array of blocks is free on return. */
+    bool (*put)(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
+                uint64_t *ticket);
+    bool (*get)(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
+                uint64_t *ticket);
+    /* With CAP_ATOMIC*: an aligned word of `width` bytes. `result`, unless NULL, gets the old value in
+     * host order and may be unaligned. The ticket stands for completion at both ends. */
+    bool (*atomic)(endpoint *to, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
+                   uint64_t remote, transport_key *key, uint64_t *ticket);
+    /* The ticket completes when all earlier puts are in the peer's memory. */
+    bool (*flush)(endpoint *to, uint64_t *ticket);
+} transport_ops;
+
+/* "shm", "ucx" or "verbs". */
+const char *transport_name(transport_kind kind);
+
+/* Opens a transport, loading its module if it is one. A module exports only its transport_ops, named
+ * rma_transport_ops, and stays loaded. */
+rma_status transport_open(transport_kind kind, const transport_host *host, transport **opened);
+
+#endif
