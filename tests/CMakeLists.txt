@@ -10,6 +10,34 @@ function(rma_add_unit_test name)
     set_tests_properties(unit.${name} PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 120)
 endfunction()
 
+# rma_add_job_test(NAME PLACE RANKS [MPI openmpi|mpich] [WITH LAUNCHER_ARG...] [LABELS LABEL...]
+#                  [ENVIRONMENT VAR=VALUE...] [TIMEOUT SECONDS] COMMAND PROGRAM [ARG...])
+# Runs a job through rigs/launch, which lists the places. The test is named NAME.PLACE.RANKS and has
+# the place as a label. PROGRAM may be a target.
+function(rma_add_job_test name place ranks)
+    cmake_parse_arguments(PARSE_ARGV 3 job "" "MPI;TIMEOUT" "WITH;LABELS;ENVIRONMENT;COMMAND")
+    set(options --rmarun ${PROJECT_BINARY_DIR}/bin/rmarun)
+    if(job_MPI)
+        list(APPEND options --mpi ${job_MPI})
+    endif()
+    foreach(argument IN LISTS job_WITH)
+        list(APPEND options --with ${argument})
+    endforeach()
+    if(NOT job_TIMEOUT)
+        set(job_TIMEOUT 300)
+    endif()
+    list(POP_FRONT job_COMMAND program)
+    if(TARGET ${program})
+        set(program $<TARGET_FILE:${program}>)
+    endif()
+    list(APPEND job_LABELS ${place})
+    set(test ${name}.${place}.${ranks})
+    add_test(NAME ${test}
+             COMMAND ${PROJECT_SOURCE_DIR}/tests/rigs/launch ${options} ${place} ${ranks} ${program} ${job_COMMAND})
+    set_tests_properties(${test} PROPERTIES LABELS "${job_LABELS}" ENVIRONMENT "${job_ENVIRONMENT}"
+                         PROCESSORS ${ranks} SKIP_RETURN_CODE 77 TIMEOUT ${job_TIMEOUT})
+endfunction()
+
 foreach(folder base runtime datatype atomics transport behaviour mpi shmem)
     add_subdirectory(${folder})
 endforeach()
