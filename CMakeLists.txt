@@ -5,6 +5,8 @@ include(GNUInstallDirs)
 include(CTest)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix>=4.2)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.8)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)

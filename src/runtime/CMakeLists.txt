@@ -1,0 +1,6 @@
+target_sources(rma_objects PRIVATE bootstrap.c library.c pmi1.c pmix.c settings.c topology.c)
+
+# Headers only: library.h says why these two are loaded at run time.
+target_include_directories(rma_objects SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS} ${HWLOC_INCLUDE_DIRS})
+target_compile_definitions(rma_objects PRIVATE PMIX_SONAME="libpmix.so.2" HWLOC_SONAME="libhwloc.so.15")
+target_link_libraries(rma_objects PUBLIC ${CMAKE_DL_LIBS})

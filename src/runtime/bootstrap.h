@@ -1,4 +1,4 @@
-/* Finds the job that a launcher started, through PMIx; without a launcher the job is this process. */
+/* Finds the job that a launcher started, through PMIx or PMI-1; without one the job is this process. */
 #ifndef RUNTIME_BOOTSTRAP_H
 #define RUNTIME_BOOTSTRAP_H
 

@@ -8,18 +8,53 @@ typedef enum transport_choice { CHOICE_AUTO, CHOICE_SHM, CHOICE_UCX, CHOICE_VERB
 
 enum { SETTING_TEXT = 128 };
 
+/* X(kind, field, variable, default, help, limits...). A CHOICE's value is its word's position. */
+#define SETTINGS(X)                                                                                        \
+    X(CHOICE, transport, "RMA_TRANSPORT", "auto",                                                          \
+      "What carries traffic between processes; auto takes shared memory within a node and the best "       \
+      "network between nodes",                                                                             \
+      .words = {"auto", "shm", "ucx", "verbs"})                                                            \
+    X(SWITCH, stats, "RMA_STATS", "off", "Print each rank's operations by route at exit", )                \
+    X(SWITCH, cma, "RMA_CMA", "on", "Use cross-memory attach where the kernel permits it", )               \
+    X(SWITCH, place_progress, "RMA_PLACE_PROGRESS", "on",                                                  \
+      "Let the progress thread of a bound process use a free hardware thread or core nearby", )            \
+    X(BYTES, flow_window, "RMA_FLOW_WINDOW", "2M", "The most unacknowledged bytes to one peer",            \
+      .low = 256 << 10, .high = 1 << 30)                                                                   \
+    X(SECONDS, timeout, "RMA_TIMEOUT", "60s", "How long a link may be silent before it is lost", .low = 1, \
+      .high = 86400)                                                                                       \
+    X(TEXT, verbs_device, "RMA_VERBS_DEVICE", "", "The verbs device; empty for the nearest", )             \
+    X(NUMBER, verbs_port, "RMA_VERBS_PORT", "0", "The verbs port; 0 for the first active one", .low = 0,   \
+      .high = 255)                                                                                         \
+    X(NUMBER, verbs_gid, "RMA_VERBS_GID", "-1", "The verbs GID index; -1 prefers RoCE v2", .low = -1,      \
+      .high = 255)
+
+typedef int setting_CHOICE;
+typedef bool setting_SWITCH;
+typedef int64_t setting_BYTES, setting_SECONDS, setting_NUMBER;
+typedef char setting_TEXT[SETTING_TEXT];
+
 typedef struct settings {
-    int transport;       /* RMA_TRANSPORT: a transport_choice */
-    bool stats;          /* RMA_STATS */
-    bool cma;            /* RMA_CMA: use cross-memory attach where permitted; on */
-    int64_t flow_window; /* RMA_FLOW_WINDOW: unacknowledged bytes to one peer; 2M, from 256k to 1G */
-    int64_t timeout;     /* RMA_TIMEOUT: seconds until a silent link counts as lost; 60 */
-    char verbs_device[SETTING_TEXT]; /* RMA_VERBS_DEVICE: empty for the nearest */
-    int64_t verbs_port;              /* RMA_VERBS_PORT: 0 for the first active one */
-    int64_t verbs_gid;               /* RMA_VERBS_GID: an index, or -1 to prefer RoCE v2 */
+#define SETTING_FIELD(kind, field, ...) setting_##kind field;
+    SETTINGS(SETTING_FIELD)
 } settings;
 
-/* Reads the environment. RMA_ERR_SETTING names the variable, its value and what is allowed. */
+/* Reads the environment. RMA_ERR_SETTING names the variable, its value and what is allowed. The first
+ * call in a process warns of variables that look like mistyped settings. */
 rma_status settings_read(settings *values);
+
+/* One setting, in words. */
+typedef struct setting_description {
+    const char *variable;
+    const char *preset;
+    const char *help;
+    char allowed[SETTING_TEXT];
+    char value[SETTING_TEXT];
+} setting_description;
+
+/* Describes the setting at `index` of the table; false past its end. */
+bool settings_describe(const settings *values, size_t index, setting_description *description);
+
+/* The setting that `variable` was probably meant to be; NULL if it is one or resembles none. */
+const char *settings_suggest(const char *variable);
 
 #endif

@@ -4,9 +4,15 @@
 
 #include "base/base.h"
 
+#include <sched.h>
+
 /* Binds the calling thread, a new progress thread that inherited its creator's binding, to the place
  * where it disturbs the program least. It stays where it is if there is no better one. */
 void topology_place_progress_thread(void);
+
+/* Its choice for a process on the CPUs `bound`: those, and of the `unused` ones their cores' other
+ * hardware threads, or else the nearest wholly unused cores in the same package. */
+void topology_choose_cpus(const cpu_set_t *bound, const cpu_set_t *unused, cpu_set_t *chosen);
 
 /* For each named network or RDMA device ("eth0", "mlx5_0"), how far it is from where the process is
  * bound. Smaller is nearer; devices that hwloc does not know are all equally far. */

@@ -1,0 +1,2 @@
+add_executable(runtime_member member.c)
+target_link_libraries(runtime_member PRIVATE rma_internal)

@@ -1,0 +1,23 @@
+# How every target is compiled and linked.
+set(RMA_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
+option(RMA_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${RMA_WERROR}>:-Werror>)
+# A small put takes a few nanoseconds, so a jump through the PLT shows.
+add_compile_options(-fno-plt -fno-semantic-interposition)
+
+if(RMA_SANITIZE)
+    add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${RMA_SANITIZE} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${RMA_SANITIZE})
+    if(RMA_SANITIZE MATCHES thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+        add_compile_options(-Wno-tsan) # it warns of every fence
+    endif()
+endif()

@@ -1,0 +1,167 @@
+/* The PMIx client: rmarun, Open MPI's mpirun, prterun and srun --mpi=pmix. */
+#include "base/error.h"
+#include "runtime/launcher.h"
+#include "runtime/library.h"
+
+#include <pmix.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#define PMIX_FUNCTIONS(X)          \
+    X(PMIx_Init)                   \
+    X(PMIx_Finalize)               \
+    X(PMIx_Put)                    \
+    X(PMIx_Commit)                 \
+    X(PMIx_Fence_nb)               \
+    X(PMIx_Get)                    \
+    X(PMIx_Register_event_handler) \
+    X(PMIx_Error_string)
+
+static struct {
+    PMIX_FUNCTIONS(LIBRARY_POINTER)
+} api;
+
+static pmix_proc_t self;
+static pmix_rank_t job_size;
+
+/* What PMIx's thread tells the caller. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool fenced, broken;
+    pmix_status_t fence_status;
+    pmix_rank_t ended; /* if broken: the rank that is gone, or no valid rank */
+} news = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+
+static rma_status check(pmix_status_t status, const char *call)
+{
+    if (status == PMIX_SUCCESS) return RMA_OK;
+    return FAIL(RMA_ERR_BOOTSTRAP, "%s failed with %s", call, api.PMIx_Error_string(status));
+}
+
+static void on_event(size_t handler, pmix_status_t code, const pmix_proc_t *source, pmix_info_t info[],
+                     size_t count, pmix_info_t results[], size_t result_count,
+                     pmix_event_notification_cbfunc_fn_t done, void *argument)
+{
+    (void)handler, (void)code, (void)source, (void)results, (void)result_count;
+    const pmix_proc_t *affected = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(info[i].key, PMIX_EVENT_AFFECTED_PROC) == 0 && info[i].value.type == PMIX_PROC)
+            affected = info[i].value.data.proc;
+    pthread_mutex_lock(&news.lock);
+    if (!news.broken && (!affected || strcmp(affected->nspace, self.nspace) == 0)) {
+        news.broken = true;
+        news.ended = affected ? affected->rank : PMIX_RANK_UNDEF;
+        pthread_cond_signal(&news.changed);
+    }
+    pthread_mutex_unlock(&news.lock);
+    /* A host MPI's handlers still get their turn. */
+    if (done) done(PMIX_EVENT_NO_ACTION_TAKEN, NULL, 0, NULL, NULL, argument);
+}
+
+static void on_fence(pmix_status_t status, void *argument)
+{
+    (void)argument;
+    pthread_mutex_lock(&news.lock);
+    news.fenced = true;
+    news.fence_status = status;
+    pthread_cond_signal(&news.changed);
+    pthread_mutex_unlock(&news.lock);
+}
+
+static pmix_proc_t member(pmix_rank_t rank)
+{
+    pmix_proc_t process = self;
+    process.rank = rank;
+    return process;
+}
+
+static rma_status pmix_join(int *rank, int *size)
+{
+    static const char *const names[] = {PMIX_FUNCTIONS(LIBRARY_NAME) NULL};
+    TRY(library_load(PMIX_SONAME, names, &api));
+    TRY(check(api.PMIx_Init(&self, NULL, 0), "PMIx_Init"));
+
+    pmix_proc_t everyone = member(PMIX_RANK_WILDCARD);
+    pmix_value_t *value;
+    TRY(check(api.PMIx_Get(&everyone, PMIX_JOB_SIZE, NULL, 0, &value), "PMIx_Get of the job's size"));
+    job_size = value->data.uint32;
+    free(value);
+
+    pmix_status_t endings[] = {PMIX_ERR_PROC_ABORTED, PMIX_ERR_PROC_TERM_WO_SYNC, PMIX_EVENT_PROC_TERMINATED,
+                               PMIX_ERR_LOST_CONNECTION};
+    pmix_status_t handler =
+        api.PMIx_Register_event_handler(endings, LENGTH(endings), NULL, 0, on_event, NULL, NULL);
+    if (handler < 0) return check(handler, "PMIx_Register_event_handler");
+    *rank = (int)self.rank;
+    *size = (int)job_size;
+    return RMA_OK;
+}
+
+/* A fence does not notice a death by itself, so this waits for either. */
+static rma_status fence(void)
+{
+    static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, {.flag = true}}};
+    pmix_proc_t everyone = member(PMIX_RANK_WILDCARD);
+    pthread_mutex_lock(&news.lock);
+    news.fenced = false;
+    bool hopeless = news.broken;
+    pthread_mutex_unlock(&news.lock);
+    if (!hopeless) {
+        pmix_status_t status = api.PMIx_Fence_nb(&everyone, 1, &collect, 1, on_fence, NULL);
+        if (status == PMIX_OPERATION_SUCCEEDED) return RMA_OK;
+        TRY(check(status, "PMIx_Fence_nb"));
+    }
+
+    pthread_mutex_lock(&news.lock);
+    while (!news.fenced && !news.broken) pthread_cond_wait(&news.changed, &news.lock);
+    rma_status status;
+    if (news.fenced && !hopeless && news.fence_status != PMIX_ERR_PARTIAL_SUCCESS)
+        status = check(news.fence_status, "PMIx_Fence_nb");
+    else if (news.broken && news.ended < job_size)
+        status = FAIL(RMA_ERR_PEER, "rank %u ended before the job had started", news.ended);
+    else
+        status = FAIL(RMA_ERR_PEER, "a rank or the launcher ended before the job had started");
+    pthread_mutex_unlock(&news.lock);
+    return status;
+}
+
+static rma_status fetch(pmix_rank_t rank, const char *key, void *into, size_t bytes)
+{
+    /* After the fence, data that the server does not have will never come. */
+    static const pmix_info_t at_once = {.key = PMIX_IMMEDIATE, .value = {PMIX_BOOL, {.flag = true}}};
+    pmix_proc_t peer = member(rank);
+    pmix_value_t *value;
+    pmix_status_t status = api.PMIx_Get(&peer, key, &at_once, 1, &value);
+    if (status != PMIX_SUCCESS)
+        return FAIL(RMA_ERR_PEER, "rank %u has ended or took no part in start-up (%s)", rank,
+                    api.PMIx_Error_string(status));
+    pmix_byte_object_t data = value->type == PMIX_BYTE_OBJECT ? value->data.bo : (pmix_byte_object_t){0};
+    if (data.size == bytes) memcpy(into, data.bytes, bytes);
+    free(data.bytes);
+    free(value);
+    if (data.size == bytes) return RMA_OK;
+    return FAIL(RMA_ERR_BOOTSTRAP, "rank %u sent %zu bytes at start-up, not %zu", rank, data.size, bytes);
+}
+
+static rma_status pmix_allgather(unsigned round, const void *mine, void *all, size_t bytes)
+{
+    if (!bytes) return fence();
+    pmix_key_t key;
+    snprintf(key, sizeof key, "rma.%u", round);
+    pmix_value_t value = {PMIX_BYTE_OBJECT, {.bo = {(char *)mine, bytes}}};
+    TRY(check(api.PMIx_Put(PMIX_GLOBAL, key, &value), "PMIx_Put"));
+    TRY(check(api.PMIx_Commit(), "PMIx_Commit"));
+    TRY(fence());
+    memmove((char *)all + self.rank * bytes, mine, bytes);
+    for (pmix_rank_t rank = 0; rank < job_size; rank++)
+        if (rank != self.rank) TRY(fetch(rank, key, (char *)all + rank * bytes, bytes));
+    return RMA_OK;
+}
+
+static void pmix_leave(void)
+{
+    api.PMIx_Finalize(NULL, 0);
+}
+
+const launcher launcher_pmix = {"PMIX_NAMESPACE", pmix_join, pmix_allgather, pmix_leave};
