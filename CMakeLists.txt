@@ -1,22 +1,17 @@
 cmake_minimum_required(VERSION 3.25)
 project(rma VERSION 0.1.0 DESCRIPTION "One-sided communication runtime" LANGUAGES C)
 
-include(GNUInstallDirs)
-include(CTest)
+include(cmake/Compiler.cmake)
+include(cmake/Install.cmake)
+include(cmake/Summary.cmake)
+option(BUILD_TESTING "Build the tests" ON)
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix>=4.2)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.8)
-
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# The build tree has the shape of an installation, so that tools find their libraries the same way.
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wconversion -Werror)
+rma_summary(PMIx ${PMIX_VERSION})
+rma_summary(hwloc ${HWLOC_VERSION})
 
 include(cmake/Formats.cmake)
 configure_file(include/rma/config.h.in include/rma/config.h @ONLY)
@@ -33,8 +28,19 @@ foreach(layer base runtime datatype atomics transport team window info)
 endforeach()
 
 add_library(rma SHARED)
-target_link_libraries(rma PRIVATE rma_objects PUBLIC rma_headers)
 add_library(rma::rma ALIAS rma)
+target_link_libraries(rma PRIVATE rma_objects PUBLIC $<BUILD_INTERFACE:rma_headers>)
+# It is never unloaded, since PMIx's thread and an exit handler may call into it.
+target_link_options(rma PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/rma.map LINKER:-z,nodelete
+                                LINKER:-Bsymbolic-functions)
+set(late_library_folders ${PMIX_LIBRARY_DIRS} ${HWLOC_LIBRARY_DIRS})
+list(REMOVE_ITEM late_library_folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+set_target_properties(rma PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}
+    LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/rma.map
+    INSTALL_RPATH "${late_library_folders}")
+install(TARGETS rma EXPORT rma INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 # The same objects with their hidden symbols in reach, for unit tests.
 add_library(rma_internal STATIC EXCLUDE_FROM_ALL)
@@ -43,7 +49,12 @@ target_link_libraries(rma_internal PUBLIC rma_objects)
 add_subdirectory(src/mpi)
 add_subdirectory(src/shmem)
 add_subdirectory(tools)
-add_subdirectory(examples)
-if(BUILD_TESTING)
-    add_subdirectory(tests)
+if(PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF) # the rest is not installed
+    enable_testing()
+    add_subdirectory(examples)
+    if(BUILD_TESTING)
+        add_subdirectory(tests)
+    endif()
 endif()
+rma_print_summary()

@@ -20,4 +20,8 @@ if(RMA_SANITIZE)
     if(RMA_SANITIZE MATCHES thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
         add_compile_options(-Wno-tsan) # it warns of every fence
     endif()
+    add_library(rma_sanitizers INTERFACE)
+    target_sources(rma_sanitizers INTERFACE
+                   $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${CMAKE_CURRENT_LIST_DIR}/sanitizers.c>)
+    link_libraries($<BUILD_INTERFACE:rma_sanitizers>)
 endif()
