@@ -1,0 +1,6 @@
+include(../module.cmake)
+pkg_check_modules(UCX IMPORTED_TARGET ucx>=1.13)
+if(UCX_FOUND)
+    rma_add_transport(ucx context.c direct.c manners.c messages.c)
+    target_link_libraries(transport-ucx PRIVATE PkgConfig::UCX)
+endif()

@@ -1,0 +1,224 @@
+/* Put, get and atomics on UCX. Its requests complete in any order; a ring turns them into tickets. */
+#include "transport/ucx/ucx.h"
+
+#include <stdlib.h>
+
+enum {
+    TICKETS = 128,
+    ACCESSING_MAX = 1024, /* UCX itself would queue without bound */
+    SMALLEST_BLOCK = 1,
+};
+
+typedef union word {
+    uint32_t narrow;
+    uint64_t wide;
+} word;
+
+/* One ticket's operation. */
+typedef struct operation {
+    ucx_endpoint *to;
+    size_t requests; /* not yet complete */
+    word operand, old;
+    void *result;
+    size_t width;
+} operation;
+
+struct ucx_tickets {
+    uint64_t issued;
+    ucp_rkey_h put_key; /* of the latest put that no flush has followed */
+    uint64_t put_end;
+    operation ring[TICKETS];
+};
+
+static ucp_rkey_h handle_of(transport_key *key)
+{
+    return (ucp_rkey_h)key;
+}
+
+size_t ucx_direct_threshold(endpoint *base, bool put)
+{
+    (void)put;
+    return ucx_endpoint_of(base)->rdma ? SMALLEST_BLOCK : SIZE_MAX;
+}
+
+rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transport_memory **memory,
+                               void *key, size_t *key_bytes)
+{
+    ucx_transport *ucx = ucx_of(self);
+    ucp_mem_map_params_t range = {
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+        .address = base,
+        .length = bytes,
+    };
+    ucp_mem_h mapped = NULL;
+    void *packed = NULL;
+    bool hushed = ucx_hush(true);
+    ucs_status_t status = ucp_mem_map(ucx->context, &range, &mapped);
+    if (status == UCS_OK) status = ucp_rkey_pack(ucx->context, mapped, &packed, key_bytes);
+    if (status == UCS_OK && *key_bytes > TRANSPORT_KEY_MAX) status = UCS_ERR_EXCEEDS_LIMIT;
+    if (status == UCS_OK) memcpy(key, packed, *key_bytes);
+    if (packed) ucp_rkey_buffer_release(packed);
+    if (status != UCS_OK && mapped) ucp_mem_unmap(ucx->context, mapped);
+    ucx_hush(hushed);
+    if (status != UCS_OK) return ucx_failure(ucx, "register memory (is `ulimit -l` high enough?)", status);
+    *memory = (transport_memory *)mapped;
+    return RMA_OK;
+}
+
+void ucx_release_memory(transport *self, transport_memory *memory)
+{
+    ucp_mem_unmap(ucx_of(self)->context, (ucp_mem_h)memory);
+}
+
+rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, transport_key **key)
+{
+    (void)bytes;
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    ucx_transport *ucx = ucx_of(base->transport);
+    if (!to->tickets && !(to->tickets = calloc(1, sizeof *to->tickets)))
+        return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a peer's tickets");
+    ucp_rkey_h handle = NULL;
+    ucs_status_t status =
+        to->failure != UCS_OK ? to->failure : ucp_ep_rkey_unpack(to->handle, packed, &handle);
+    if (status != UCS_OK) return ucx_failure(ucx, "import a key", status);
+    *key = (transport_key *)handle;
+    return RMA_OK;
+}
+
+void ucx_release_key(endpoint *base, transport_key *key)
+{
+    ucx_tickets *tickets = ucx_endpoint_of(base)->tickets;
+    if (tickets->put_key == handle_of(key)) tickets->put_key = NULL;
+    ucp_rkey_destroy(handle_of(key));
+}
+
+/* One request of an operation is over. */
+static void settle(operation *done)
+{
+    ucx_endpoint *to = done->to;
+    if (--done->requests || to->failure != UCS_OK) return;
+    if (done->result) memcpy(done->result, &done->old, done->width);
+    while (to->base.completed < to->tickets->issued &&
+           !to->tickets->ring[to->base.completed % TICKETS].requests)
+        to->base.completed++;
+}
+
+static void on_complete(void *request, ucs_status_t status, void *argument)
+{
+    operation *done = argument;
+    ucp_request_free(request);
+    done->to->accessing--;
+    if (status != UCS_OK) ucx_endpoint_fail(done->to, status);
+    settle(done);
+}
+
+/* Takes a ticket, if there is room. The operation stays open until finish(). */
+static operation *begin(ucx_endpoint *to, ucp_request_param_t *how)
+{
+    ucx_tickets *tickets = to->tickets;
+    if (to->failure != UCS_OK || to->accessing >= ACCESSING_MAX ||
+        tickets->issued - to->base.completed == TICKETS)
+        return NULL;
+    operation *begun = &tickets->ring[tickets->issued++ % TICKETS];
+    *begun = (operation){.to = to, .requests = 1};
+    *how = (ucp_request_param_t){
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+        .cb.send = on_complete,
+        .user_data = begun,
+    };
+    return begun;
+}
+
+static void track(operation *open, ucs_status_ptr_t request)
+{
+    if (UCS_PTR_IS_PTR(request)) {
+        open->requests++;
+        open->to->accessing++;
+    } else if (request) {
+        ucx_endpoint_fail(open->to, UCS_PTR_STATUS(request));
+    }
+}
+
+static bool finish(operation *open, uint64_t *ticket)
+{
+    ucx_endpoint *to = open->to;
+    settle(open);
+    bool complete = !open->requests && to->failure == UCS_OK;
+    *ticket = complete ? 0 : to->tickets->issued;
+    if (!complete) ucx_wake(ucx_of(to->base.transport));
+    return true;
+}
+
+bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
+             uint64_t *ticket)
+{
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    ucp_request_param_t how;
+    operation *open = begin(to, &how);
+    if (!open) return false;
+    for (const transport_block *block = blocks; block < blocks + count; block++) {
+        track(open, ucp_put_nbx(to->handle, block->local, block->bytes, block->remote, handle_of(key), &how));
+        to->tickets->put_key = handle_of(key);
+        to->tickets->put_end = block->remote + block->bytes;
+    }
+    return finish(open, ticket);
+}
+
+bool ucx_get(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
+             uint64_t *ticket)
+{
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    ucp_request_param_t how;
+    operation *open = begin(to, &how);
+    if (!open) return false;
+    for (const transport_block *block = blocks; block < blocks + count; block++)
+        track(open, ucp_get_nbx(to->handle, block->local, block->bytes, block->remote, handle_of(key), &how));
+    return finish(open, ticket);
+}
+
+static word word_of(uint64_t value, size_t width)
+{
+    return width == sizeof(uint32_t) ? (word){.narrow = (uint32_t)value} : (word){.wide = value};
+}
+
+bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
+                uint64_t remote, transport_key *key, uint64_t *ticket)
+{
+    static const ucp_atomic_op_t codes[] = {
+        [NIC_ADD] = UCP_ATOMIC_OP_ADD,   [NIC_COMPARE_SWAP] = UCP_ATOMIC_OP_CSWAP,
+        [NIC_SWAP] = UCP_ATOMIC_OP_SWAP, [NIC_AND] = UCP_ATOMIC_OP_AND,
+        [NIC_OR] = UCP_ATOMIC_OP_OR,     [NIC_XOR] = UCP_ATOMIC_OP_XOR,
+    };
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    ucp_request_param_t how;
+    operation *open = begin(to, &how);
+    if (!open) return false;
+    /* UCX takes the value to swap in from where the old one will go. Every atomic fetches, since only a
+     * reply shows that it has been applied. */
+    open->operand = word_of(op == NIC_COMPARE_SWAP ? expected : operand, width);
+    open->old = word_of(operand, width);
+    open->result = result;
+    open->width = width;
+    how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
+    how.datatype = ucp_dt_make_contig(width);
+    how.reply_buffer = &open->old;
+    track(open, ucp_atomic_op_nbx(to->handle, codes[op], &open->operand, 1, remote, handle_of(key), &how));
+    return finish(open, ticket);
+}
+
+bool ucx_flush(endpoint *base, uint64_t *ticket)
+{
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    *ticket = 0;
+    if (!to->tickets) return true;
+    ucp_request_param_t how;
+    operation *open = begin(to, &how);
+    if (!open) return false;
+    /* UCX's flush ends when the peer's adapter has the data; a read behind it pushes that into memory. */
+    ucx_tickets *tickets = to->tickets;
+    if (tickets->put_key)
+        track(open, ucp_get_nbx(to->handle, &open->old, 1, tickets->put_end - 1, tickets->put_key, &how));
+    tickets->put_key = NULL;
+    track(open, ucp_ep_flush_nbx(to->handle, &how));
+    return finish(open, ticket);
+}

@@ -1,0 +1,217 @@
+/* Ordered messages on UCX's active messages, which promise no order: each carries a number, and one
+ * that comes early waits for its turn. */
+#include "transport/ucx/ucx.h"
+
+#include <stdlib.h>
+
+#define HASH_NONFATAL_OOM 1
+#define HASH_FUNCTION(key, bytes, hash) ((hash) = (unsigned)*(const uint64_t *)(key)) /* ids are random */
+#include <uthash.h>
+
+enum {
+    MESSAGE_ID = 0,
+    SENDING_MAX = 64, /* for each peer, so that a slow one holds up no other */
+    SPARES_MAX = 64,
+};
+
+/* Precedes each message. UCX's own header would cost a copy and would lie behind the data. */
+typedef struct envelope {
+    uint64_t sender;
+    uint64_t number;
+} envelope;
+
+struct ucx_buffer {
+    ucx_buffer *next;
+    ucx_endpoint *to;
+    ucp_dt_iov_t parts[2];
+    envelope envelope;
+    char message[];
+};
+
+typedef struct held_message {
+    struct held_message *next;
+    uint64_t number;
+    size_t bytes;
+    char message[];
+} held_message;
+
+struct ucx_sender {
+    uint64_t id;
+    uint64_t delivered;
+    held_message *held; /* by number */
+    UT_hash_handle hh;
+};
+
+void *ucx_reserve(endpoint *base)
+{
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    ucx_transport *ucx = ucx_of(base->transport);
+    if (to->sending >= SENDING_MAX) return NULL;
+    if (!to->reserved && ucx->spare) {
+        to->reserved = ucx->spare;
+        ucx->spare = ucx->spare->next;
+        ucx->spares--;
+    }
+    if (!to->reserved) to->reserved = malloc(sizeof(ucx_buffer) + ucx->base.message_max);
+    return to->reserved ? to->reserved->message : NULL;
+}
+
+static void recycle(ucx_transport *ucx, ucx_buffer *buffer)
+{
+    if (ucx->spares == SPARES_MAX) {
+        free(buffer);
+        return;
+    }
+    buffer->next = ucx->spare;
+    ucx->spare = buffer;
+    ucx->spares++;
+}
+
+static void on_sent(void *request, ucs_status_t status, void *argument)
+{
+    ucx_buffer *buffer = argument;
+    ucx_endpoint *to = buffer->to;
+    ucp_request_free(request);
+    to->sending--;
+    recycle(ucx_of(to->base.transport), buffer);
+    if (status != UCS_OK) ucx_endpoint_fail(to, status);
+}
+
+void ucx_commit(endpoint *base, size_t bytes, const void *tail, size_t tail_bytes)
+{
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    ucx_transport *ucx = ucx_of(base->transport);
+    if (UNLIKELY(to->failure != UCS_OK)) return;
+    ucx_buffer *buffer = to->reserved;
+    to->reserved = NULL;
+    buffer->to = to;
+    buffer->envelope = (envelope){ucx->host->self, to->sent++};
+
+    ucp_request_param_t how = {
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS,
+        .flags = UCP_AM_SEND_FLAG_EAGER,
+        .cb.send = on_sent,
+        .user_data = buffer,
+    };
+    const void *data = &buffer->envelope;
+    size_t count = sizeof(envelope) + bytes;
+    if (tail_bytes) {
+        buffer->parts[0] = (ucp_dt_iov_t){&buffer->envelope, count};
+        buffer->parts[1] = (ucp_dt_iov_t){(void *)tail, tail_bytes};
+        how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+        how.datatype = ucp_dt_make_iov();
+        data = buffer->parts;
+        count = 2;
+    }
+    bool hushed = ucx_hush(true);
+    ucs_status_ptr_t request = ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, data, count, &how);
+    ucx_hush(hushed);
+    if (UCS_PTR_IS_PTR(request)) {
+        to->sending++;
+        ucx_wake(ucx);
+        return;
+    }
+    recycle(ucx, buffer);
+    if (UNLIKELY(request)) ucx_endpoint_fail(to, UCS_PTR_STATUS(request));
+}
+
+static ucx_sender *find_sender(ucx_transport *ucx, uint64_t id)
+{
+    ucx_sender *sender = NULL;
+    HASH_FIND(hh, ucx->senders, &id, sizeof id, sender);
+    if (LIKELY(sender) || !(sender = calloc(1, sizeof *sender))) return sender;
+    sender->id = id;
+    HASH_ADD(hh, ucx->senders, id, sizeof id, sender);
+    if (sender->hh.tbl) return sender;
+    free(sender);
+    return NULL;
+}
+
+static bool hold(ucx_sender *sender, uint64_t number, const void *message, size_t bytes)
+{
+    held_message *held = malloc(sizeof *held + bytes);
+    if (!held) return false;
+    held_message **place = &sender->held;
+    while (*place && (*place)->number < number) place = &(*place)->next;
+    *held = (held_message){*place, number, bytes};
+    memcpy(held->message, message, bytes);
+    *place = held;
+    return true;
+}
+
+static void deliver_due(ucx_transport *ucx, ucx_sender *sender)
+{
+    while (sender->held && sender->held->number == sender->delivered) {
+        held_message *held = sender->held;
+        sender->held = held->next;
+        sender->delivered++;
+        ucx->host->deliver(ucx->host->argument, held->message, held->bytes);
+        free(held);
+    }
+}
+
+void ucx_messages_deliver_held(ucx_transport *ucx)
+{
+    ucx->held = false;
+    for (ucx_sender *sender = ucx->senders; sender; sender = sender->hh.next) deliver_due(ucx, sender);
+}
+
+static ucs_status_t on_message(void *argument, const void *header, size_t header_bytes, void *data,
+                               size_t bytes, const ucp_am_recv_param_t *how)
+{
+    (void)header, (void)header_bytes;
+    ucx_transport *ucx = argument;
+    envelope from;
+    if (UNLIKELY(bytes < sizeof from || (how->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))) return UCS_OK;
+    memcpy(&from, data, sizeof from);
+    const char *message = (const char *)data + sizeof from;
+    bytes -= sizeof from;
+
+    ucx_sender *sender = find_sender(ucx, from.sender);
+    if (LIKELY(sender && ucx->polling && from.number == sender->delivered)) {
+        /* UCX's loopback calls this from within a send, and so from within deliver(). */
+        ucx->polling = false;
+        sender->delivered++;
+        ucx->host->deliver(ucx->host->argument, message, bytes);
+        deliver_due(ucx, sender);
+        ucx->polling = true;
+    } else if (!sender || !hold(sender, from.number, message, bytes)) {
+        for (ucx_endpoint *to = ucx->endpoints; to; to = to->next)
+            if (to->peer == from.sender) ucx_endpoint_fail(to, UCS_ERR_NO_MEMORY);
+    } else if (!ucx->polling) {
+        ucx->held = true;
+        ucx_wake(ucx);
+    }
+    return UCS_OK;
+}
+
+ucs_status_t ucx_messages_listen(ucx_transport *ucx)
+{
+    ucp_am_handler_param_t handler = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        .id = MESSAGE_ID,
+        .flags = UCP_AM_FLAG_WHOLE_MSG,
+        .cb = on_message,
+        .arg = ucx,
+    };
+    return ucp_worker_set_am_recv_handler(ucx->worker, &handler);
+}
+
+void ucx_messages_free(ucx_transport *ucx)
+{
+    for (ucx_buffer *next = NULL; ucx->spare; ucx->spare = next) {
+        next = ucx->spare->next;
+        free(ucx->spare);
+    }
+    ucx_sender *sender = ucx->senders;
+    HASH_CLEAR(hh, ucx->senders);
+    for (ucx_sender *after = NULL; sender; sender = after) {
+        after = sender->hh.next;
+        for (held_message *next = NULL; sender->held; sender->held = next) {
+            next = sender->held->next;
+            free(sender->held);
+        }
+        free(sender);
+    }
+}

@@ -1,0 +1,105 @@
+/* The state of the UCX transport, and what its files ask of each other. */
+#ifndef TRANSPORT_UCX_UCX_H
+#define TRANSPORT_UCX_UCX_H
+
+#include "transport/module.h"
+
+#include <ucp/api/ucp.h>
+
+typedef struct ucx_buffer ucx_buffer;
+typedef struct ucx_sender ucx_sender;
+typedef struct ucx_tickets ucx_tickets;
+
+typedef struct ucx_endpoint {
+    endpoint base;
+    struct ucx_endpoint *next;
+    ucp_ep_h handle;
+    uint64_t peer;
+    uint64_t sent;        /* messages so far */
+    ucx_buffer *reserved; /* between reserve() and commit() */
+    unsigned sending;     /* messages that UCX still holds */
+    unsigned accessing;   /* the same for puts, gets, atomics and flushes */
+    ucx_tickets *tickets; /* from the first of those */
+    ucs_status_t failure;
+    int64_t failed_at;
+    bool reported; /* to lost() */
+    bool rdma;     /* its lanes are an adapter's */
+} ucx_endpoint;
+
+typedef struct ucx_transport {
+    transport base;
+    const transport_host *host;
+    ucp_context_h context;
+    ucp_worker_h worker;
+    ucp_address_t *address;
+    ucx_endpoint *endpoints;
+    ucx_sender *senders; /* hashed by id */
+    ucx_buffer *spare;
+    unsigned spares;
+    unsigned unreported; /* endpoints that have failed */
+    bool held;           /* a sender's next message came outside poll() */
+    bool polling;
+    bool stirred; /* UCX may be armed only after a poll that found nothing to do */
+    bool armed;
+    char resources[1024]; /* as "tcp/eth0 rc_mlx5/mlx5_0:1" */
+} ucx_transport;
+
+static inline ucx_transport *ucx_of(transport *self)
+{
+    return CONTAINER_OF(self, ucx_transport, base);
+}
+
+static inline ucx_endpoint *ucx_endpoint_of(endpoint *to)
+{
+    return CONTAINER_OF(to, ucx_endpoint, base);
+}
+
+/* Whether a UCX transport of this name has put and get in hardware. */
+static inline bool ucx_is_rdma(const char *name)
+{
+    return strncmp(name, "rc_", 3) == 0 || strncmp(name, "dc_", 3) == 0;
+}
+
+/* context.c */
+
+/* Has poll() run soon: UCX does not wake a sleeper for work that is queued behind it. */
+void ucx_wake(ucx_transport *ucx);
+void ucx_endpoint_fail(ucx_endpoint *to, ucs_status_t status);
+/* Describes the failure of a step, with what UCX logged about it. */
+rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t status);
+
+/* manners.c */
+
+/* Once in a process: gives back the signals that loading UCX took, and prepares ucx_hush(). */
+void ucx_mind_manners(void);
+/* While on, what UCX logs on this thread is kept for ucx_complaint() and not printed, unless the user
+ * has set a log level. Returns the previous state. */
+bool ucx_hush(bool on);
+/* The first thing logged since the previous call, or "". */
+const char *ucx_complaint(void);
+
+/* messages.c */
+
+ucs_status_t ucx_messages_listen(ucx_transport *ucx);
+void ucx_messages_deliver_held(ucx_transport *ucx);
+void ucx_messages_free(ucx_transport *ucx);
+void *ucx_reserve(endpoint *base);
+void ucx_commit(endpoint *base, size_t bytes, const void *tail, size_t tail_bytes);
+
+/* direct.c */
+
+size_t ucx_direct_threshold(endpoint *base, bool put);
+rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transport_memory **memory,
+                               void *key, size_t *key_bytes);
+void ucx_release_memory(transport *self, transport_memory *memory);
+rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, transport_key **key);
+void ucx_release_key(endpoint *base, transport_key *key);
+bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
+             uint64_t *ticket);
+bool ucx_get(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
+             uint64_t *ticket);
+bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
+                uint64_t remote, transport_key *key, uint64_t *ticket);
+bool ucx_flush(endpoint *base, uint64_t *ticket);
+
+#endif
