@@ -6,7 +6,19 @@
 
 /* A position in the stream. It allocates nothing and holds no reference; it can be copied. */
 typedef struct walker {
-    const rma_layout *layout;
+    const rma_layout *layout; /* NULL on plain memory */
+    shape_part top;           /* all the repetitions */
+    char *base;
+    int64_t position;
+
+    /* The rest only saves finding `position` from the top again. */
+    char *row;                    /* the start of the current block */
+    int64_t length, stride, done; /* of that block, to the next, and behind us in it */
+    int64_t rows;                 /* left in the current part, with this one; 0 if these are not known */
+    const shape_node *node;       /* whose entry that part is, or NULL */
+    char *origin;                 /* of that node */
+    int64_t entry;
+    int64_t repeats, period; /* how many more times the node follows itself, and how far on */
 } walker;
 
 /* The next part of the stream: `count` blocks of `length` bytes, their starts `stride` bytes apart. */
@@ -15,14 +27,36 @@ typedef struct walk_run {
     int64_t length, count, stride;
 } walk_run;
 
-/* Starts at byte 0 of `count` repetitions, which layout_measure() has accepted. */
-void walk_start(walker *walk, const rma_layout *layout, int64_t count, const void *base);
+/* Goes to a byte of the stream, in time that does not grow with the bytes passed over. */
+static inline void walk_seek(walker *walk, int64_t position)
+{
+    walk->position = position;
+    walk->rows = 0;
+    walk->node = NULL;
+}
 
 /* Starts on plain memory, such as packed data. */
-void walk_start_bytes(walker *walk, const void *address, int64_t bytes);
+static inline void walk_start_bytes(walker *walk, const void *address, int64_t bytes)
+{
+    walk->layout = NULL;
+    walk->top = shape_block(0, bytes);
+    walk->base = address_at(address, 0);
+    walk_seek(walk, 0);
+}
 
-/* Goes to a byte of the stream, in time that does not grow with the bytes passed over. */
-void walk_seek(walker *walk, int64_t position);
+/* Starts at byte 0 of `count` repetitions, which layout_measure() has accepted. */
+static inline void walk_start(walker *walk, const rma_layout *layout, int64_t count, const void *base)
+{
+    walk->layout = layout;
+    walk->top = layout->whole.item;
+    if (UNLIKELY(count == 0))
+        walk->top = shape_block(0, 0);
+    else if (!shape_fold(&walk->top, count, layout->bounds.extent))
+        walk->top =
+            (shape_part){0, count, layout->bounds.extent, layout->bounds.size, (shape_node *)&layout->whole};
+    walk->base = address_at(base, 0);
+    walk_seek(walk, 0);
+}
 
 /* Each of these advances by `bytes`, which the stream must still hold. */
 void walk_pack(walker *from, void *packed, int64_t bytes);

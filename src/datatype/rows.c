@@ -1,0 +1,144 @@
+/* The inner loops: copies of many blocks, specialised by the blocks' length. */
+#include "datatype/rows.h"
+
+enum { VECTOR = 16, SHORT_MAX = 128 /* longer blocks repay a call to the C library */ };
+
+/* `bytes` is a constant. Going by vectors keeps the compiler from choosing a string instruction. */
+static ALWAYS_INLINE void copy_fixed(char *to, const char *from, int64_t bytes)
+{
+    for (int64_t done = 0; done < bytes; done += VECTOR) {
+        char held[VECTOR];
+        memcpy(held, from + done, (size_t)min64(bytes, VECTOR));
+        memcpy(to + done, held, (size_t)min64(bytes, VECTOR));
+    }
+}
+
+/* Copies the first `head` and the last `tail` bytes, two constants that together cover the block without
+ * touching a byte outside it. A head of 0 stands for a long block. */
+static ALWAYS_INLINE void copy_block(char *to, const char *from, int64_t length, int64_t head, int64_t tail)
+{
+    if (head == 0) memmove(to, from, (size_t)length);
+    copy_fixed(to, from, head);
+    copy_fixed(to + length - tail, from + length - tail, tail);
+}
+
+/* X(longest block, head, tail), in rising order. */
+#define LENGTH_CLASSES(X)                                                                                    \
+    X(1, 1, 0)                                                                                               \
+    X(2, 2, 0) X(3, 2, 1) X(4, 4, 0) X(7, 4, 4) X(8, 8, 0) X(12, 8, 4) X(15, 8, 8) X(16, 16, 0) X(24, 16, 8) \
+        X(32, 16, 16) X(48, 32, 16) X(64, 48, 16) X(96, 64, 32) X(SHORT_MAX, 96, 32) X(INT64_MAX, 0, 0)
+
+/* Where the head is the whole block, the length is a constant too. */
+#define CLASS_LENGTH(longest, head) ((longest) == (head) ? (head) : length)
+
+typedef void strided_loop(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t length,
+                          int64_t count);
+typedef void indexed_loop(char *origin, const int64_t *offsets, int64_t length, int64_t count, char *packed);
+
+static ALWAYS_INLINE void strided(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                                  int64_t length, int64_t count, int64_t head, int64_t tail)
+{
+#pragma GCC unroll 4
+    for (; count > 0; count--) {
+        copy_block(to, from, length, head, tail);
+        to = address_at(to, to_stride);
+        from = address_at(from, from_stride);
+    }
+}
+
+static ALWAYS_INLINE void indexed(char *origin, const int64_t *offsets, int64_t length, int64_t count,
+                                  char *packed, bool unpack, int64_t head, int64_t tail)
+{
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++, packed += length) {
+        char *block = address_at(origin, offsets[i]);
+        copy_block(unpack ? block : packed, unpack ? packed : block, length, head, tail);
+    }
+}
+
+#define DEFINE_LOOPS(longest, head, tail)                                                              \
+    static void strided_##longest(char *to, int64_t to_stride, const char *from, int64_t from_stride,  \
+                                  int64_t length, int64_t count)                                       \
+    {                                                                                                  \
+        strided(to, to_stride, from, from_stride, CLASS_LENGTH(longest, head), count, head, tail);     \
+    }                                                                                                  \
+    static void gather_##longest(char *origin, const int64_t *offsets, int64_t length, int64_t count,  \
+                                 char *packed)                                                         \
+    {                                                                                                  \
+        indexed(origin, offsets, CLASS_LENGTH(longest, head), count, packed, false, head, tail);       \
+    }                                                                                                  \
+    static void scatter_##longest(char *origin, const int64_t *offsets, int64_t length, int64_t count, \
+                                  char *packed)                                                        \
+    {                                                                                                  \
+        indexed(origin, offsets, CLASS_LENGTH(longest, head), count, packed, true, head, tail);        \
+    }
+LENGTH_CLASSES(DEFINE_LOOPS)
+
+typedef struct length_class {
+    int64_t longest;
+    strided_loop *strided;
+    indexed_loop *gather, *scatter;
+} length_class;
+
+static const length_class *class_of(int64_t length)
+{
+#define CLASS(longest, head, tail) {longest, strided_##longest, gather_##longest, scatter_##longest},
+    static const length_class classes[] = {LENGTH_CLASSES(CLASS)};
+    _Static_assert(LENGTH(classes) == 16, "the search halves the table");
+    const length_class *found = classes;
+    for (int half = LENGTH(classes) / 2; half > 0; half /= 2)
+        if (length > found[half - 1].longest) found += half;
+    return found;
+}
+
+void rows_copy(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t length,
+               int64_t count)
+{
+    class_of(length)->strided(to, to_stride, from, from_stride, length, count);
+}
+
+void rows_move_indexed(char *origin, const int64_t *offsets, int64_t length, int64_t count, char *packed,
+                       bool unpack)
+{
+    const length_class *loops = class_of(length);
+    (unpack ? loops->scatter : loops->gather)(origin, offsets, length, count, packed);
+}
+
+/* Few classes, since lengths that vary make each branch a guess. */
+static ALWAYS_INLINE void copy_any(char *to, const char *from, int64_t length)
+{
+    if (length > 64) {
+        copy_block(to, from, length, 0, 0);
+    } else if (length > 32) {
+        copy_block(to, from, length, 32, 32);
+    } else if (length > 16) {
+        copy_block(to, from, length, 16, 16);
+    } else if (length >= 8) {
+        copy_block(to, from, length, 8, 8);
+    } else if (length >= 4) {
+        copy_block(to, from, length, 4, 4);
+    } else {
+        copy_block(to, from, length, 1, 1);
+        to[length / 2] = from[length / 2];
+    }
+}
+
+static ALWAYS_INLINE void ragged(char *origin, const int64_t *offsets, const int64_t *starts, int64_t count,
+                                 char *packed, bool unpack)
+{
+    for (int64_t i = 0; i < count; i++) {
+        char *block = address_at(origin, offsets[i]);
+        int64_t length = starts[i + 1] - starts[i];
+        copy_any(unpack ? block : packed, unpack ? packed : block, length);
+        packed += length;
+    }
+}
+
+void rows_move_ragged(char *origin, const int64_t *offsets, const int64_t *starts, int64_t count,
+                      char *packed, bool unpack)
+{
+    if (unpack)
+        ragged(origin, offsets, starts, count, packed, true);
+    else
+        ragged(origin, offsets, starts, count, packed, false);
+}
