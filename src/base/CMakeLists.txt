@@ -1,1 +1,1 @@
-target_sources(rma_objects PRIVATE backoff.c error.c)
+target_sources(rma_objects PRIVATE backoff.c error.c intervals.c ranges.c)
