@@ -2,39 +2,68 @@
  * op table's kernels under striped locks; a guard in shared memory makes the two exclude each other.
  *
  * Callers have checked the bounds and, except for update_try(), the op. Operands and results are
- * packed and may be unaligned. A result may be NULL, as may the operand of RMA_NO_OP. */
+ * packed and may be unaligned. A result may be NULL, as may the operand of RMA_NO_OP. The result of
+ * a single element may be its own operand; otherwise the buffers do not overlap. */
 #ifndef ATOMICS_UPDATE_H
 #define ATOMICS_UPDATE_H
 
-#include "atomics/ops.h"
+#include "atomics/guard.h"
+#include "atomics/word.h"
 #include "datatype/walk.h"
 
-/* Lies in memory that every process that updates the window part has mapped. Starts zeroed. */
-typedef struct update_guard {
-    _Alignas(CACHE_LINE) char opaque[CACHE_LINE];
-} update_guard;
+static ALWAYS_INLINE bool update_try_word(const update_area *area, int64_t offset, const void *operand,
+                                          void *result, int width, rma_op op, bool is_float)
+{
+    char *address = address_at(area->base, offset);
+    guard_slot *slot;
+    if (UNLIKELY(!word_aligned(address, width)) || !guard_announce(area, offset, &slot)) return false;
+    word value = op == RMA_NO_OP ? (word){.u64 = 0} : word_read(operand, width);
+    word old = is_float ? word_add_float(address, value, width) : word_fetch(address, value, width, op);
+    guard_withdraw(slot);
+    word_write(result, old, width);
+    return true;
+}
 
-/* One process's view of a window part. Its threads share it. */
-typedef struct update_area {
-    char *base; /* offset 0; NULL where offsets are addresses */
-    update_guard *guard;
-    /* Asked now and then during a long wait for the guard; an error ends the wait and the update. */
-    rma_status (*check)(void *argument);
-    void *argument;
-} update_area;
+/* The fast path: a sum, replacement or no-op on one element of 4 or 8 bytes, with an atomic instruction,
+ * no call and no wait. `type` is valid, and `op` is any value. Returns false, with nothing done, for any
+ * other op or type, a misaligned element, a busy guard and a thread's first try: go on to update_array(),
+ * which uses atomic instructions wherever there are any. */
+static ALWAYS_INLINE bool update_try(const update_area *area, int64_t offset, const void *operand,
+                                     void *result, rma_type type, rma_op op)
+{
+    if (LIKELY(op == RMA_SUM)) {
+        if (LIKELY(type == RMA_INT64) || LIKELY(type == RMA_UINT64))
+            return update_try_word(area, offset, operand, result, 8, RMA_SUM, false);
+        if (type == RMA_FLOAT64) return update_try_word(area, offset, operand, result, 8, RMA_SUM, true);
+        if (type != RMA_INT32 && type != RMA_UINT32 && type != RMA_FLOAT32) return false;
+        return update_try_word(area, offset, operand, result, 4, RMA_SUM, type == RMA_FLOAT32);
+    }
+    if (op != RMA_NO_OP && op != RMA_REPLACE) return false;
+    if (word_types_8 >> type & 1) return update_try_word(area, offset, operand, result, 8, op, false);
+    return (word_types_4 >> type & 1) && update_try_word(area, offset, operand, result, 4, op, false);
+}
 
-/* `bytes` is the size of the part, or 0 where offsets are addresses, and the same in every process.
- * `origin` tells the processes apart, as a rank does. */
-void update_area_init(update_area *area, void *base, int64_t bytes, update_guard *guard, int origin,
-                      rma_status (*check)(void *), void *argument);
+static ALWAYS_INLINE bool update_try_swap_word(const update_area *area, int64_t offset, const void *expected,
+                                               const void *desired, void *result, int width)
+{
+    char *address = address_at(area->base, offset);
+    guard_slot *slot;
+    if (UNLIKELY(!word_aligned(address, width)) || !guard_announce(area, offset, &slot)) return false;
+    word seen = word_read(expected, width);
+    word_swap(address, &seen, word_read(desired, width), width);
+    guard_withdraw(slot);
+    word_write(result, seen, width);
+    return true;
+}
 
-/* The fast path: updates one element with an atomic instruction, without waiting. `type` is valid, and
- * `op` is any value. Returns false, with nothing done, if the op is not defined, the type has no such
- * instruction, the element is misaligned or the guard is busy. */
-bool update_try(const update_area *area, int64_t offset, const void *operand, void *result, rma_type type,
-                rma_op op);
-bool update_try_swap(const update_area *area, int64_t offset, const void *expected, const void *desired,
-                     void *result, rma_type type);
+/* As update_try(), before update_swap(). */
+static ALWAYS_INLINE bool update_try_swap(const update_area *area, int64_t offset, const void *expected,
+                                          const void *desired, void *result, rma_type type)
+{
+    if (LIKELY(word_types_8 >> type & 1))
+        return update_try_swap_word(area, offset, expected, desired, result, 8);
+    return (word_types_4 >> type & 1) && update_try_swap_word(area, offset, expected, desired, result, 4);
+}
 
 /* Compare-and-swap of one element of any type, padded ones too. */
 rma_status update_swap(const update_area *area, int64_t offset, const void *expected, const void *desired,

@@ -1,0 +1,183 @@
+/* The guard of a window part, which keeps kernels away from each other and from atomic instructions.
+ *
+ * A kernel runs under the locks of the stripes that its bytes fall in. An atomic instruction needs no
+ * lock: its thread announces the stripe in a slot and then tests the lock, while a kernel's thread takes
+ * the lock and then tests the slots. All four steps are sequentially consistent, so at least one of the
+ * two sees the other. Origins announce in different cache lines and only read the lock's, so a
+ * contended counter moves no line but its own. */
+#ifndef ATOMICS_GUARD_H
+#define ATOMICS_GUARD_H
+
+#include "base/base.h"
+
+#include <stdatomic.h>
+
+enum {
+    GUARD_STRIPES = 16,
+    GUARD_SLOTS = 8,
+    GUARD_LINE_SHIFT = 6,
+    GUARD_THREAD_SHIFT = 12, /* thread pointers differ from this bit up */
+};
+
+enum {
+    STRIPE_FREE,
+    STRIPE_WORD,   /* held for one atomic instruction, by a thread without a slot; announcers go on */
+    STRIPE_KERNEL, /* held for plain loads and stores */
+};
+
+enum {
+    SLOT_UNUSED, /* refuses announcements until guard_enrol(), so the fast path need not test for that */
+    SLOT_IDLE,
+    SLOT_BUSY, /* plus the stripe's offset among the stripes */
+};
+
+typedef struct guard_stripe {
+    _Alignas(CACHE_LINE) atomic_uint state;
+    atomic_uint starving; /* someone has waited long, so newcomers stand back; only a hint */
+} guard_stripe;
+
+typedef struct guard_slot {
+    _Alignas(CACHE_LINE) atomic_uint state;
+} guard_slot;
+
+/* Lies in memory that every process that updates the window part has mapped. Starts zeroed. */
+typedef struct update_guard {
+    guard_slot slots[GUARD_SLOTS];
+    guard_stripe stripes[GUARD_STRIPES];
+    _Alignas(CACHE_LINE) atomic_uint used; /* a bit for each slot that has ever announced */
+} update_guard;
+
+_Static_assert(CACHE_LINE == 1 << GUARD_LINE_SHIFT, "stripes and slots are found by shifting");
+_Static_assert(sizeof(update_guard) < 2048, "every part of every window has a guard");
+
+/* One process's view of a window part. Its threads share it. */
+typedef struct update_area {
+    char *base; /* offset 0; NULL where offsets are addresses */
+    update_guard *guard;
+    uint32_t salt;  /* added to a thread pointer, it picks a slot */
+    uint32_t shift; /* from an offset to its stripe's offset among the stripes */
+    /* Asked now and then during a long wait for the guard; an error ends the wait and the update. */
+    rma_status (*check)(void *argument);
+    void *argument;
+} update_area;
+
+/* `bytes` is the size of the part, or 0 where offsets are addresses, and the same in every process.
+ * `origin` tells the processes apart, as a rank does. */
+void update_area_init(update_area *area, void *base, int64_t bytes, update_guard *guard, int origin,
+                      rma_status (*check)(void *), void *argument);
+
+/* The waiting halves of the functions below. */
+rma_status guard_lock_slowly(const update_area *area, guard_stripe *stripe, unsigned state);
+rma_status guard_enter_slowly(const update_area *area, unsigned stripes);
+
+/* Slots and stripes are picked by byte offset, not by index, which saves the fast path two shifts. */
+static ALWAYS_INLINE uint32_t guard_stripe_offset(const update_area *area, int64_t offset)
+{
+    return (uint32_t)((uint64_t)offset >> area->shift) & (GUARD_STRIPES - 1) * CACHE_LINE;
+}
+
+static ALWAYS_INLINE guard_stripe *guard_stripe_at(update_guard *guard, uint32_t stripe_offset)
+{
+    return (guard_stripe *)((char *)guard->stripes + stripe_offset);
+}
+
+static ALWAYS_INLINE uint32_t guard_thread(void)
+{
+    return (uint32_t)(uintptr_t)__builtin_thread_pointer();
+}
+
+static ALWAYS_INLINE guard_slot *guard_own_slot(const update_area *area)
+{
+    uint32_t line = (guard_thread() + area->salt) >> (GUARD_THREAD_SHIFT - GUARD_LINE_SHIFT);
+    return (guard_slot *)((char *)area->guard->slots + (line & (GUARD_SLOTS - 1) * CACHE_LINE));
+}
+
+/* Pairs with the load of the slot in guard_enter(), and with the next announcement. */
+static ALWAYS_INLINE void guard_withdraw(guard_slot *slot)
+{
+    atomic_store_explicit(&slot->state, SLOT_IDLE, memory_order_release);
+}
+
+/* Keeps kernels from the aligned word at `offset` until guard_withdraw(). False if that needs a wait. */
+static ALWAYS_INLINE bool guard_announce(const update_area *area, int64_t offset, guard_slot **announced)
+{
+    update_guard *guard = area->guard;
+    uint32_t stripe = guard_stripe_offset(area, offset);
+    guard_slot *slot = guard_own_slot(area);
+    unsigned seen = SLOT_IDLE;
+    if (UNLIKELY(!atomic_compare_exchange_strong(&slot->state, &seen, SLOT_BUSY + stripe))) return false;
+    if (UNLIKELY(atomic_load(&guard_stripe_at(guard, stripe)->state) == STRIPE_KERNEL)) {
+        guard_withdraw(slot);
+        return false;
+    }
+    *announced = slot;
+    return true;
+}
+
+/* Lets this thread's slot announce from now on. Kernels scan only the slots that have been through here. */
+void guard_enrol(const update_area *area);
+
+/* Pairs with the next lock, and with an announcer's load of the lock. */
+static ALWAYS_INLINE void guard_unlock(guard_stripe *stripe)
+{
+    atomic_store_explicit(&stripe->state, STRIPE_FREE, memory_order_release);
+}
+
+static ALWAYS_INLINE bool guard_try_lock(guard_stripe *stripe, unsigned state)
+{
+    unsigned seen = STRIPE_FREE;
+    return atomic_compare_exchange_strong(&stripe->state, &seen, state);
+}
+
+static ALWAYS_INLINE rma_status guard_lock(const update_area *area, guard_stripe *stripe, unsigned state)
+{
+    /* The hint is read second so that the line is fetched once, for writing. */
+    if (LIKELY(guard_try_lock(stripe, state))) {
+        if (LIKELY(!atomic_load_explicit(&stripe->starving, memory_order_relaxed))) return RMA_OK;
+        guard_unlock(stripe);
+    }
+    return guard_lock_slowly(area, stripe, state);
+}
+
+/* A bit for each stripe that the offsets from `low` up to `high` > `low` fall in. */
+static ALWAYS_INLINE unsigned guard_stripes(const update_area *area, int64_t low, int64_t high)
+{
+    const unsigned all = (1U << GUARD_STRIPES) - 1;
+    uint64_t first = (uint64_t)low >> area->shift >> GUARD_LINE_SHIFT;
+    uint64_t more = ((uint64_t)(high - 1) >> area->shift >> GUARD_LINE_SHIFT) - first;
+    if (more >= GUARD_STRIPES - 1) return all;
+    unsigned bits = ((2U << more) - 1) << first % GUARD_STRIPES;
+    return (bits | bits >> GUARD_STRIPES) & all;
+}
+
+static ALWAYS_INLINE void guard_leave(const update_area *area, unsigned stripes)
+{
+    update_guard *guard = area->guard;
+    for (; stripes; stripes &= stripes - 1) guard_unlock(&guard->stripes[__builtin_ctz(stripes)]);
+}
+
+/* Whether no atomic instruction is under way in these stripes. */
+static ALWAYS_INLINE bool guard_quiet(update_guard *guard, unsigned stripes)
+{
+    for (unsigned used = atomic_load(&guard->used); used; used &= used - 1) {
+        unsigned state = atomic_load(&guard->slots[__builtin_ctz(used)].state);
+        if (UNLIKELY(state >= SLOT_BUSY) && (stripes >> state / CACHE_LINE & 1)) return false;
+    }
+    return true;
+}
+
+/* Makes the stripes a kernel's own until guard_leave(). Holds none after an error. */
+static ALWAYS_INLINE rma_status guard_enter(const update_area *area, unsigned stripes)
+{
+    update_guard *guard = area->guard;
+    for (unsigned rest = stripes; rest; rest &= rest - 1) { /* lowest first, so that none wait in a cycle */
+        rma_status status = guard_lock(area, &guard->stripes[__builtin_ctz(rest)], STRIPE_KERNEL);
+        if (UNLIKELY(status != RMA_OK)) {
+            guard_leave(area, stripes & ~rest);
+            return status;
+        }
+    }
+    return LIKELY(guard_quiet(guard, stripes)) ? RMA_OK : guard_enter_slowly(area, stripes);
+}
+
+#endif

@@ -1,0 +1,150 @@
+/* Atomic updates that may wait: single elements of any type, arrays and layouts. */
+#include "atomics/update.h"
+
+#include "atomics/combine.h"
+
+enum {
+    PIECE = 65536,     /* the most bytes updated in one hold of the locks */
+    FETCH_PIECE = 8192 /* fetched elements are combined while they are still in the first cache */
+};
+
+/* A thread's right to one atomic instruction: an announcement or, failing that, the stripe. */
+typedef struct permit {
+    guard_slot *slot;
+    guard_stripe *stripe;
+} permit;
+
+static ALWAYS_INLINE rma_status permit_take(const update_area *area, int64_t offset, permit *held)
+{
+    *held = (permit){0};
+    if (LIKELY(guard_announce(area, offset, &held->slot))) return RMA_OK;
+    guard_enrol(area);
+    held->stripe = guard_stripe_at(area->guard, guard_stripe_offset(area, offset));
+    return guard_lock(area, held->stripe, STRIPE_WORD);
+}
+
+static ALWAYS_INLINE void permit_give(permit held)
+{
+    if (held.stripe)
+        guard_unlock(held.stripe);
+    else
+        guard_withdraw(held.slot);
+}
+
+static word apply_to_word(char *address, word operand, rma_type type, rma_op op)
+{
+    int width = elements[type].size;
+    if (op == RMA_NO_OP || op == RMA_REPLACE || (op == RMA_SUM && word_is_integer(type)))
+        return word_fetch(address, operand, width, op);
+    word old = word_fetch(address, operand, width, RMA_NO_OP);
+    word combined;
+    do {
+        combined = old;
+        op_combine(op, type, &combined, &operand, 1);
+    } while (!word_swap(address, &old, combined, width));
+    return old;
+}
+
+static NOINLINE rma_status update_element(const update_area *area, int64_t offset, const void *operand,
+                                          void *result, rma_type type, rma_op op)
+{
+    if (update_try(area, offset, operand, result, type, op)) return RMA_OK;
+    char *address = address_at(area->base, offset);
+    int size = elements[type].size;
+    if (word_holds(address, type)) {
+        word value = op == RMA_NO_OP ? (word){.u64 = 0} : word_read(operand, size);
+        permit held;
+        TRY(permit_take(area, offset, &held));
+        word old = apply_to_word(address, value, type, op);
+        permit_give(held);
+        word_write(result, old, size);
+        return RMA_OK;
+    }
+
+    char old[ELEMENT_MAX];
+    unsigned stripes = guard_stripes(area, offset, offset + size);
+    TRY(guard_enter(area, stripes));
+    if (result) memcpy(old, address, (size_t)size);
+    op_combine(op, type, address, operand, 1);
+    guard_leave(area, stripes);
+    if (result) memcpy(result, old, (size_t)size);
+    return RMA_OK;
+}
+
+rma_status update_swap(const update_area *area, int64_t offset, const void *expected, const void *desired,
+                       void *result, rma_type type)
+{
+    char *address = address_at(area->base, offset);
+    int size = elements[type].size;
+    if (word_holds(address, type)) {
+        word seen = word_read(expected, size);
+        word value = word_read(desired, size);
+        permit held;
+        TRY(permit_take(area, offset, &held));
+        word_swap(address, &seen, value, size);
+        permit_give(held);
+        word_write(result, seen, size);
+        return RMA_OK;
+    }
+
+    char old[ELEMENT_MAX];
+    walker reader;
+    walk_start(&reader, rma_layout_of(type), 1, address);
+    walker writer = reader;
+    unsigned stripes = guard_stripes(area, offset, offset + elements[type].extent);
+    TRY(guard_enter(area, stripes));
+    walk_pack(&reader, old, size);
+    if (op_same_bits(type, old, expected)) walk_unpack(&writer, desired, size);
+    guard_leave(area, stripes);
+    if (result) memcpy(result, old, (size_t)size);
+    return RMA_OK;
+}
+
+static ALWAYS_INLINE rma_status update_piece(const update_area *area, int64_t offset, const void *operand,
+                                             void *result, int64_t bytes, rma_type type, rma_op op)
+{
+    char *address = address_at(area->base, offset);
+    unsigned stripes = guard_stripes(area, offset, offset + bytes);
+    TRY(guard_enter(area, stripes));
+    if (result) memmove(result, address, (size_t)bytes);
+    if (op == RMA_REPLACE)
+        memmove(address, operand, (size_t)bytes);
+    else if (op != RMA_NO_OP)
+        op_active->cells[type][op](address, operand, bytes, 1, 0, 0);
+    guard_leave(area, stripes);
+    return RMA_OK;
+}
+
+/* Pieces are whole elements, since the size of a type without padding is a power of two. */
+static NOINLINE rma_status update_pieces(const update_area *area, int64_t offset, const void *operand,
+                                         void *result, int64_t bytes, rma_type type, rma_op op)
+{
+    int64_t piece = result && op != RMA_NO_OP ? FETCH_PIECE : PIECE;
+    for (int64_t done = 0; done < bytes; done += piece)
+        TRY(update_piece(area, offset + done, address_at(operand, done),
+                         result ? address_at(result, done) : NULL, min64(piece, bytes - done), type, op));
+    return RMA_OK;
+}
+
+rma_status update_array(const update_area *area, int64_t offset, const void *operand, void *result,
+                        int64_t bytes, rma_type type, rma_op op)
+{
+    if (bytes == elements[type].size) return update_element(area, offset, operand, result, type, op);
+    if (bytes <= 0 || bytes > FETCH_PIECE)
+        return update_pieces(area, offset, operand, result, bytes, type, op);
+    return update_piece(area, offset, operand, result, bytes, type, op);
+}
+
+rma_status update_walk(const update_area *area, int64_t low, int64_t high, walker *target, walker *operand,
+                       walker *result, int64_t bytes, rma_type type, rma_op op)
+{
+    unsigned stripes = guard_stripes(area, low, high);
+    while (bytes > 0) {
+        int64_t piece = min64(bytes, combine_whole(PIECE, type));
+        TRY(guard_enter(area, stripes));
+        combine_walk(target, operand, result, piece, type, op);
+        guard_leave(area, stripes);
+        bytes -= piece;
+    }
+    return RMA_OK;
+}

@@ -1,0 +1,106 @@
+/* Atomic instructions on one aligned word of 1, 2, 4 or 8 bytes, with operands at any alignment. The width
+ * is a constant wherever speed matters, and then each function is one instruction. All are sequentially
+ * consistent, so an update that serves as a signal publishes the writes before it. */
+#ifndef ATOMICS_WORD_H
+#define ATOMICS_WORD_H
+
+#include "atomics/ops.h"
+
+#include <stdatomic.h>
+
+/* A word's bytes, at the start whatever its width. */
+typedef union word {
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+    float f32;
+    double f64;
+} word;
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define WORD_BY_WIDTH(width, ACTION)       \
+    switch (width) {                       \
+    case 1: ACTION(uint8_t, u8); break;    \
+    case 2: ACTION(uint16_t, u16); break;  \
+    case 4: ACTION(uint32_t, u32); break;  \
+    default: ACTION(uint64_t, u64); break; \
+    }
+
+static ALWAYS_INLINE word word_read(const void *from, int width)
+{
+    word value = {.u64 = 0};
+#define WORD_READ(T, member) memcpy(&value.member, from, sizeof(T))
+    WORD_BY_WIDTH(width, WORD_READ)
+    return value;
+}
+
+/* `to` may be NULL. */
+static ALWAYS_INLINE void word_write(void *to, word value, int width)
+{
+#define WORD_WRITE(T, member) memcpy(to, &value.member, sizeof(T))
+    if (LIKELY(to)) WORD_BY_WIDTH(width, WORD_WRITE)
+}
+
+/* If the word is not `*seen`, sets that to what it is and returns false. */
+static ALWAYS_INLINE bool word_swap(void *address, word *seen, word desired, int width)
+{
+    bool done;
+#define WORD_SWAP(T, member) \
+    done = atomic_compare_exchange_strong((_Atomic T *)address, &seen->member, desired.member)
+    WORD_BY_WIDTH(width, WORD_SWAP)
+    return done;
+}
+
+/* Applies a no-op, a replacement or an integer sum, and returns the old word. */
+static ALWAYS_INLINE word word_fetch(void *address, word operand, int width, rma_op op)
+{
+    word old = {.u64 = 0};
+#define WORD_FETCH(T, member)                                                                 \
+    old.member = op == RMA_SUM       ? atomic_fetch_add((_Atomic T *)address, operand.member) \
+                 : op == RMA_REPLACE ? atomic_exchange((_Atomic T *)address, operand.member)  \
+                                     : atomic_load((_Atomic T *)address)
+    WORD_BY_WIDTH(width, WORD_FETCH)
+    return old;
+}
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* The sum of floats, the one op without an instruction that is common enough to bypass the table. */
+static ALWAYS_INLINE word word_add_float(void *address, word operand, int width)
+{
+    word old = word_fetch(address, operand, width, RMA_NO_OP);
+    word sum;
+    do {
+        sum = width == 4 ? (word){.f32 = old.f32 + operand.f32} : (word){.f64 = old.f64 + operand.f64};
+    } while (UNLIKELY(!word_swap(address, &old, sum, width)));
+    return old;
+}
+
+/* Sets of types, with a bit for each. */
+#define WORD_BIT(type) ((uint64_t)1 << (type))
+#define WORD_BIT_IF(width, type, value, index, extent) \
+    ((value) + (index) == (width) && (extent) == (width) ? WORD_BIT(type) : 0) |
+#define WORD_BIT_4(type, name, value, index_offset, index, extent) WORD_BIT_IF(4, type, value, index, extent)
+#define WORD_BIT_8(type, name, value, index_offset, index, extent) WORD_BIT_IF(8, type, value, index, extent)
+static const uint64_t word_types_4 = ELEMENTS(WORD_BIT_4) 0;
+static const uint64_t word_types_8 = ELEMENTS(WORD_BIT_8) 0;
+_Static_assert(TYPE_COUNT <= 64, "a set of types is one word");
+
+static ALWAYS_INLINE bool word_is_integer(rma_type type)
+{
+    return type >= RMA_INT8 && type <= RMA_UINT128;
+}
+
+static ALWAYS_INLINE bool word_aligned(const void *address, int width)
+{
+    return ((uintptr_t)address & ((uintptr_t)width - 1)) == 0;
+}
+
+/* Whether atomic instructions can update an element of this type at this address. */
+static ALWAYS_INLINE bool word_holds(const void *address, rma_type type)
+{
+    element shape = elements[type];
+    return shape.size == shape.extent && shape.size <= sizeof(word) && word_aligned(address, shape.size);
+}
+
+#endif
