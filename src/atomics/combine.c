@@ -97,10 +97,7 @@ static NOINLINE int64_t combine_packing(op_kernel *kernel, walker *target, walke
 
 static void skip(walker *walk, int64_t bytes)
 {
-    while (bytes) {
-        walk_run run = walk_next(walk, bytes);
-        bytes -= run.length * run.count;
-    }
+    walk_seek(walk, walk->position + bytes);
 }
 
 static NOINLINE void fetch(walker *result, const walker *target, int64_t bytes)

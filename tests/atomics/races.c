@@ -1,0 +1,158 @@
+/* Threads that update the same elements in different ways lose nothing. */
+#include "atomics/common.h"
+
+#include <pthread.h>
+
+enum {
+    STRIPE = 65536,
+    COUNT = 8, /* elements, of which the middle one starts at the end of the first stripe or straddles it */
+    MIDDLE = COUNT / 2,
+    RACE_NS = 150000000,
+    BATCH = 64,
+    MOST_RACERS = 10,
+};
+
+typedef enum way { SINGLE, SWAP, ARRAY, UPPER_ARRAY, WALK } way;
+
+typedef struct racer {
+    pthread_t thread;
+    way how;
+    int origin;
+    int64_t added[COUNT];
+    bool failed;
+} racer;
+
+static _Alignas(CACHE_LINE) char memory[2 * STRIPE];
+static update_guard guard;
+static struct {
+    rma_type type;
+    int64_t start, size;
+    char ones[COUNT * MODEL_MAX_EXTENT];
+    rma_layout *every_other;
+    pthread_barrier_t ready;
+} course;
+
+static rma_status add_by_swap(const update_area *area, int64_t offset)
+{
+    char seen[MODEL_MAX_EXTENT] = {0};
+    char old[MODEL_MAX_EXTENT];
+    char sum[MODEL_MAX_EXTENT];
+    do {
+        memcpy(old, seen, sizeof old);
+        memcpy(sum, seen, sizeof sum);
+        op_combine(RMA_SUM, course.type, sum, course.ones, 1);
+        if (!update_try_swap(area, offset, old, sum, seen, course.type))
+            TRY(update_swap(area, offset, old, sum, seen, course.type));
+    } while (memcmp(seen, old, sizeof old) != 0);
+    return RMA_OK;
+}
+
+static rma_status add_once(const update_area *area, racer *self)
+{
+    int64_t size = course.size;
+    int first = self->how == ARRAY || self->how == WALK ? 0 : self->how == UPPER_ARRAY ? MIDDLE + 1 : MIDDLE;
+    int end = self->how == SINGLE || self->how == SWAP ? MIDDLE + 1 : COUNT;
+    for (int i = first; i < end; i += self->how == WALK ? 2 : 1) self->added[i]++;
+    int64_t offset = course.start + first * size;
+    if (self->how == SWAP) return add_by_swap(area, offset);
+    if (self->how != WALK)
+        return update_array(area, offset, course.ones, NULL, (end - first) * size, course.type, RMA_SUM);
+    walker target;
+    walker operand;
+    walk_start(&target, course.every_other, 1, memory + offset);
+    walk_start_bytes(&operand, course.ones, MIDDLE * size);
+    return update_walk(area, offset, offset + COUNT * size, &target, &operand, NULL, MIDDLE * size,
+                       course.type, RMA_SUM);
+}
+
+static void *run(void *argument)
+{
+    racer *self = argument;
+    update_area area;
+    update_area_init(&area, memory, sizeof memory, &guard, self->origin, NULL, NULL);
+    pthread_barrier_wait(&course.ready);
+    for (int64_t end = clock_ns() + RACE_NS; clock_ns() < end;)
+        for (int i = 0; i < BATCH; i++) self->failed |= add_once(&area, self) != RMA_OK;
+    return NULL;
+}
+
+/* The middle element starts `back` bytes before the second stripe. */
+static void race(rma_type type, int64_t back, int racers, const way *ways)
+{
+    racer field[MOST_RACERS] = {0};
+    memset(memory, 0, sizeof memory);
+    memset(&guard, 0, sizeof guard);
+    course.type = type;
+    course.size = (int64_t)model_extent(type);
+    course.start = STRIPE - back - MIDDLE * course.size;
+    for (int i = 0; i < COUNT; i++) model_set(type, course.ones + i * course.size, 1);
+    assert_int_equal(rma_layout_vector(MIDDLE, 1, 2 * course.size, rma_layout_of(type), &course.every_other),
+                     RMA_OK);
+    assert_int_equal(pthread_barrier_init(&course.ready, NULL, (unsigned)racers), 0);
+
+    for (int i = 0; i < racers; i++) {
+        field[i] = (racer){.how = ways[i], .origin = i};
+        assert_int_equal(pthread_create(&field[i].thread, NULL, run, &field[i]), 0);
+    }
+    for (int i = 0; i < racers; i++) assert_int_equal(pthread_join(field[i].thread, NULL), 0);
+    pthread_barrier_destroy(&course.ready);
+    rma_layout_free(course.every_other);
+
+    for (int element = 0; element < COUNT; element++) {
+        int64_t added = 0;
+        for (int i = 0; i < racers; i++) added += field[i].added[element];
+        char total[MODEL_MAX_EXTENT];
+        model_set(type, total, added);
+        if (!model_equal(type, memory + course.start + element * course.size, total))
+            fail_msg("element %d of %s lost some of its %ld updates", element, rma_type_name(type),
+                     (long)added);
+    }
+    for (int i = 0; i < racers; i++) assert_false(field[i].failed);
+}
+
+#define RACE(type, back, ...) \
+    race(type, back, (int)(sizeof((way[]){__VA_ARGS__}) / sizeof(way)), (way[]){__VA_ARGS__})
+
+static void atomic_instructions_and_kernels_exclude_each_other(void **state)
+{
+    (void)state;
+    RACE(RMA_INT64, 0, SINGLE, ARRAY);
+    RACE(RMA_INT64, 8, SINGLE, WALK);
+    RACE(RMA_FLOAT64, 0, SINGLE, ARRAY);
+    RACE(RMA_INT32, 0, SWAP, ARRAY);
+    RACE(RMA_UINT16, 0, SINGLE, SWAP, ARRAY);
+    RACE(RMA_FLOAT64, 0, SINGLE, SINGLE, SWAP);
+}
+
+static void misaligned_and_wide_elements_are_atomic(void **state)
+{
+    (void)state;
+    RACE(RMA_INT64, 9, SINGLE, ARRAY);
+    RACE(RMA_INT128, 0, SINGLE, SWAP, WALK);
+    RACE(RMA_COMPLEX_FLOAT64, 16, SINGLE, SINGLE, ARRAY);
+}
+
+static void an_element_across_two_stripes_is_atomic(void **state)
+{
+    (void)state;
+    RACE(RMA_INT64, 3, SINGLE, SWAP);
+    RACE(RMA_INT64, 3, ARRAY, UPPER_ARRAY);
+    RACE(RMA_FLOAT64, 5, SINGLE, ARRAY, UPPER_ARRAY, WALK);
+}
+
+static void more_origins_than_slots_lose_nothing(void **state)
+{
+    (void)state;
+    RACE(RMA_UINT64, 0, SINGLE, SINGLE, ARRAY, SINGLE, SWAP, SINGLE, WALK, SINGLE, SINGLE, SINGLE);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(atomic_instructions_and_kernels_exclude_each_other),
+        cmocka_unit_test(misaligned_and_wide_elements_are_atomic),
+        cmocka_unit_test(an_element_across_two_stripes_is_atomic),
+        cmocka_unit_test(more_origins_than_slots_lose_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,300 @@
+/* Each way of updating gives the model's result, and the guard waits, refuses and gives up as it should. */
+#include "atomics/common.h"
+
+enum { STRIPE = 65536, ROOM = 4 * STRIPE, MOST_BLOCKS = 2048 };
+
+static _Alignas(CACHE_LINE) char memory[ROOM];
+static char expected[ROOM];
+static char operands[ROOM];
+static char results[ROOM];
+static char expected_results[ROOM];
+static update_guard guard;
+static update_area area;
+static int checks;
+
+static rma_status peer_is_dead(void *argument)
+{
+    return ++*(int *)argument < 3 ? RMA_OK : RMA_ERR_PEER;
+}
+
+static int fresh_area(void **state)
+{
+    (void)state;
+    memset(&guard, 0, sizeof guard);
+    memset(memory, UNTOUCHED, ROOM);
+    memset(expected, UNTOUCHED, ROOM);
+    checks = 0;
+    update_area_init(&area, memory, ROOM, &guard, 3, peer_is_dead, &checks);
+    return 0;
+}
+
+static void assert_guard_free(void)
+{
+    for (int i = 0; i < GUARD_STRIPES; i++) assert_int_equal(guard.stripes[i].state, STRIPE_FREE);
+    for (int i = 0; i < GUARD_SLOTS; i++) assert_true(guard.slots[i].state < SLOT_BUSY);
+}
+
+static void check_array(uint64_t *seed, rma_op op, rma_type type, int64_t offset, size_t count, bool fetching)
+{
+    size_t size = model_extent(type);
+    size_t bytes = count * size;
+    char *target = memory + offset;
+    char *wanted = expected + offset;
+    fill_elements(seed, type, wanted, count);
+    fill_elements(seed, type, operands + 1, count);
+    memcpy(target, wanted, bytes);
+    memcpy(expected_results, wanted, bytes);
+    for (size_t at = 0; at < bytes; at += size) model_apply(op, type, wanted + at, operands + 1 + at);
+
+    char *result = !fetching ? NULL : count == 1 ? operands + 1 : results + 3;
+    const char *operand = op == RMA_NO_OP ? NULL : operands + 1;
+    assert_int_equal(update_array(&area, offset, operand, result, (int64_t)bytes, type, op), RMA_OK);
+    if (result) assert_int_equal(memcmp(result, expected_results, bytes), 0);
+    for (size_t at = 0; at < bytes; at += size) settle_element(op, type, target + at, wanted + at);
+    assert_int_equal(memcmp(target - CACHE_LINE, wanted - CACHE_LINE, bytes + (size_t)2 * CACHE_LINE), 0);
+}
+
+static void arrays_and_single_elements_match_the_model(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    EACH_DEFINED(type, op)
+    {
+        if (elements[type].size != elements[type].extent) continue;
+        for (int turn = 0; turn < 96; turn++) {
+            int64_t offset = STRIPE - (turn % 3 ? 32 : turn / 3);
+            check_array(&seed, op, type, offset, turn < 80 ? 1 : (size_t)turn - 80, turn % 4);
+        }
+    }
+    assert_guard_free();
+}
+
+static void an_array_of_many_pieces_matches_the_model(void **state)
+{
+    (void)state;
+    uint64_t seed = 2;
+    for (rma_op op = RMA_NO_OP; op <= RMA_SUM; op++)
+        for (int fetching = 0; fetching < 2; fetching++)
+            check_array(&seed, op, RMA_INT64, 1001, (2 * STRIPE + 808) / 8, fetching);
+    assert_guard_free();
+}
+
+static void check_swap(uint64_t *seed, rma_type type, int64_t offset)
+{
+    size_t extent = model_extent(type);
+    char other[MODEL_MAX_EXTENT];
+    char desired[MODEL_MAX_EXTENT] = {0};
+    char packed[3][MODEL_MAX_EXTENT];
+    model_value(seed, type, desired);
+    size_t size = pack_element(type, packed[0], desired);
+
+    /* The expected element differs from the target's in one byte, and at last in none. */
+    for (size_t byte = 0; byte <= extent; byte++) {
+        model_value(seed, type, expected + offset);
+        memcpy(memory + offset, expected + offset, extent);
+        memcpy(other, expected + offset, extent);
+        pack_element(type, packed[1], other);
+        if (byte < extent) other[byte] ^= 1;
+        pack_element(type, packed[2], other);
+        model_shape shape = model_shape_of(type);
+        bool unused = (byte < 16 ? shape.first : shape.second) == RMA_FLOAT80 && byte % 16 >= 10;
+        if (byte == extent || unused || model_is_padding(type, byte))
+            model_apply(RMA_REPLACE, type, expected + offset, desired);
+
+        if (byte % 2 || !update_try_swap(&area, offset, packed[2], packed[0], packed[2], type))
+            assert_int_equal(update_swap(&area, offset, packed[2], packed[0], packed[2], type), RMA_OK);
+        assert_memory_equal(packed[2], packed[1], size);
+        assert_memory_equal(memory + offset - 8, expected + offset - 8, extent + 16);
+    }
+}
+
+static void a_swap_compares_every_bit_but_the_padding(void **state)
+{
+    (void)state;
+    uint64_t seed = 3;
+    EACH_TYPE(type)
+    for (int64_t back = 0; back < 9; back++) check_swap(&seed, type, STRIPE - back);
+    assert_guard_free();
+}
+
+/* A random layout, and where each of its elements lies according to the same description. */
+typedef struct shape {
+    rma_layout *layout;
+    int64_t places[ROOM / 8];
+    int64_t low, high;
+} shape;
+
+static void shape_make(shape *made, uint64_t *seed, rma_type type, int64_t count)
+{
+    static int64_t lengths[MOST_BLOCKS];
+    static int64_t starts[MOST_BLOCKS];
+    static const int64_t divisors[] = {1, 2, 3, 8, 24, 40, 120};
+    int64_t extent = (int64_t)model_extent(type);
+    uint64_t kind = model_random(seed) % 5; /* one block, forwards, backwards, short blocks, any blocks */
+    int64_t length = kind ? divisors[model_random(seed) % LENGTH(divisors)] : count;
+    while (count / length > MOST_BLOCKS) length *= 2;
+    int64_t blocks = 0;
+    int64_t next = kind == 2 ? ROOM - length * extent - 1 : (int64_t)(model_random(seed) % 100);
+    made->low = ROOM;
+    made->high = 0;
+    for (int64_t done = 0; done < count; blocks++) {
+        if (kind > 2) length = 1 + count / MOST_BLOCKS + (int64_t)(model_random(seed) % (kind == 3 ? 3 : 50));
+        starts[blocks] = next;
+        lengths[blocks] = min64(length, count - done);
+        for (int64_t i = 0; i < lengths[blocks]; i++) made->places[done++] = next + i * extent;
+        made->low = min64(made->low, next);
+        made->high = max64(made->high, next + lengths[blocks] * extent);
+        next += (kind == 2 ? -1 : 1) * (length * extent + (kind > 2 ? (int64_t)(model_random(seed) % 9) : 5));
+    }
+    const rma_layout *element_layout = rma_layout_of(type);
+    if ((kind == 1 || kind == 2) && count % length == 0 && blocks > 1) {
+        rma_layout *rows;
+        assert_int_equal(rma_layout_vector(blocks, length, starts[1] - starts[0], element_layout, &rows),
+                         RMA_OK);
+        assert_int_equal(rma_layout_indexed_block(1, 1, starts, rows, &made->layout), RMA_OK);
+        rma_layout_free(rows);
+    } else {
+        assert_int_equal(rma_layout_indexed(blocks, lengths, starts, element_layout, &made->layout), RMA_OK);
+    }
+}
+
+static void check_walk(uint64_t *seed, rma_op op, rma_type type, int64_t count)
+{
+    static shape shapes[3]; /* the target's, the operand's and the result's */
+    char *const bases[3] = {memory, operands, results};
+    walker walkers[3];
+    for (int side = 0; side < 3; side++) {
+        shape_make(&shapes[side], seed, type, count);
+        walk_start(&walkers[side], shapes[side].layout, 1, bases[side]);
+    }
+    bool fetching = model_random(seed) % 2;
+    memcpy(expected_results, results, ROOM);
+    for (int64_t i = 0; i < count; i++) {
+        char *wanted = expected + shapes[0].places[i];
+        model_value(seed, type, wanted);
+        model_value(seed, type, operands + shapes[1].places[i]);
+        memcpy(memory + shapes[0].places[i], wanted, model_extent(type));
+        if (fetching) model_apply(RMA_REPLACE, type, expected_results + shapes[2].places[i], wanted);
+        model_apply(op, type, wanted, operands + shapes[1].places[i]);
+    }
+
+    int64_t first = model_random(seed) % 2 ? (int64_t)(model_random(seed) % (uint64_t)count) : 0;
+    const int64_t parts[] = {first, count - first};
+    for (size_t i = 0; i < LENGTH(parts); i++)
+        assert_int_equal(update_walk(&area, shapes[0].low, shapes[0].high, &walkers[0],
+                                     op || i ? &walkers[1] : NULL, fetching ? &walkers[2] : NULL,
+                                     parts[i] * elements[type].size, type, op),
+                         RMA_OK);
+    for (int64_t i = 0; i < count; i++)
+        settle_element(op, type, memory + shapes[0].places[i], expected + shapes[0].places[i]);
+    assert_int_equal(memcmp(memory, expected, ROOM), 0);
+    assert_int_equal(memcmp(results, expected_results, ROOM), 0);
+    for (int side = 0; side < 3; side++) rma_layout_free(shapes[side].layout);
+}
+
+static void any_layout_against_any_layout_matches_the_model(void **state)
+{
+    (void)state;
+    uint64_t seed = 4;
+    for (int variant = 0; op_variant(variant); variant++) {
+        op_active = op_variant(variant);
+        EACH_DEFINED(type, op) check_walk(&seed, op, type, 120 * (1 + (int64_t)(model_random(&seed) % 3)));
+    }
+    for (int turn = 0; turn < 200; turn++) check_walk(&seed, RMA_SUM, RMA_INT64, 1200);
+    for (int turn = 0; turn < 10; turn++) {
+        check_walk(&seed, RMA_SUM, RMA_INT64, 12000);
+        check_walk(&seed, RMA_MINLOC, RMA_PAIR_INT64_INT32, 7200);
+    }
+    assert_guard_free();
+}
+
+static void a_range_takes_the_stripe_of_each_of_its_bytes_and_no_other(void **state)
+{
+    (void)state;
+    static const int64_t sizes[] = {0, 1, 16 * (int64_t)STRIPE, 16 * (int64_t)STRIPE + 1, INT64_MAX};
+    static const int shifts[] = {16, 16, 16, 17, 59};
+    uint64_t seed = 5;
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+        update_area_init(&area, NULL, sizes[i], &guard, 0, NULL, NULL);
+        uint64_t limit = (uint64_t)(sizes[i] ? sizes[i] : 40 * (int64_t)STRIPE);
+        for (int turn = 0; turn < 1000; turn++) {
+            int64_t a = (int64_t)(model_random(&seed) % limit) & (turn % 2 ? -1 : -STRIPE);
+            int64_t b = (int64_t)(model_random(&seed) % limit);
+            unsigned wanted = 0;
+            for (int64_t n = min64(a, b) >> shifts[i]; n <= max64(a, b) >> shifts[i]; n++)
+                wanted |= 1U << n % 16;
+            assert_int_equal(guard_stripes(&area, min64(a, b), max64(a, b) + 1), wanted);
+            assert_int_equal(guard_stripe_offset(&area, a) / CACHE_LINE, (a >> shifts[i]) % 16);
+        }
+    }
+}
+
+static void the_fast_path_refuses_what_it_cannot_do_at_once(void **state)
+{
+    (void)state;
+    const int64_t one = 1;
+    assert_int_equal(update_array(&area, 0, NULL, NULL, 8, RMA_INT64, RMA_NO_OP), RMA_OK);
+    assert_int_equal(guard.used, 1 << 3);
+    assert_false(update_try(&area, 4, &one, NULL, RMA_INT64, RMA_SUM));
+    assert_false(update_try_swap(&area, 4, expected, &one, NULL, RMA_INT64));
+    EACH_TYPE(type)
+    for (int op = -1; op <= OP_COUNT; op++)
+        if (!rma_op_defined((rma_op)op, type))
+            assert_false(update_try(&area, 0, &one, NULL, type, (rma_op)op));
+
+    assert_int_equal(guard_enter(&area, guard_stripes(&area, STRIPE, STRIPE + 1)), RMA_OK);
+    assert_false(update_try(&area, STRIPE, &one, NULL, RMA_INT64, RMA_SUM));
+    assert_false(update_try_swap(&area, STRIPE, expected, &one, NULL, RMA_INT64));
+    assert_int_equal(memcmp(memory, expected, ROOM), 0);
+    assert_true(update_try(&area, STRIPE - 8, &one, NULL, RMA_INT64, RMA_REPLACE));
+    assert_memory_equal(memory + STRIPE - 8, &one, 8);
+}
+
+static void a_wait_for_a_dead_holder_ends_with_its_error_and_holds_nothing(void **state)
+{
+    (void)state;
+    guard.stripes[1].state = STRIPE_KERNEL;
+    assert_int_equal(update_array(&area, STRIPE - 4, operands, NULL, 8, RMA_INT64, RMA_REPLACE),
+                     RMA_ERR_PEER);
+    assert_int_equal(checks, 3);
+    assert_int_equal(update_array(&area, STRIPE, operands, NULL, 8, RMA_INT64, RMA_REPLACE), RMA_ERR_PEER);
+    assert_int_equal(update_swap(&area, STRIPE, expected, operands, NULL, RMA_INT64), RMA_ERR_PEER);
+    assert_int_equal(memcmp(memory, expected, ROOM), 0);
+    guard.stripes[1].state = STRIPE_FREE;
+    assert_guard_free();
+
+    /* Those waits left their claim to the next turn behind, as a waiter that dies would. */
+    assert_int_equal(update_array(&area, STRIPE, NULL, results, 16, RMA_BYTE, RMA_NO_OP), RMA_OK);
+    assert_int_equal(guard.stripes[1].starving, 0);
+}
+
+static void a_kernel_waits_for_announcers_in_its_own_stripes_only(void **state)
+{
+    (void)state;
+    guard_slot *slot = NULL;
+    guard_enrol(&area);
+    assert_true(guard_announce(&area, STRIPE, &slot));
+    assert_int_equal(update_array(&area, STRIPE + 8, operands, NULL, 16, RMA_BYTE, RMA_REPLACE),
+                     RMA_ERR_PEER);
+    assert_int_equal(memcmp(memory, expected, ROOM), 0);
+    assert_int_equal(update_array(&area, 0, operands, NULL, 16, RMA_BYTE, RMA_REPLACE), RMA_OK);
+    /* With its slot taken, an atomic instruction goes under the stripe, and need not wait either. */
+    assert_int_equal(update_array(&area, STRIPE, operands, NULL, 8, RMA_INT64, RMA_SUM), RMA_OK);
+    guard_withdraw(slot);
+    assert_guard_free();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(arrays_and_single_elements_match_the_model, fresh_area),
+        cmocka_unit_test_setup(an_array_of_many_pieces_matches_the_model, fresh_area),
+        cmocka_unit_test_setup(a_swap_compares_every_bit_but_the_padding, fresh_area),
+        cmocka_unit_test_setup(any_layout_against_any_layout_matches_the_model, fresh_area),
+        cmocka_unit_test_setup(a_range_takes_the_stripe_of_each_of_its_bytes_and_no_other, fresh_area),
+        cmocka_unit_test_setup(the_fast_path_refuses_what_it_cannot_do_at_once, fresh_area),
+        cmocka_unit_test_setup(a_wait_for_a_dead_holder_ends_with_its_error_and_holds_nothing, fresh_area),
+        cmocka_unit_test_setup(a_kernel_waits_for_announcers_in_its_own_stripes_only, fresh_area),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
