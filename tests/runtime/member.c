@@ -73,6 +73,9 @@ int main(int argc, char **argv)
 #ifdef HOST_MPI
     if (strcmp(what, "inside") == 0) MPI_Finalize();
 #endif
+    const char *launched = getenv("LAUNCH_RANKS");
+    if (launched && strtol(launched, NULL, 10) != size)
+        errx(EXIT_WRONG, "%d ranks found of %s", size, launched);
     printf("rank %d of %d\n", rank, size);
     return 0;
 }

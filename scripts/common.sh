@@ -1,0 +1,55 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts share: the Debian packages that each needs, and how to install and build.
+set -euo pipefail
+cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
+
+build_packages=(gcc libc6-dev cmake ninja-build pkgconf uthash-dev libjansson-dev libpmix-dev libhwloc-dev
+    libucx-dev libibverbs-dev ibverbs-providers libopenmpi-dev openmpi-bin libmpich-dev mpich)
+test_packages=("${build_packages[@]}" libcmocka-dev g++ gfortran binutils jq iproute2 util-linux mount hostname
+    python3-mpi4py python3-numpy qemu-system-x86 busybox-static cpio kmod xz-utils zstd)
+lint_packages=("${test_packages[@]}" clang-format clang-tidy shellcheck)
+
+heading() { printf '\n== %s\n' "$*"; }
+die() { echo "${0##*/}: $*" >&2; exit 1; }
+
+# The calling script's opening comment is its help.
+show_help() { sed -n '2,/^[^#]/{/shellcheck/d;s/^# \?//p}' "scripts/${0##*/}"; }
+[[ ${1:-} != -h && ${1:-} != --help ]] || { show_help; exit; }
+take_no_arguments() { (($# == 0)) || die "takes no arguments; see --help"; }
+
+# install_packages PACKAGE...: installs those that are missing, as root or through sudo.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian, so nothing is installed. The equivalents of these are needed: $*"
+        return
+    fi
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    heading "Installing Debian packages: ${missing[*]}"
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    "${apt[@]}" update
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+    # CMake remembers what it did not find.
+    rm -f build/{release,asan,tsan}/CMakeCache.txt
+}
+
+# configure PRESET: prints only the summary, or everything after a failure.
+configure() {
+    local log
+    log=$(cmake --preset "$1") || { echo "$log"; die "cannot configure the preset $1"; }
+    sed -n '/^-- librma/,/^-- Configuring/{/^-- Configuring/!p}' <<<"$log"
+}
+
+# build PRESET [OPTION...]: the options are those of cmake --build.
+build() {
+    heading "Building build/$1"
+    configure "$1"
+    cmake --build --preset "$@"
+}

@@ -1,0 +1,154 @@
+/* Turns the tables that define the library into the facts of rma/info.h. */
+#include "atomics/ops.h"
+#include "base/error.h"
+#include "runtime/topology.h"
+#include "transport/transport.h"
+
+#include <inttypes.h>
+#include <rma/info.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/random.h>
+
+typedef struct walk {
+    rma_fact_fn visit;
+    void *argument;
+    const char *transport; /* the one being described */
+} walk;
+
+#define PATH(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void tell_text(const walk *to, const char *const *path, const char *text)
+{
+    to->visit(&(rma_fact){.path = path, .kind = RMA_FACT_TEXT, .text = text}, to->argument);
+}
+
+static void tell_flag(const walk *to, const char *const *path, bool flag, const char *help)
+{
+    to->visit(&(rma_fact){path, RMA_FACT_FLAG, flag ? "yes" : "no", flag, help}, to->argument);
+}
+
+static void tell_number(const walk *to, const char *const *path, int64_t number, const char *help)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, number);
+    to->visit(&(rma_fact){path, RMA_FACT_NUMBER, text, number, help}, to->argument);
+}
+
+const char *rma_version(void)
+{
+    return RMA_VERSION;
+}
+
+bool rma_cuda_aware_support(void)
+{
+    return RMA_CUDA_AWARE_SUPPORT;
+}
+
+static rma_status walk_build(walk *to)
+{
+    tell_text(to, PATH("build", "version"), rma_version());
+    tell_text(to, PATH("build", "kind"), BUILD_KIND);
+    tell_text(to, PATH("build", "compiler"), BUILD_COMPILER);
+    tell_text(to, PATH("build", "pmix"), BUILD_PMIX);
+    tell_text(to, PATH("build", "hwloc"), BUILD_HWLOC);
+    tell_flag(to, PATH("build", "cuda_aware_support"), rma_cuda_aware_support(), "accepts device pointers");
+    tell_number(to, PATH("build", "long_double_digits"), RMA_LONG_DOUBLE_DIGITS, "bits in the significand");
+    tell_flag(to, PATH("build", "float80"), RMA_HAVE_FLOAT80, "ops on x87 extended precision");
+    tell_flag(to, PATH("build", "float128"), RMA_HAVE_FLOAT128, "ops on binary128");
+    tell_text(to, PATH("build", "float128_type"), RMA_FLOAT128_NAME);
+    return RMA_OK;
+}
+
+static void on_detail(void *to, const char *name, const char *value)
+{
+    tell_text(to, PATH("transports", ((const walk *)to)->transport, "details", name), value);
+}
+
+static void on_message(void *argument, const void *message, size_t bytes)
+{
+    (void)argument, (void)message, (void)bytes;
+}
+
+static void on_loss(void *argument, uint64_t peer, const char *reason)
+{
+    (void)argument, (void)peer, (void)reason;
+}
+
+static rma_status walk_transport(walk *to, transport_kind kind, const transport_host *host)
+{
+    const char *name = to->transport = transport_name(kind);
+    transport *opened = NULL;
+    bool available = transport_open(kind, host, &opened) == RMA_OK;
+    char reason[ERROR_TEXT];
+    snprintf(reason, sizeof reason, "%s", rma_last_error());
+    unsigned flags = available ? opened->capabilities : 0;
+
+    tell_flag(to, PATH("transports", name, "available"), available, NULL);
+    if (available) {
+        tell_number(to, PATH("transports", name, "message_max"), (int64_t)opened->message_max, "bytes");
+        opened->ops->describe(opened, on_detail, to);
+        opened->ops->close(opened);
+    } else {
+        tell_text(to, PATH("transports", name, "reason"), reason);
+    }
+#define TELL_CAPABILITY(flag, word, meaning)                                                   \
+    tell_flag(to, PATH("transports", name, "capabilities", word), flags &CAP_##flag, meaning); \
+    flags &= ~(unsigned)CAP_##flag;
+    TRANSPORT_CAPABILITIES(TELL_CAPABILITY)
+    if (flags) return FAIL(RMA_ERR_TRANSPORT, "%s has capability bits without a name: %#x", name, flags);
+    return RMA_OK;
+}
+
+static rma_status walk_transports(walk *to)
+{
+    settings values;
+    TRY(settings_read(&values));
+    transport_host host = {.settings = &values,
+                           .deliver = on_message,
+                           .lost = on_loss,
+                           .describe_error = error_describe,
+                           .device_distances = topology_device_distances};
+    if (getentropy(&host.self, sizeof host.self) != 0) return FAIL(RMA_ERR_SYSTEM, "getentropy: %m");
+    host.self |= 1;
+    for (transport_kind kind = 0; kind < TRANSPORT_KINDS; kind++) TRY(walk_transport(to, kind, &host));
+    return RMA_OK;
+}
+
+static rma_status walk_ops(walk *to)
+{
+    for (rma_type type = RMA_BYTE; element_valid(type); type++)
+        for (rma_op op = 0; (int)op < OP_COUNT; op++)
+            tell_flag(to, PATH("ops", rma_type_name(type), rma_op_name(op)), rma_op_defined(op, type), NULL);
+    return RMA_OK;
+}
+
+static rma_status walk_settings(walk *to)
+{
+    settings values;
+    TRY(settings_read(&values));
+    setting_description row;
+    for (size_t i = 0; settings_describe(&values, i, &row); i++) {
+        tell_text(to, PATH("settings", row.variable, "value"), row.value);
+        tell_text(to, PATH("settings", row.variable, "default"), row.preset);
+        tell_text(to, PATH("settings", row.variable, "allowed"), row.allowed);
+        tell_text(to, PATH("settings", row.variable, "help"), row.help);
+    }
+    return RMA_OK;
+}
+
+#define SECTIONS(X) X(build) X(transports) X(ops) X(settings)
+
+rma_status rma_info_walk(const char *section, rma_fact_fn visit, void *argument)
+{
+    if (!visit) return FAIL(RMA_ERR_ARG, "the function to call for each fact is NULL");
+    walk to = {.visit = visit, .argument = argument};
+#define WALK_SECTION(name)                                                   \
+    if (section && strcasecmp(section, #name) == 0) return walk_##name(&to); \
+    if (!section) TRY(walk_##name(&to));
+#define SECTION_WORD(name) " " #name
+    SECTIONS(WALK_SECTION)
+    if (!section) return RMA_OK;
+    return FAIL(RMA_ERR_ARG, "the section is \"%.100s\", but must be one of:" SECTIONS(SECTION_WORD),
+                section);
+}
