@@ -1,1 +1,2 @@
 rma_add_unit_test(layout_random random.c)
+rma_add_unit_test(layout_cases cases.c)
