@@ -46,8 +46,8 @@ static ALWAYS_INLINE rma_status draft_repeat(shape_builder *builder, layout_draf
 }
 
 /* Makes the layout unless `status` is an error, and clears the builder either way. */
-static rma_status finish(rma_status status, shape_builder *builder, const layout_draft *draft,
-                         rma_layout **layout)
+static ALWAYS_INLINE rma_status finish(rma_status status, shape_builder *builder, const layout_draft *draft,
+                                       rma_layout **layout)
 {
     if (status == RMA_OK) status = layout_make(draft, layout);
     if (builder->made) shape_builder_clear(builder);
@@ -81,8 +81,8 @@ rma_status rma_layout_resized(const rma_layout *inner, int64_t lb, int64_t exten
 }
 
 /* Adds the next slower dimension of an array. `ub` is the extent of the dimensions so far. */
-static rma_status add_dimension(shape_builder *builder, layout_draft *draft, int64_t size, int64_t subsize,
-                                int64_t start)
+static ALWAYS_INLINE rma_status add_dimension(shape_builder *builder, layout_draft *draft, int64_t size,
+                                              int64_t subsize, int64_t start)
 {
     int64_t stride = draft->ub;
     if (__builtin_mul_overflow(stride, size, &draft->ub) ||
@@ -164,12 +164,13 @@ static bool gather_block(gathering *all, const layout_draft *block, const shape_
     all->low = min64(all->low, low);
     all->high = max64(all->high, high);
     all->draft.type = all->count == 0 || all->draft.type == block->type ? block->type : RMA_TYPE_MIXED;
-    all->parts[all->count] = block->root;
-    all->parts[all->count++].offset = block->root.offset + displacement;
+    const shape_part *root = &block->root;
+    all->parts[all->count++] =
+        (shape_part){root->offset + displacement, root->count, root->stride, root->size, root->node};
     return true;
 }
 
-static rma_status gather(shape_builder *builder, const block_list *list, gathering *all)
+static ALWAYS_INLINE rma_status gather(shape_builder *builder, const block_list *list, gathering *all)
 {
     const rma_layout *known_member = NULL;
     int64_t known_length = 0, width;
@@ -191,7 +192,10 @@ static rma_status gather(shape_builder *builder, const block_list *list, gatheri
         if (!gather_block(all, &block, &measures, list->displacements[i])) return SHAPE_OVERFLOW();
     }
     if (all->count > 0 && __builtin_sub_overflow(all->high, all->low, &width)) return SHAPE_OVERFLOW();
-    return shape_sequence(builder, all->parts, all->count, &all->draft.root);
+    shape_part root;
+    TRY(shape_sequence(builder, all->parts, all->count, &root));
+    all->draft.root = root;
+    return RMA_OK;
 }
 
 /* `type` is for a result without data. */

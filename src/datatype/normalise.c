@@ -7,11 +7,6 @@
 /* A node with no more entries than this is dissolved into a sequence that holds it once. */
 enum { SPLICE_MAX = 8 };
 
-static bool same_but_for_offset(const shape_part *a, const shape_part *b)
-{
-    return a->size == b->size && a->count == b->count && a->stride == b->stride && a->node == b->node;
-}
-
 static bool adjacent(const shape_part *a, const shape_part *b)
 {
     return shape_is_block(a) && shape_is_block(b) && a->offset + a->size == b->offset;
@@ -40,7 +35,7 @@ rma_status shape_wrap(shape_builder *builder, shape_part *part)
 {
     /* The blocks of an index list all wrap the same part, and must share the node to be seen as alike. */
     shape_node *last = builder->made;
-    if (last && last->kind == SHAPE_INDEXED && last->count == 1 && same_but_for_offset(&last->item, part)) {
+    if (last && last->kind == SHAPE_INDEXED && last->count == 1 && shape_alike(&last->item, part)) {
         *part = part_of(last, part->offset);
         return RMA_OK;
     }
@@ -98,7 +93,7 @@ static rma_status sequence_unlike(shape_builder *builder, const shape_part *part
 static bool all_alike(const shape_part *parts, int64_t count)
 {
     for (int64_t i = 1; i < count; i++)
-        if (!same_but_for_offset(&parts[0], &parts[i])) return false;
+        if (!shape_alike(&parts[0], &parts[i])) return false;
     return true;
 }
 

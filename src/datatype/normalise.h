@@ -13,7 +13,8 @@
 rma_status shape_wrap(shape_builder *builder, shape_part *part);
 
 /* Turns a part into `count` >= 0 of itself, `stride` apart. */
-static inline rma_status shape_repeat(shape_builder *builder, shape_part *part, int64_t count, int64_t stride)
+static ALWAYS_INLINE rma_status shape_repeat(shape_builder *builder, shape_part *part, int64_t count,
+                                             int64_t stride)
 {
     int64_t size;
     if (count == 0 || part->size == 0) {
@@ -22,9 +23,9 @@ static inline rma_status shape_repeat(shape_builder *builder, shape_part *part, 
     }
     if (__builtin_mul_overflow(part->count * part->size, count, &size)) return SHAPE_OVERFLOW();
     if (shape_fold(part, count, stride)) return RMA_OK;
-    TRY(shape_wrap(builder, part));
-    part->count = count;
-    part->stride = stride;
+    shape_part item = *part; /* a copy, so that the caller's part can stay in registers */
+    TRY(shape_wrap(builder, &item));
+    *part = (shape_part){item.offset, count, stride, item.size, item.node};
     return RMA_OK;
 }
 

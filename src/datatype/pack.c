@@ -1,5 +1,5 @@
-/* Moves any range of a walker's stream to or from packed data. At each level a range is a cut item, whole
- * items and another cut item; the whole ones go to the inner loops. */
+/* Moves any range of a walker's stream to or from packed data or its mirror image. At each level a range is a
+ * cut item, whole items and another cut item; the whole ones go to the inner loops. */
 #include "datatype/rows.h"
 #include "datatype/walk.h"
 
@@ -8,17 +8,25 @@
 enum { COLUMN_BLOCKS_MAX = 16, COLUMN_REPEATS_MIN = 8, TILE_BYTES = 8192 };
 
 typedef struct transfer {
-    char *packed; /* advances */
-    bool unpack;
+    rows_way way;
+    char *packed;  /* the start of the packed data */
+    int64_t done;  /* bytes of it so far */
+    int64_t shift; /* from a byte to its mirror image */
 } transfer;
+
+static char *other_side(const transfer *move, const char *address)
+{
+    return move->way == ROWS_MIRROR ? address_at(address, move->shift) : move->packed + move->done;
+}
 
 static void move_part(transfer *move, const shape_part *part, char *origin, int64_t skip, int64_t bytes);
 static void move_entries(transfer *move, const shape_node *node, char *origin, int64_t first, int64_t end);
 
 static void move_block(transfer *move, char *block, int64_t bytes)
 {
-    memmove(move->unpack ? block : move->packed, move->unpack ? move->packed : block, (size_t)bytes);
-    move->packed += bytes;
+    char *other = other_side(move, block);
+    memmove(move->way == ROWS_PACK ? other : block, move->way == ROWS_PACK ? block : other, (size_t)bytes);
+    move->done += bytes;
 }
 
 /* `count` blocks, `stride` apart in memory and `packed_stride` apart in the packed data. */
@@ -28,10 +36,12 @@ typedef struct column {
 
 static void move_column(const transfer *move, char *block, int64_t length, const column *shape)
 {
-    if (move->unpack)
-        rows_copy(block, shape->stride, move->packed, shape->packed_stride, length, shape->count);
+    char *other = other_side(move, block);
+    int64_t other_stride = move->way == ROWS_MIRROR ? shape->stride : shape->packed_stride;
+    if (move->way == ROWS_PACK)
+        rows_copy(other, other_stride, block, shape->stride, length, shape->count);
     else
-        rows_copy(move->packed, shape->packed_stride, block, shape->stride, length, shape->count);
+        rows_copy(block, shape->stride, other, other_stride, length, shape->count);
 }
 
 /* One column for each block of a node. It advances by one repetition. */
@@ -45,7 +55,7 @@ static void move_columns(transfer *move, const shape_node *node, char *origin, c
                 move_columns(move, part.node, item, shape);
             } else {
                 move_column(move, item, part.size, shape);
-                move->packed += part.size;
+                move->done += part.size;
             }
         }
     }
@@ -66,7 +76,7 @@ static void move_items(transfer *move, const shape_part *part, char *item, int64
 {
     if (!part->node) {
         move_column(move, item, part->size, &(column){count, part->stride, part->size});
-        move->packed += count * part->size;
+        move->done += count * part->size;
         return;
     }
     int64_t tile = tile_of(part, count);
@@ -78,7 +88,7 @@ static void move_items(transfer *move, const shape_part *part, char *item, int64
     for (int64_t done = 0; done < count; done += tile) {
         column shape = {min64(tile, count - done), part->stride, part->size};
         move_columns(move, part->node, shape_step(item, done, part->stride), &shape);
-        move->packed += (shape.count - 1) * part->size;
+        move->done += (shape.count - 1) * part->size;
     }
 }
 
@@ -87,16 +97,17 @@ static void move_entries(transfer *move, const shape_node *node, char *origin, i
 {
     const shape_part *item = &node->item;
     if (node->kind == SHAPE_RAGGED) {
-        rows_move_ragged(origin, node->offsets + first, node->starts + first, end - first, move->packed,
-                         move->unpack);
-        move->packed += node->starts[end] - node->starts[first];
+        rows_move_ragged(origin, node->offsets + first, node->starts + first, end - first,
+                         other_side(move, origin), move->way);
+        move->done += node->starts[end] - node->starts[first];
     } else if (node->kind == SHAPE_LIST) {
         for (const shape_part *part = node->parts + first; part < node->parts + end; part++)
             move_items(move, part, address_at(origin, part->offset), part->count);
     } else if (shape_is_block(item)) {
-        rows_move_indexed(address_at(origin, item->offset), node->offsets + first, item->size, end - first,
-                          move->packed, move->unpack);
-        move->packed += (end - first) * item->size;
+        origin = address_at(origin, item->offset);
+        rows_move_indexed(origin, node->offsets + first, item->size, end - first, other_side(move, origin),
+                          move->way);
+        move->done += (end - first) * item->size;
     } else {
         for (int64_t i = first; i < end; i++)
             move_items(move, item, address_at(origin, item->offset + node->offsets[i]), item->count);
@@ -160,10 +171,17 @@ static ALWAYS_INLINE void move_stream(walker *walk, transfer move, int64_t bytes
 
 void walk_pack(walker *from, void *packed, int64_t bytes)
 {
-    move_stream(from, (transfer){packed, false}, bytes);
+    move_stream(from, (transfer){.way = ROWS_PACK, .packed = packed}, bytes);
 }
 
 void walk_unpack(walker *to, const void *packed, int64_t bytes)
 {
-    move_stream(to, (transfer){(char *)packed, true}, bytes);
+    move_stream(to, (transfer){.way = ROWS_UNPACK, .packed = (char *)packed}, bytes);
+}
+
+void walk_mirror(walker *to, walker *from, int64_t bytes)
+{
+    int64_t shift = (int64_t)((uintptr_t)from->base - (uintptr_t)to->base);
+    move_stream(to, (transfer){.way = ROWS_MIRROR, .shift = shift}, bytes);
+    walk_seek(from, to->position);
 }

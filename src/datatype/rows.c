@@ -1,7 +1,8 @@
 /* The inner loops: copies of many blocks, specialised by the blocks' length. */
 #include "datatype/rows.h"
+#include "datatype/shape.h"
 
-enum { VECTOR = 16, SHORT_MAX = 128 /* longer blocks repay a call to the C library */ };
+enum { WORD = 8, VECTOR = 16, SHORT_MAX = 128 /* longer blocks repay a call to the C library */ };
 
 /* `bytes` is a constant. Going by vectors keeps the compiler from choosing a string instruction. */
 static ALWAYS_INLINE void copy_fixed(char *to, const char *from, int64_t bytes)
@@ -23,21 +24,40 @@ static ALWAYS_INLINE void copy_block(char *to, const char *from, int64_t length,
 }
 
 /* X(longest block, head, tail), in rising order. */
-#define LENGTH_CLASSES(X)                                                                                    \
-    X(1, 1, 0)                                                                                               \
-    X(2, 2, 0) X(3, 2, 1) X(4, 4, 0) X(7, 4, 4) X(8, 8, 0) X(12, 8, 4) X(15, 8, 8) X(16, 16, 0) X(24, 16, 8) \
-        X(32, 16, 16) X(48, 32, 16) X(64, 48, 16) X(96, 64, 32) X(SHORT_MAX, 96, 32) X(INT64_MAX, 0, 0)
+#define LENGTH_CLASSES(X)                                                                            \
+    X(1, 1, 0)                                                                                       \
+    X(2, 2, 0)                                                                                       \
+    X(3, 2, 1)                                                                                       \
+    X(4, 4, 0) X(7, 4, 4) X(8, 8, 0) X(12, 8, 4) X(15, 8, 8) X(16, 16, 0) X(24, 16, 8) X(32, 16, 16) \
+        X(48, 32, 16) X(64, 48, 16) X(96, 64, 32) X(SHORT_MAX, 96, 32) X(INT64_MAX, 0, 0)
 
 /* Where the head is the whole block, the length is a constant too. */
 #define CLASS_LENGTH(longest, head) ((longest) == (head) ? (head) : length)
 
 typedef void strided_loop(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t length,
                           int64_t count);
-typedef void indexed_loop(char *origin, const int64_t *offsets, int64_t length, int64_t count, char *packed);
+typedef void indexed_loop(char *origin, const int64_t *offsets, int64_t length, int64_t count, char *other);
+
+/* Stores are the scarcer resource, so words bound for packed data leave in pairs. */
+static ALWAYS_INLINE void pack_two_words(char *to, const char *from, int64_t stride)
+{
+    uint64_t first, second;
+    memcpy(&first, from, WORD);
+    memcpy(&second, address_at(from, stride), WORD);
+    uint64_t __attribute__((vector_size(VECTOR))) both = {first, second};
+    memcpy(to, &both, VECTOR);
+}
 
 static ALWAYS_INLINE void strided(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                                   int64_t length, int64_t count, int64_t head, int64_t tail)
 {
+    if (head == WORD && tail == 0 && to_stride == WORD) {
+#pragma GCC unroll 2
+        for (; count >= 2; count -= 2, to += VECTOR) {
+            pack_two_words(to, from, from_stride);
+            from = shape_step(from, 2, from_stride);
+        }
+    }
 #pragma GCC unroll 4
     for (; count > 0; count--) {
         copy_block(to, from, length, head, tail);
@@ -46,43 +66,53 @@ static ALWAYS_INLINE void strided(char *to, int64_t to_stride, const char *from,
     }
 }
 
+/* The two ends of one block's move. `done` is the packed bytes before it. */
+typedef struct ends {
+    char *to, *from;
+} ends;
+
+static ALWAYS_INLINE ends ends_of(char *origin, int64_t offset, char *other, int64_t done, rows_way way)
+{
+    char *block = address_at(origin, offset), *far = address_at(other, way == ROWS_MIRROR ? offset : done);
+    return way == ROWS_PACK ? (ends){far, block} : (ends){block, far};
+}
+
 static ALWAYS_INLINE void indexed(char *origin, const int64_t *offsets, int64_t length, int64_t count,
-                                  char *packed, bool unpack, int64_t head, int64_t tail)
+                                  char *other, rows_way way, int64_t head, int64_t tail)
 {
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++, packed += length) {
-        char *block = address_at(origin, offsets[i]);
-        copy_block(unpack ? block : packed, unpack ? packed : block, length, head, tail);
+    for (int64_t i = 0; i < count; i++) {
+        ends move = ends_of(origin, offsets[i], other, i * length, way);
+        copy_block(move.to, move.from, length, head, tail);
     }
 }
 
-#define DEFINE_LOOPS(longest, head, tail)                                                              \
-    static void strided_##longest(char *to, int64_t to_stride, const char *from, int64_t from_stride,  \
-                                  int64_t length, int64_t count)                                       \
+#define DEFINE_INDEXED(name, way, longest, head, tail)                                                 \
+    static void name(char *origin, const int64_t *offsets, int64_t length, int64_t count, char *other) \
     {                                                                                                  \
-        strided(to, to_stride, from, from_stride, CLASS_LENGTH(longest, head), count, head, tail);     \
-    }                                                                                                  \
-    static void gather_##longest(char *origin, const int64_t *offsets, int64_t length, int64_t count,  \
-                                 char *packed)                                                         \
-    {                                                                                                  \
-        indexed(origin, offsets, CLASS_LENGTH(longest, head), count, packed, false, head, tail);       \
-    }                                                                                                  \
-    static void scatter_##longest(char *origin, const int64_t *offsets, int64_t length, int64_t count, \
-                                  char *packed)                                                        \
-    {                                                                                                  \
-        indexed(origin, offsets, CLASS_LENGTH(longest, head), count, packed, true, head, tail);        \
+        indexed(origin, offsets, CLASS_LENGTH(longest, head), count, other, way, head, tail);          \
     }
+#define DEFINE_LOOPS(longest, head, tail)                                                             \
+    static void strided_##longest(char *to, int64_t to_stride, const char *from, int64_t from_stride, \
+                                  int64_t length, int64_t count)                                      \
+    {                                                                                                 \
+        strided(to, to_stride, from, from_stride, CLASS_LENGTH(longest, head), count, head, tail);    \
+    }                                                                                                 \
+    DEFINE_INDEXED(pack_##longest, ROWS_PACK, longest, head, tail)                                    \
+    DEFINE_INDEXED(unpack_##longest, ROWS_UNPACK, longest, head, tail)                                \
+    DEFINE_INDEXED(mirror_##longest, ROWS_MIRROR, longest, head, tail)
 LENGTH_CLASSES(DEFINE_LOOPS)
 
 typedef struct length_class {
     int64_t longest;
     strided_loop *strided;
-    indexed_loop *gather, *scatter;
+    indexed_loop *indexed[ROWS_WAYS];
 } length_class;
 
 static const length_class *class_of(int64_t length)
 {
-#define CLASS(longest, head, tail) {longest, strided_##longest, gather_##longest, scatter_##longest},
+#define CLASS(longest, head, tail) \
+    {longest, strided_##longest, {pack_##longest, unpack_##longest, mirror_##longest}},
     static const length_class classes[] = {LENGTH_CLASSES(CLASS)};
     _Static_assert(LENGTH(classes) == 16, "the search halves the table");
     const length_class *found = classes;
@@ -97,11 +127,10 @@ void rows_copy(char *to, int64_t to_stride, const char *from, int64_t from_strid
     class_of(length)->strided(to, to_stride, from, from_stride, length, count);
 }
 
-void rows_move_indexed(char *origin, const int64_t *offsets, int64_t length, int64_t count, char *packed,
-                       bool unpack)
+void rows_move_indexed(char *origin, const int64_t *offsets, int64_t length, int64_t count, char *other,
+                       rows_way way)
 {
-    const length_class *loops = class_of(length);
-    (unpack ? loops->scatter : loops->gather)(origin, offsets, length, count, packed);
+    class_of(length)->indexed[way](origin, offsets, length, count, other);
 }
 
 /* Few classes, since lengths that vary make each branch a guess. */
@@ -124,21 +153,22 @@ static ALWAYS_INLINE void copy_any(char *to, const char *from, int64_t length)
 }
 
 static ALWAYS_INLINE void ragged(char *origin, const int64_t *offsets, const int64_t *starts, int64_t count,
-                                 char *packed, bool unpack)
+                                 char *other, rows_way way)
 {
-    for (int64_t i = 0; i < count; i++) {
-        char *block = address_at(origin, offsets[i]);
+    for (int64_t i = 0, done = 0; i < count; i++) {
         int64_t length = starts[i + 1] - starts[i];
-        copy_any(unpack ? block : packed, unpack ? packed : block, length);
-        packed += length;
+        ends move = ends_of(origin, offsets[i], other, done, way);
+        copy_any(move.to, move.from, length);
+        done += length;
     }
 }
 
-void rows_move_ragged(char *origin, const int64_t *offsets, const int64_t *starts, int64_t count,
-                      char *packed, bool unpack)
+void rows_move_ragged(char *origin, const int64_t *offsets, const int64_t *starts, int64_t count, char *other,
+                      rows_way way)
 {
-    if (unpack)
-        ragged(origin, offsets, starts, count, packed, true);
-    else
-        ragged(origin, offsets, starts, count, packed, false);
+    switch (way) {
+    case ROWS_PACK: ragged(origin, offsets, starts, count, other, ROWS_PACK); break;
+    case ROWS_UNPACK: ragged(origin, offsets, starts, count, other, ROWS_UNPACK); break;
+    default: ragged(origin, offsets, starts, count, other, ROWS_MIRROR); break;
+    }
 }

@@ -26,16 +26,6 @@ rma_status shape_node_new(shape_kind kind, int64_t count, shape_node **node)
     return RMA_OK;
 }
 
-void shape_node_embed(shape_node *node, const shape_part *part, const shape_measures *measures)
-{
-    static int64_t no_offset;
-    node->kind = SHAPE_INDEXED;
-    node->count = 1;
-    node->item = *part;
-    node->offsets = &no_offset;
-    node->measures = *measures;
-}
-
 static bool measure_indexed(shape_node *node)
 {
     shape_measures *all = &node->measures;

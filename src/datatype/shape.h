@@ -95,7 +95,7 @@ static inline bool shape_spread(int64_t *low, int64_t *high, int64_t offset, int
 }
 
 /* False if a measure overflows, the distance from low to high included. */
-static inline bool shape_part_measure(const shape_part *part, shape_measures *measures)
+static ALWAYS_INLINE bool shape_part_measure(const shape_part *part, shape_measures *measures)
 {
     int64_t width;
     *measures = part->node ? part->node->measures : (shape_measures){part->size, 0, part->size, 1, 0};
@@ -115,6 +115,12 @@ static inline bool shape_is_block(const shape_part *part)
     return part->count == 1 && !part->node;
 }
 
+/* Whether two parts differ in their offsets at most. */
+static inline bool shape_alike(const shape_part *a, const shape_part *b)
+{
+    return a->size == b->size && a->count == b->count && a->stride == b->stride && a->node == b->node;
+}
+
 /* Turns a part into `count` > 0 of itself, `stride` apart, if that takes no new node. The caller knows
  * that the size of the result fits. */
 static inline bool shape_fold(shape_part *part, int64_t count, int64_t stride)
@@ -132,9 +138,6 @@ static inline bool shape_fold(shape_part *part, int64_t count, int64_t stride)
     }
     return true;
 }
-
-/* Makes `node` stand for the one entry `part`, without allocating or taking a reference. */
-void shape_node_embed(shape_node *node, const shape_part *part, const shape_measures *measures);
 
 static inline shape_part shape_entry(const shape_node *node, int64_t entry)
 {

@@ -83,7 +83,7 @@ static ALWAYS_INLINE int64_t rows_within(int64_t rows, int64_t length, int64_t l
     return rows * length <= limit ? rows : limit / length;
 }
 
-walk_run walk_next(walker *walk, int64_t limit)
+walk_run walk_next_general(walker *walk, int64_t limit)
 {
     locate(walk);
     if (walk->done > 0 || walk->rows == 1 || limit < walk->length) {
@@ -148,6 +148,9 @@ void walk_copy(walker *to, walker *from, int64_t bytes)
         walk_unpack(to, take_dense(from, bytes), bytes);
     else if (shape_is_block(&to->top))
         walk_pack(from, take_dense(to, bytes), bytes);
+    else if (to->position == from->position && to->top.offset == from->top.offset &&
+             shape_alike(&to->top, &from->top))
+        walk_mirror(to, from, bytes);
     else
         while (bytes > 0) bytes -= copy_step(to, from, bytes);
 }

@@ -63,7 +63,32 @@ void walk_pack(walker *from, void *packed, int64_t bytes);
 void walk_unpack(walker *to, const void *packed, int64_t bytes);
 void walk_copy(walker *to, walker *from, int64_t bytes);
 
+/* walk_copy()'s way for two walkers at the same byte of equal streams, which differ only in their bases. */
+void walk_mirror(walker *to, walker *from, int64_t bytes);
+
+/* All of walk_next() but its shortcut. */
+walk_run walk_next_general(walker *walk, int64_t limit);
+
 /* Advances by one run, of 1 to `limit` bytes in all; the stream must still hold `limit` > 0. */
-walk_run walk_next(walker *walk, int64_t limit);
+static inline walk_run walk_next(walker *walk, int64_t limit)
+{
+    /* A list of blocks takes a call for each, so the step to its next block is kept short. */
+    const shape_node *node = walk->node;
+    if (!node || walk->rows > 0 || walk->entry + 1 == node->count) return walk_next_general(walk, limit);
+    int64_t entry = walk->entry + 1, length;
+    char *origin = walk->origin;
+    if (node->kind == SHAPE_RAGGED) {
+        length = node->starts[entry + 1] - node->starts[entry];
+    } else if (node->kind == SHAPE_INDEXED && shape_is_block(&node->item)) {
+        length = node->item.size;
+        origin = address_at(origin, node->item.offset);
+    } else {
+        return walk_next_general(walk, limit);
+    }
+    if (length > limit) return walk_next_general(walk, limit);
+    walk->entry = entry;
+    walk->position += length;
+    return (walk_run){address_at(origin, node->offsets[entry]), length, 1, length};
+}
 
 #endif
