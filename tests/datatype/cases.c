@@ -173,6 +173,13 @@ static void blocks_of_every_length_are_copied_exactly(void **state)
             walk_seek(&walk, 0);
             walk_pack(&walk, back, bytes);
             assert_memory_equal(back, packed, (size_t)bytes);
+
+            walker source;
+            walk_start(&source, walk.layout, 1, model);
+            memset(memory, 0, sizeof memory);
+            walk_seek(&walk, 0);
+            walk_copy(&walk, &source, bytes);
+            assert_memory_equal(memory, model, sizeof memory);
         }
 }
 
