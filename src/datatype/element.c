@@ -23,6 +23,7 @@ static shape_node pair_with_hole = {
         .type = (element_type),                                                                             \
         .id = (element_type),                                                                               \
         .wire_size = WIRE_HEADER + (HAS_HOLE(value, index_offset) ? WIRE_WORD + 2 * WIRE_BLOCK : 0),        \
+        .blocks = 1 + HAS_HOLE(value, index_offset),                                                        \
         .whole.item = {0, 1, 0, (value) + (index), HAS_HOLE(value, index_offset) ? &pair_with_hole : NULL}, \
     },
 const rma_layout layout_elements[TYPE_COUNT] = {ELEMENTS(LAYOUT)};

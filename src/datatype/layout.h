@@ -12,6 +12,7 @@ struct rma_layout {
     bool resized;  /* lb and extent were set outright, here or further in, and outrank those of mere data */
     _Atomic int64_t references; /* 0 for an element's layout */
     int64_t wire_size;
+    int64_t blocks;   /* in one repetition; a few that touch by chance may be counted apart */
     shape_node whole; /* `whole.item` is the root; the node around it lets a walker repeat that */
 };
 

@@ -28,6 +28,7 @@ static ALWAYS_INLINE rma_status layout_make(const layout_draft *draft, rma_layou
     made->bounds = (rma_bounds){measures.size, draft->lb, extent, measures.low, measures.high - measures.low};
     made->type = draft->type;
     made->resized = draft->resized;
+    made->blocks = root.size ? measures.blocks : 0;
     made->whole.item = root;
     made->whole.measures = measures;
     return RMA_OK;

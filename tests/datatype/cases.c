@@ -81,6 +81,7 @@ static void elements_are_static_and_named(void **state)
         assert_int_equal(rma_layout_type(copy), type);
         assert_memory_equal(&copy->bounds, &layout->bounds, sizeof(rma_bounds));
         assert_int_equal(layout_wire_size(copy), layout_wire_size(layout));
+        assert_int_equal(copy->blocks, layout->blocks);
         assert_non_null(rma_type_name(type));
     }
     assert_string_equal(rma_type_name(RMA_FLOAT64), "float64");
@@ -181,6 +182,27 @@ static void blocks_of_every_length_are_copied_exactly(void **state)
             walk_copy(&walk, &source, bytes);
             assert_memory_equal(memory, model, sizeof memory);
         }
+}
+
+/* Equal, dividing and unrelated lengths, on both sides of the length from which copies are direct. */
+static void vectors_copy_to_vectors_in_pieces(void **state)
+{
+    (void)state;
+    enum { BYTES = 14400, PIECE = 5003 };
+    static const int64_t lengths[] = {4, 8, 24, 100, 288, 600};
+    static char source[3 * BYTES], target[sizeof source], model[sizeof source];
+    for (size_t i = 0; i < sizeof source; i++) source[i] = (char)(i % 113 + 1);
+    for (size_t pair = 0; pair < LENGTH(lengths) * LENGTH(lengths); pair++) {
+        int64_t a = lengths[pair / LENGTH(lengths)], b = lengths[pair % LENGTH(lengths)];
+        memset(target, 0, sizeof target);
+        memset(model, 0, sizeof model);
+        for (int64_t i = 0; i < BYTES; i++) model[i / a * (a + 3) + i % a] = source[i / b * (b + 5) + i % b];
+        walker to, from;
+        walk_start(&to, MAKE(vector, BYTES / a, a, a + 3, BYTE), 1, target);
+        walk_start(&from, MAKE(vector, BYTES / b, b, b + 5, BYTE), 1, source);
+        for (int64_t left = BYTES; left > 0; left -= PIECE) walk_copy(&to, &from, min64(left, PIECE));
+        assert_memory_equal(target, model, sizeof model);
+    }
 }
 
 static void counts_have_64_bits(void **state)
@@ -370,6 +392,7 @@ int main(void)
         TEST(a_dense_subarray_lies_at_its_true_lower_bound),
         TEST(regular_descriptions_become_one_run),
         TEST(blocks_of_every_length_are_copied_exactly),
+        TEST(vectors_copy_to_vectors_in_pieces),
         TEST(counts_have_64_bits),
         TEST(overflow_is_refused),
         TEST(bad_arguments_are_named),

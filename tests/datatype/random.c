@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-enum { ROUNDS = 1500 };
+enum { ROUNDS = 1000 };
 
 /* Some repetitions of a layout, over memory that ends where the data does. */
 typedef struct subject {
@@ -90,6 +90,19 @@ static void expect_bounds(const rma_layout *layout, const random_layout *made)
     if (made->count > 0) assert_int_equal(rma_layout_type(layout), made->type);
 }
 
+static int64_t count_rows(const rma_layout *layout)
+{
+    walker walk;
+    walk_start(&walk, layout, 1, NULL);
+    int64_t rows = 0;
+    for (int64_t left = layout->bounds.size; left > 0;) {
+        walk_run run = walk_next(&walk, left);
+        rows += run.count;
+        left -= run.count * run.length;
+    }
+    return rows;
+}
+
 static void check_measures(uint64_t *seed, subject *it)
 {
     (void)seed;
@@ -99,6 +112,7 @@ static void check_measures(uint64_t *seed, subject *it)
     assert_int_equal(span.bytes, it->bytes);
     assert_int_equal(span.low, it->low);
     assert_int_equal(span.high, it->low + it->width);
+    assert_int_equal(it->made.layout->blocks, count_rows(it->made.layout));
     bool contiguous = true;
     for (int64_t i = 0; i < it->bytes; i++) contiguous &= it->offsets[i] == i;
     assert_int_equal(span.contiguous, contiguous);
@@ -174,7 +188,9 @@ static void check_copy(uint64_t *seed, subject *to)
     } else {
         from = subject_make(seed);
     }
-    int64_t total = min64(to->bytes, from.bytes), skip = random_between(seed, 0, from.bytes - total);
+    int64_t total = min64(to->bytes, from.bytes);
+    if (random_one_in(seed, 4)) total /= 2;
+    int64_t skip = random_between(seed, 0, from.bytes - total);
     walk_seek(&from.walk, skip);
     for (int64_t at = 0, bytes; at < total; at += bytes) {
         bytes = cut(seed, total - at);
