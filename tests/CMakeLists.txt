@@ -11,11 +11,12 @@ function(rma_add_unit_test name)
 endfunction()
 
 # rma_add_job_test(NAME PLACE RANKS [MPI openmpi|mpich] [WITH LAUNCHER_ARG...] [LABELS LABEL...]
-#                  [ENVIRONMENT VAR=VALUE...] [TIMEOUT SECONDS] COMMAND PROGRAM [ARG...])
+#                  [ENVIRONMENT VAR=VALUE...] [TIMEOUT SECONDS] [JUDGE SCRIPT [ARG...]]
+#                  COMMAND PROGRAM [ARG...])
 # Runs a job through rigs/launch, which lists the places. The test is named NAME.PLACE.RANKS and has
-# the place as a label. PROGRAM may be a target.
+# the place as a label. PROGRAM may be a target. A JUDGE gets the job's command line, and runs it.
 function(rma_add_job_test name place ranks)
-    cmake_parse_arguments(PARSE_ARGV 3 job "" "MPI;TIMEOUT" "WITH;LABELS;ENVIRONMENT;COMMAND")
+    cmake_parse_arguments(PARSE_ARGV 3 job "" "MPI;TIMEOUT" "WITH;LABELS;ENVIRONMENT;JUDGE;COMMAND")
     set(options --rmarun ${PROJECT_BINARY_DIR}/bin/rmarun)
     if(job_MPI)
         list(APPEND options --mpi ${job_MPI})
@@ -33,7 +34,8 @@ function(rma_add_job_test name place ranks)
     list(APPEND job_LABELS ${place})
     set(test ${name}.${place}.${ranks})
     add_test(NAME ${test}
-             COMMAND ${PROJECT_SOURCE_DIR}/tests/rigs/launch ${options} ${place} ${ranks} ${program} ${job_COMMAND})
+             COMMAND ${job_JUDGE} ${PROJECT_SOURCE_DIR}/tests/rigs/launch ${options} ${place} ${ranks}
+                     ${program} ${job_COMMAND})
     set_tests_properties(${test} PROPERTIES LABELS "${job_LABELS}" ENVIRONMENT "${job_ENVIRONMENT}"
                          PROCESSORS ${ranks} SKIP_RETURN_CODE 77 TIMEOUT ${job_TIMEOUT})
 endfunction()

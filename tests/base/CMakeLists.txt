@@ -1,0 +1,1 @@
+rma_add_unit_test(ranges ranges.c)
