@@ -13,13 +13,13 @@ typedef struct cursor {
     int64_t used;
 } cursor;
 
-static cursor cursor_on(char *address, int64_t bytes)
+static ALWAYS_INLINE cursor cursor_on(char *address, int64_t bytes)
 {
     return (cursor){.run = {.address = address, .length = bytes, .count = 1}};
 }
 
 /* How many rows of `length` lie ahead, evenly spaced: whole rows of the run, or cuts of its first. */
-static int64_t cursor_rows(const cursor *at, int64_t length, int64_t wanted)
+static ALWAYS_INLINE int64_t cursor_rows(const cursor *at, int64_t length, int64_t wanted)
 {
     if (length == at->run.length) return min64(at->run.count, wanted);
     int64_t left = at->run.length - at->used;
@@ -28,7 +28,7 @@ static int64_t cursor_rows(const cursor *at, int64_t length, int64_t wanted)
 }
 
 /* Passes over such rows, and returns where they are. */
-static walk_run cursor_take(cursor *at, int64_t length, int64_t rows)
+static ALWAYS_INLINE walk_run cursor_take(cursor *at, int64_t length, int64_t rows)
 {
     walk_run *run = &at->run;
     walk_run taken = {address_at(run->address, at->used), length, rows, run->stride};
@@ -45,7 +45,7 @@ static walk_run cursor_take(cursor *at, int64_t length, int64_t rows)
 }
 
 /* Combines all of `target` with as much of `operand`, which holds that much, in few kernel calls. */
-static void combine_runs(op_kernel *kernel, cursor target, cursor *operand)
+static ALWAYS_INLINE void combine_runs(op_kernel *kernel, cursor target, cursor *operand)
 {
     while (target.run.count) {
         int64_t length = min64(target.run.length - target.used, operand->run.length - operand->used);
@@ -66,7 +66,7 @@ static NOINLINE void combine_staged(op_kernel *kernel, walker *target, cursor *o
 }
 
 /* Combines one run of the operand, of a type that is not padded, into the target. */
-static void combine_from(op_kernel *kernel, walker *target, cursor operand, int64_t bytes)
+static ALWAYS_INLINE void combine_from(op_kernel *kernel, walker *target, cursor operand, int64_t bytes)
 {
     while (bytes) {
         walk_run run = walk_next(target, bytes);

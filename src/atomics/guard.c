@@ -44,7 +44,7 @@ rma_status guard_lock_slowly(const update_area *area, guard_stripe *stripe, unsi
         bool flagged = atomic_load_explicit(&stripe->starving, memory_order_relaxed);
         if ((starving || !flagged) &&
             atomic_load_explicit(&stripe->state, memory_order_relaxed) == STRIPE_FREE &&
-            guard_try_lock(stripe, state))
+            guard_seize(stripe, state))
             break;
         if (starving && !flagged) {
             atomic_store_explicit(&stripe->starving, 1, memory_order_relaxed);

@@ -123,20 +123,24 @@ static ALWAYS_INLINE void guard_unlock(guard_stripe *stripe)
     atomic_store_explicit(&stripe->state, STRIPE_FREE, memory_order_release);
 }
 
-static ALWAYS_INLINE bool guard_try_lock(guard_stripe *stripe, unsigned state)
+static ALWAYS_INLINE bool guard_seize(guard_stripe *stripe, unsigned state)
 {
     unsigned seen = STRIPE_FREE;
     return atomic_compare_exchange_strong(&stripe->state, &seen, state);
 }
 
-static ALWAYS_INLINE rma_status guard_lock(const update_area *area, guard_stripe *stripe, unsigned state)
+static ALWAYS_INLINE bool guard_try_lock(guard_stripe *stripe, unsigned state)
 {
     /* The hint is read second so that the line is fetched once, for writing. */
-    if (LIKELY(guard_try_lock(stripe, state))) {
-        if (LIKELY(!atomic_load_explicit(&stripe->starving, memory_order_relaxed))) return RMA_OK;
-        guard_unlock(stripe);
-    }
-    return guard_lock_slowly(area, stripe, state);
+    if (UNLIKELY(!guard_seize(stripe, state))) return false;
+    if (LIKELY(!atomic_load_explicit(&stripe->starving, memory_order_relaxed))) return true;
+    guard_unlock(stripe);
+    return false;
+}
+
+static ALWAYS_INLINE rma_status guard_lock(const update_area *area, guard_stripe *stripe, unsigned state)
+{
+    return LIKELY(guard_try_lock(stripe, state)) ? RMA_OK : guard_lock_slowly(area, stripe, state);
 }
 
 /* A bit for each stripe that the offsets from `low` up to `high` > `low` fall in. */
@@ -164,6 +168,22 @@ static ALWAYS_INLINE bool guard_quiet(update_guard *guard, unsigned stripes)
         if (UNLIKELY(state >= SLOT_BUSY) && (stripes >> state / CACHE_LINE & 1)) return false;
     }
     return true;
+}
+
+/* Makes the one stripe of a range a kernel's own until guard_unlock(). False if the range has more
+ * stripes or that needs a wait. */
+static ALWAYS_INLINE bool guard_try_enter(const update_area *area, int64_t low, int64_t high,
+                                          guard_stripe **entered)
+{
+    update_guard *guard = area->guard;
+    uint32_t offset = guard_stripe_offset(area, low);
+    guard_stripe *stripe = guard_stripe_at(guard, offset);
+    if (UNLIKELY((uint64_t)(low ^ (high - 1)) >> area->shift >= CACHE_LINE)) return false;
+    if (!guard_try_lock(stripe, STRIPE_KERNEL)) return false;
+    *entered = stripe;
+    if (LIKELY(guard_quiet(guard, 1U << offset / CACHE_LINE))) return true;
+    guard_unlock(stripe);
+    return false;
 }
 
 /* Makes the stripes a kernel's own until guard_leave(). Holds none after an error. */

@@ -1,9 +1,28 @@
-/* IEEE binary16 to and from float, for compilers and CPUs that lack it. Without branches, so that loops
- * vectorise. A float has over twice the digits, so a sum or product rounded through it is rounded right. */
+/* IEEE binary16 to and from float, one at a time. A float has over twice the digits, so a sum or product
+ * rounded through it is rounded right. */
 #ifndef ATOMICS_HALF_H
 #define ATOMICS_HALF_H
 
 #include "base/base.h"
+
+#if defined(__ARM_FP16_FORMAT_IEEE)
+
+typedef union half_bits {
+    __fp16 value;
+    uint16_t bits;
+} half_bits;
+
+static inline float half_widen(uint16_t half)
+{
+    return (half_bits){.bits = half}.value;
+}
+
+static inline uint16_t half_narrow(float value)
+{
+    return (half_bits){.value = (__fp16)value}.bits;
+}
+
+#else
 
 enum {
     HALF_SIGN = 0x8000,
@@ -23,7 +42,7 @@ typedef union float_bits {
 /* The last digit of this float is worth the least subnormal half, so adding it aligns and rounds one. */
 static const float_bits half_pivot = {.value = 0.5F};
 
-static ALWAYS_INLINE float half_widen(uint16_t half)
+static inline float half_widen(uint16_t half)
 {
     int32_t size = half & ~HALF_SIGN;
     float_bits small = {.value = (float_bits){.bits = half_pivot.bits + size}.value - half_pivot.value};
@@ -33,7 +52,7 @@ static ALWAYS_INLINE float half_widen(uint16_t half)
 }
 
 /* Rounds to nearest, ties to even. */
-static ALWAYS_INLINE uint16_t half_narrow(float value)
+static inline uint16_t half_narrow(float value)
 {
     int32_t bits = (float_bits){.value = value}.bits;
     int32_t size = bits & INT32_MAX;
@@ -46,4 +65,5 @@ static ALWAYS_INLINE uint16_t half_narrow(float value)
     return (uint16_t)(half | ((bits >> 16) & HALF_SIGN));
 }
 
+#endif
 #endif

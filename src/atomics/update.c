@@ -31,43 +31,22 @@ static ALWAYS_INLINE void permit_give(permit held)
         guard_withdraw(held.slot);
 }
 
-static word apply_to_word(char *address, word operand, rma_type type, rma_op op)
+static ALWAYS_INLINE rma_status update_word(const update_area *area, int64_t offset, const void *operand,
+                                            void *result, rma_type type, rma_op op, int width)
 {
-    int width = elements[type].size;
-    if (op == RMA_NO_OP || op == RMA_REPLACE || (op == RMA_SUM && word_is_integer(type)))
-        return word_fetch(address, operand, width, op);
-    word old = word_fetch(address, operand, width, RMA_NO_OP);
-    word combined;
-    do {
-        combined = old;
-        op_combine(op, type, &combined, &operand, 1);
-    } while (!word_swap(address, &old, combined, width));
-    return old;
-}
-
-static NOINLINE rma_status update_element(const update_area *area, int64_t offset, const void *operand,
-                                          void *result, rma_type type, rma_op op)
-{
-    if (update_try(area, offset, operand, result, type, op)) return RMA_OK;
     char *address = address_at(area->base, offset);
-    int size = elements[type].size;
-    if (word_holds(address, type)) {
-        word value = op == RMA_NO_OP ? (word){.u64 = 0} : word_read(operand, size);
-        permit held;
-        TRY(permit_take(area, offset, &held));
-        word old = apply_to_word(address, value, type, op);
-        permit_give(held);
-        word_write(result, old, size);
-        return RMA_OK;
+    word value = op == RMA_NO_OP ? (word){.u64 = 0} : word_read(operand, width);
+    bool direct = op == RMA_NO_OP || op == RMA_REPLACE || (op == RMA_SUM && word_is_integer(type));
+    permit held;
+    TRY(permit_take(area, offset, &held));
+    word old = word_fetch(address, value, width, direct ? op : RMA_NO_OP);
+    while (!direct) {
+        word combined = old;
+        op_combine(op, type, &combined, operand, 1);
+        if (word_swap(address, &old, combined, width)) break;
     }
-
-    char old[ELEMENT_MAX];
-    unsigned stripes = guard_stripes(area, offset, offset + size);
-    TRY(guard_enter(area, stripes));
-    if (result) memcpy(old, address, (size_t)size);
-    op_combine(op, type, address, operand, 1);
-    guard_leave(area, stripes);
-    if (result) memcpy(result, old, (size_t)size);
+    permit_give(held);
+    word_write(result, old, width);
     return RMA_OK;
 }
 
@@ -100,39 +79,64 @@ rma_status update_swap(const update_area *area, int64_t offset, const void *expe
     return RMA_OK;
 }
 
-static ALWAYS_INLINE rma_status update_piece(const update_area *area, int64_t offset, const void *operand,
-                                             void *result, int64_t bytes, rma_type type, rma_op op)
+static ALWAYS_INLINE void apply(char *address, const void *operand, void *result, int64_t bytes,
+                                rma_type type, rma_op op)
 {
-    char *address = address_at(area->base, offset);
-    unsigned stripes = guard_stripes(area, offset, offset + bytes);
-    TRY(guard_enter(area, stripes));
     if (result) memmove(result, address, (size_t)bytes);
     if (op == RMA_REPLACE)
         memmove(address, operand, (size_t)bytes);
     else if (op != RMA_NO_OP)
         op_active->cells[type][op](address, operand, bytes, 1, 0, 0);
-    guard_leave(area, stripes);
-    return RMA_OK;
 }
 
 /* Pieces are whole elements, since the size of a type without padding is a power of two. */
 static NOINLINE rma_status update_pieces(const update_area *area, int64_t offset, const void *operand,
                                          void *result, int64_t bytes, rma_type type, rma_op op)
 {
-    int64_t piece = result && op != RMA_NO_OP ? FETCH_PIECE : PIECE;
-    for (int64_t done = 0; done < bytes; done += piece)
-        TRY(update_piece(area, offset + done, address_at(operand, done),
-                         result ? address_at(result, done) : NULL, min64(piece, bytes - done), type, op));
+    int64_t most = result && op != RMA_NO_OP ? FETCH_PIECE : PIECE;
+    for (int64_t done = 0; done < bytes; done += most) {
+        int64_t piece = min64(most, bytes - done);
+        unsigned stripes = guard_stripes(area, offset + done, offset + done + piece);
+        TRY(guard_enter(area, stripes));
+        apply(address_at(area->base, offset + done), address_at(operand, done),
+              result ? address_at(result, done) : NULL, piece, type, op);
+        guard_leave(area, stripes);
+    }
     return RMA_OK;
+}
+
+/* The usual array is short, lies in one stripe and finds it free. */
+static ALWAYS_INLINE rma_status update_locked(const update_area *area, int64_t offset, const void *operand,
+                                              void *result, int64_t bytes, rma_type type, rma_op op)
+{
+    guard_stripe *stripe;
+    if (UNLIKELY((uint64_t)bytes - 1 >= FETCH_PIECE ||
+                 !guard_try_enter(area, offset, offset + bytes, &stripe)))
+        return update_pieces(area, offset, operand, result, bytes, type, op);
+    apply(address_at(area->base, offset), operand, result, bytes, type, op);
+    guard_unlock(stripe);
+    return RMA_OK;
+}
+
+static NOINLINE rma_status update_element(const update_area *area, int64_t offset, const void *operand,
+                                          void *result, rma_type type, rma_op op)
+{
+    if (update_try(area, offset, operand, result, type, op)) return RMA_OK;
+    int size = elements[type].size;
+    if (word_holds(address_at(area->base, offset), type)) {
+#define UPDATE_WORD(T, member) return update_word(area, offset, operand, result, type, op, sizeof(T))
+        WORD_BY_WIDTH(size, UPDATE_WORD)
+    }
+    char copy[ELEMENT_MAX];
+    if (result && result == operand) operand = memcpy(copy, operand, (size_t)size);
+    return update_locked(area, offset, operand, result, size, type, op);
 }
 
 rma_status update_array(const update_area *area, int64_t offset, const void *operand, void *result,
                         int64_t bytes, rma_type type, rma_op op)
 {
     if (bytes == elements[type].size) return update_element(area, offset, operand, result, type, op);
-    if (bytes <= 0 || bytes > FETCH_PIECE)
-        return update_pieces(area, offset, operand, result, bytes, type, op);
-    return update_piece(area, offset, operand, result, bytes, type, op);
+    return update_locked(area, offset, operand, result, bytes, type, op);
 }
 
 rma_status update_walk(const update_area *area, int64_t low, int64_t high, walker *target, walker *operand,
