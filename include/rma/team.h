@@ -58,6 +58,10 @@ RMA_API rma_status rma_barrier(rma_team *team);
 /** Gathers `bytes` from every rank into `all`, in rank order. Collective. */
 RMA_API rma_status rma_allgather(rma_team *team, const void *mine, void *all, int64_t bytes);
 
+/** Asks the launcher that rma_team_world() joined to end every process of the job and to exit with
+ * `status`, 0 included. It may return, and does at once without a launcher; the caller then exits. */
+RMA_API rma_status rma_job_abort(int status);
+
 RMA_END_DECLS
 
 #endif

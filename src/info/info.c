@@ -52,6 +52,7 @@ static rma_status walk_build(walk *to)
     tell_text(to, PATH("build", "compiler"), BUILD_COMPILER);
     tell_text(to, PATH("build", "pmix"), BUILD_PMIX);
     tell_text(to, PATH("build", "hwloc"), BUILD_HWLOC);
+    tell_text(to, PATH("build", "kernels"), op_active->name);
     tell_flag(to, PATH("build", "cuda_aware_support"), rma_cuda_aware_support(), "accepts device pointers");
     tell_number(to, PATH("build", "long_double_digits"), RMA_LONG_DOUBLE_DIGITS, "bits in the significand");
     tell_flag(to, PATH("build", "float80"), RMA_HAVE_FLOAT80, "ops on x87 extended precision");

@@ -5,6 +5,7 @@
 #include "runtime/launcher.h"
 
 #include <pthread.h>
+#include <rma/team.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 /* A launcher expects a process to come and go once, so all users share this, and it lasts until exit. */
 static struct bootstrap {
     pthread_mutex_t lock;
-    const launcher *launcher; /* NULL until joined, and for a process alone */
+    const launcher *_Atomic launcher; /* NULL until joined, and for a process alone */
     pid_t process;
     int rank, size;
     unsigned rounds;
@@ -85,4 +86,11 @@ int bootstrap_allgather(const void *mine, void *all, size_t bytes, void *job)
 void bootstrap_close(bootstrap *job)
 {
     if (job) atomic_fetch_sub(&job->users, 1);
+}
+
+rma_status rma_job_abort(int status)
+{
+    /* Without the lock, which a thread that waits for the other ranks may hold. */
+    const launcher *joined = shared.launcher;
+    return joined ? joined->abort(status) : RMA_OK;
 }

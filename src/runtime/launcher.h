@@ -1,4 +1,4 @@
-/* What bootstrap needs of a launcher's protocol. Calls never overlap. */
+/* What bootstrap needs of a launcher's protocol. Only abort() may overlap another call. */
 #ifndef RUNTIME_LAUNCHER_H
 #define RUNTIME_LAUNCHER_H
 
@@ -9,6 +9,7 @@ typedef struct launcher {
     rma_status (*join)(int *rank, int *size);
     /* `round` is the same on all ranks and never repeats, since a key can be published only once. */
     rma_status (*allgather)(unsigned round, const void *mine, void *all, size_t bytes);
+    rma_status (*abort)(int status);
     /* At exit, after the last bootstrap was closed. A launcher fails a job whose ranks just vanish. */
     void (*leave)(void);
 } launcher;

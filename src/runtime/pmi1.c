@@ -28,6 +28,13 @@ static const char *reply_value(const char *key)
     return word ? word + strlen(key) : "";
 }
 
+static rma_status tell(const char *request, int length)
+{
+    if (TEMP_FAILURE_RETRY(send(channel, request, (size_t)length, MSG_NOSIGNAL)) != length)
+        return FAIL(RMA_ERR_BOOTSTRAP, "cannot write to the launcher: %m");
+    return RMA_OK;
+}
+
 __attribute__((format(printf, 1, 2))) static rma_status ask(const char *format, ...)
 {
     char request[LINE];
@@ -35,8 +42,7 @@ __attribute__((format(printf, 1, 2))) static rma_status ask(const char *format, 
     va_start(arguments, format);
     int length = vsnprintf(request, sizeof request, format, arguments);
     va_end(arguments);
-    if (TEMP_FAILURE_RETRY(send(channel, request, (size_t)length, MSG_NOSIGNAL)) != length)
-        return FAIL(RMA_ERR_BOOTSTRAP, "cannot write to the launcher: %m");
+    TRY(tell(request, length));
 
     size_t have = 0;
     do {
@@ -61,7 +67,7 @@ static rma_status read_variable(const char *variable, int *number)
     return RMA_OK;
 }
 
-/* Asks MPI_Initialized() or MPI_Finalized(): an MPICH in this process uses the same socket. */
+/* The answer to "PMPI_Initialized" or "PMPI_Finalized"; an MPICH in this process uses the same socket. */
 static bool host_mpi_is(const char *query)
 {
     int (*function)(int *) = (int (*)(int *))dlsym(RTLD_DEFAULT, query);
@@ -126,9 +132,16 @@ static rma_status pmi1_allgather(unsigned round, const void *mine, void *all, si
     return RMA_OK;
 }
 
+static rma_status pmi1_abort(int status)
+{
+    TRY(check_channel());
+    char request[LINE];
+    return tell(request, snprintf(request, sizeof request, "cmd=abort exitcode=%d\n", status));
+}
+
 static void pmi1_leave(void)
 {
     if (!host_mpi_is("PMPI_Initialized")) ask("cmd=finalize\n");
 }
 
-const launcher launcher_pmi1 = {"PMI_FD", pmi1_join, pmi1_allgather, pmi1_leave};
+const launcher launcher_pmi1 = {"PMI_FD", pmi1_join, pmi1_allgather, pmi1_abort, pmi1_leave};

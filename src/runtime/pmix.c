@@ -10,6 +10,7 @@
 #define PMIX_FUNCTIONS(X)          \
     X(PMIx_Init)                   \
     X(PMIx_Finalize)               \
+    X(PMIx_Abort)                  \
     X(PMIx_Put)                    \
     X(PMIx_Commit)                 \
     X(PMIx_Fence_nb)               \
@@ -20,6 +21,8 @@
 static struct {
     PMIX_FUNCTIONS(LIBRARY_POINTER)
 } api;
+
+enum { DIRECT_RANKS = 8, FETCH_SECONDS = 120 };
 
 static pmix_proc_t self;
 static pmix_rank_t job_size;
@@ -128,11 +131,12 @@ static rma_status fence(void)
 
 static rma_status fetch(pmix_rank_t rank, const char *key, void *into, size_t bytes)
 {
-    /* After the fence, data that the server does not have will never come. */
-    static const pmix_info_t at_once = {.key = PMIX_IMMEDIATE, .value = {PMIX_BOOL, {.flag = true}}};
+    /* PMIX_IMMEDIATE would be quicker to fail, but Open MPI 5 then misses other nodes' data. */
+    static const pmix_info_t patience = {.key = PMIX_TIMEOUT,
+                                         .value = {PMIX_INT, {.integer = FETCH_SECONDS}}};
     pmix_proc_t peer = member(rank);
     pmix_value_t *value;
-    pmix_status_t status = api.PMIx_Get(&peer, key, &at_once, 1, &value);
+    pmix_status_t status = api.PMIx_Get(&peer, key, &patience, 1, &value);
     if (status != PMIX_SUCCESS)
         return FAIL(RMA_ERR_PEER, "rank %u has ended or took no part in start-up (%s)", rank,
                     api.PMIx_Error_string(status));
@@ -144,19 +148,38 @@ static rma_status fetch(pmix_rank_t rank, const char *key, void *into, size_t by
     return FAIL(RMA_ERR_BOOTSTRAP, "rank %u sent %zu bytes at start-up, not %zu", rank, data.size, bytes);
 }
 
+static rma_status publish(const char *key, const void *data, size_t bytes)
+{
+    pmix_value_t value = {PMIX_BYTE_OBJECT, {.bo = {(char *)data, bytes}}};
+    TRY(check(api.PMIx_Put(PMIX_GLOBAL, key, &value), "PMIx_Put"));
+    return check(api.PMIx_Commit(), "PMIx_Commit");
+}
+
 static rma_status pmix_allgather(unsigned round, const void *mine, void *all, size_t bytes)
 {
     if (!bytes) return fence();
     pmix_key_t key;
     snprintf(key, sizeof key, "rma.%u", round);
-    pmix_value_t value = {PMIX_BYTE_OBJECT, {.bo = {(char *)mine, bytes}}};
-    TRY(check(api.PMIx_Put(PMIX_GLOBAL, key, &value), "PMIx_Put"));
-    TRY(check(api.PMIx_Commit(), "PMIx_Commit"));
+    TRY(publish(key, mine, bytes));
     TRY(fence());
-    memmove((char *)all + self.rank * bytes, mine, bytes);
-    for (pmix_rank_t rank = 0; rank < job_size; rank++)
-        if (rank != self.rank) TRY(fetch(rank, key, (char *)all + rank * bytes, bytes));
-    return RMA_OK;
+
+    /* Each fetch is a round trip to the server's one thread, so in a large job rank 0 does it for all. */
+    const bool relayed = job_size > DIRECT_RANKS;
+    if (!relayed || self.rank == 0) {
+        memmove((char *)all + self.rank * bytes, mine, bytes);
+        for (pmix_rank_t rank = 0; rank < job_size; rank++)
+            if (rank != self.rank) TRY(fetch(rank, key, (char *)all + rank * bytes, bytes));
+    }
+    if (!relayed) return RMA_OK;
+    snprintf(key, sizeof key, "rma.%u.all", round);
+    if (self.rank == 0) TRY(publish(key, all, job_size * bytes));
+    TRY(fence());
+    return self.rank == 0 ? RMA_OK : fetch(0, key, all, job_size * bytes);
+}
+
+static rma_status pmix_abort(int status)
+{
+    return check(api.PMIx_Abort(status, "rma_job_abort", NULL, 0), "PMIx_Abort");
 }
 
 static void pmix_leave(void)
@@ -164,4 +187,4 @@ static void pmix_leave(void)
     api.PMIx_Finalize(NULL, 0);
 }
 
-const launcher launcher_pmix = {"PMIX_NAMESPACE", pmix_join, pmix_allgather, pmix_leave};
+const launcher launcher_pmix = {"PMIX_NAMESPACE", pmix_join, pmix_allgather, pmix_abort, pmix_leave};

@@ -1,10 +1,12 @@
 /* A rank that joins its job and checks allgathers of several sizes. It prints "rank R of N".
  *
  * member [WHAT]: the last rank misbehaves as WHAT says: "absent" exits before it joins, "killed" and
- * "vanishes" end after joining. With HOST_MPI, WHAT is the order: "inside" or "around" MPI's lifetime. */
+ * "vanishes" end after joining, and "aborts STATUS" ends the job.
+ * With HOST_MPI, WHAT is the order: "inside" or "around" MPI's lifetime. */
 #include "runtime/bootstrap.h"
 
 #include <err.h>
+#include <rma/team.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,10 +54,16 @@ int main(int argc, char **argv)
     int rank, size;
     bootstrap *first = join(&rank, &size), *second = join(&rank, &size);
 #ifdef HOST_MPI
+    for (size_t bytes = 16; bytes < 19; bytes++) check_allgather(first, rank, size, bytes);
     if (strcmp(what, "around") == 0) MPI_Init(NULL, NULL);
 #endif
     if (strcmp(what, "killed") == 0 && rank == size - 1) raise(SIGKILL);
     if (strcmp(what, "vanishes") == 0 && rank == size - 1) _exit(0);
+    if (strcmp(what, "aborts") == 0) {
+        if (rank == size - 1 && rma_job_abort((int)strtol(argv[2], NULL, 10)) != RMA_OK)
+            errx(EXIT_REFUSED, "%s", rma_last_error());
+        pause();
+    }
 
     static const size_t sizes[] = {8, 0, 1, 256, 257, 5000};
     for (size_t i = 0; i < LENGTH(sizes); i++) check_allgather(i % 2 ? first : second, rank, size, sizes[i]);

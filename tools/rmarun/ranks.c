@@ -91,10 +91,18 @@ static int start_rank(int rank)
     return error;
 }
 
+static void heed_abort(void)
+{
+    if (state.ending || server_abort_status() < 0) return;
+    if (!state.status) state.status = server_abort_status();
+    end_job();
+}
+
 static void note_end(int rank, int how)
 {
     state.pids[rank] = 0;
     state.running--;
+    heed_abort();
     if (state.ending) return;
 
     int status = WIFSIGNALED(how) ? EXIT_SIGNAL + WTERMSIG(how) : WEXITSTATUS(how);
@@ -117,6 +125,7 @@ static void note_end(int rank, int how)
 
 static void reap(void)
 {
+    heed_abort();
     int how;
     for (pid_t child; (child = waitpid(-1, &how, WNOHANG)) > 0;)
         for (int rank = 0; rank < state.plan->size; rank++)
@@ -181,6 +190,6 @@ int ranks_run(const job *plan)
         siginfo_t event;
         if (sigwaitinfo(&handled, &event) > 0) handle(&event);
     }
-    if (state.status || state.asked_to_end) kill_orphans();
+    if (state.ending || state.status || state.asked_to_end) kill_orphans();
     return state.status;
 }

@@ -36,6 +36,9 @@ char **server_admit(const job *plan, int rank);
 /* Whether the rank has connected and not yet said goodbye. */
 bool server_expects(int rank);
 
+/* The exit status with which a rank has asked to end the job, or -1. A SIGCHLD announces it. */
+int server_abort_status(void);
+
 /* Tells the other ranks, so that none waits for this one. */
 void server_announce_end(int rank, bool failed);
 

@@ -13,6 +13,7 @@
 
 static pmix_nspace_t job_name;
 static atomic_bool *connected; /* by rank */
+static atomic_int abort_status = -1;
 static char **rank_environment;
 
 static void check(pmix_status_t status, const char *what)
@@ -41,6 +42,19 @@ static pmix_status_t on_finalize(const pmix_proc_t *process, void *flag, pmix_op
     (void)process, (void)done, (void)argument;
     atomic_store((atomic_bool *)flag, false);
     return PMIX_OPERATION_SUCCEEDED;
+}
+
+static pmix_status_t on_abort(const pmix_proc_t *process, void *flag, int status, const char message[],
+                              pmix_proc_t victims[], size_t count, pmix_op_cbfunc_t done, void *argument)
+{
+    (void)flag, (void)message, (void)victims, (void)count;
+    /* A status that only its upper bits make a failure must not look like success. */
+    int none = -1, code = status & 0xff ? status & 0xff : status != 0;
+    if (atomic_compare_exchange_strong(&abort_status, &none, code) && code)
+        warnx("rank %u aborted the job with status %d", process->rank, status);
+    kill(getpid(), SIGCHLD); /* wakes the main thread */
+    if (done) done(PMIX_SUCCESS, argument);
+    return PMIX_SUCCESS;
 }
 
 static void add(void *list, const char *key, const void *value, pmix_data_type_t type)
@@ -98,7 +112,8 @@ void server_start(const job *plan)
     setenv("PMIX_MCA_gds", "hash", 1);
     setenv("PMIX_MCA_psec", "native", 1);
 
-    static pmix_server_module_t module = {.client_connected = on_connect, .client_finalized = on_finalize};
+    static pmix_server_module_t module = {
+        .client_connected = on_connect, .client_finalized = on_finalize, .abort = on_abort};
     static pmix_topology_t topology = {.source = "hwloc"};
     topology.topology = plan->machine;
     pmix_info_t options[] = {
@@ -141,6 +156,11 @@ char **server_admit(const job *plan, int rank)
 bool server_expects(int rank)
 {
     return atomic_load(&connected[rank]);
+}
+
+int server_abort_status(void)
+{
+    return atomic_load(&abort_status);
 }
 
 void server_announce_end(int rank, bool failed)
