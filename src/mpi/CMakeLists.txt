@@ -1,0 +1,57 @@
+# One shim for each ABI family whose header is found, the stand-in that chooses among them, and rma-mpi.
+
+set(peers "$ENV{HOME}/.cache/rma-peers")
+if(DEFINED ENV{RMA_PEERS})
+    set(peers "$ENV{RMA_PEERS}")
+endif()
+pkg_check_modules(OPENMPI QUIET ompi-c)
+pkg_check_modules(MPICH QUIET mpich)
+file(GLOB peer_includes "${peers}/*/include")
+find_path(RMA_OPENMPI_INCLUDE_DIR mpi.h HINTS ${OPENMPI_INCLUDE_DIRS} ${OPENMPI_INCLUDEDIR} NO_DEFAULT_PATH
+    DOC "The folder of Open MPI's mpi.h")
+find_path(RMA_MPICH_INCLUDE_DIR mpi.h HINTS ${MPICH_INCLUDE_DIRS} ${MPICH_INCLUDEDIR} NO_DEFAULT_PATH
+    DOC "The folder of MPICH's mpi.h")
+find_path(RMA_ABI_INCLUDE_DIR mpi_abi.h HINTS ${RMA_MPICH_INCLUDE_DIR} ${peer_includes}
+    DOC "The folder of an mpi.h for the MPI 5 standard ABI")
+
+add_library(mpi_family OBJECT family.c)
+add_custom_target(mpi_shims)
+
+function(rma_add_shim family)
+    add_library(rma_mpi_${family} SHARED ${ARGN})
+    target_link_libraries(rma_mpi_${family} PRIVATE mpi_family Threads::Threads ${CMAKE_DL_LIBS})
+    set_target_properties(rma_mpi_${family} PROPERTIES INSTALL_RPATH "$ORIGIN")
+    add_dependencies(mpi_shims rma_mpi_${family})
+    install(TARGETS rma_mpi_${family})
+endfunction()
+
+set(families)
+foreach(family openmpi mpich abi)
+    string(TOUPPER ${family} FAMILY)
+    if(NOT RMA_${FAMILY}_INCLUDE_DIR)
+        message(STATUS "No MPI shim for ${family}: RMA_${FAMILY}_INCLUDE_DIR was not found")
+        continue()
+    endif()
+    rma_add_shim(${family} access.c attributes.c datatype.c decode.c epochs.c errors.c fortran.c hints.c host.c
+        lifetime.c predefined.c requests.c window.c)
+    target_include_directories(rma_mpi_${family} SYSTEM PRIVATE ${RMA_${FAMILY}_INCLUDE_DIR})
+    target_compile_definitions(rma_mpi_${family} PRIVATE SHIM_FAMILY="${family}" SHIM_${FAMILY}
+        $<$<STREQUAL:${family},abi>:MPI_ABI>)
+    # MPI_Info_get is deprecated, but its successor is not in every host.
+    target_compile_options(rma_mpi_${family} PRIVATE -fno-plt -Wno-deprecated-declarations)
+    target_link_libraries(rma_mpi_${family} PRIVATE rma)
+    list(APPEND families ${family})
+endforeach()
+set(RMA_MPI_FAMILIES ${families} PARENT_SCOPE)
+
+# Its calls must be plain jumps in every kind of build.
+rma_add_shim(any select.c)
+target_compile_options(rma_mpi_any PRIVATE -O2 -fno-sanitize=all)
+
+add_executable(rma-mpi rma-mpi.c)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+    OUTPUT_VARIABLE installed_libraries)
+target_compile_definitions(rma-mpi PRIVATE INSTALLED_LIBRARIES="${installed_libraries}")
+target_link_libraries(rma-mpi PRIVATE mpi_family rma_headers)
+add_dependencies(rma-mpi mpi_shims)
+install(TARGETS rma-mpi)

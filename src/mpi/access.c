@@ -1,0 +1,252 @@
+/* Put, get and the accumulates.
+ *
+ * Each call describes itself as a `struct access`. Inlining folds that away on the fast path, which takes
+ * one predefined type on all sides straight to the engine; the general path is a call out of it. */
+#include "datatype.h"
+#include "requests.h"
+#include "window.h"
+
+#include <inttypes.h>
+
+enum kind { PUT, GET, ACCUMULATE, GET_ACCUMULATE };
+
+struct buffer {
+    const void *address;
+    int64_t count;
+    MPI_Datatype type;
+};
+
+struct access {
+    enum kind kind;
+    struct buffer origin, result; /* a get has only a result */
+    int rank;
+    MPI_Aint displacement;
+    int64_t count;
+    MPI_Datatype type;
+    int op; /* rma_op, or OP_INVALID */
+};
+
+static ALWAYS_INLINE bool reads_origin(const struct access *a)
+{
+    return a->kind != GET && a->op != RMA_NO_OP;
+}
+
+static ALWAYS_INLINE bool has_result(const struct access *a)
+{
+    return a->kind == GET || a->kind == GET_ACCUMULATE;
+}
+
+static ALWAYS_INLINE bool op_is_valid(const struct access *a)
+{
+    return a->op != OP_INVALID && !(a->kind == ACCUMULATE && a->op == RMA_NO_OP);
+}
+
+static ALWAYS_INLINE bool is_open(const struct window *window, int rank)
+{
+    return LIKELY(window_epoch(window) >= EPOCH_FENCE) || window_target(window, rank) != TARGET_CLOSED;
+}
+
+/* Whether the target is beyond doubt; locate() says what is wrong with any other. */
+static ALWAYS_INLINE bool locate_quickly(const struct window *window, int rank, MPI_Aint displacement, int64_t *offset)
+{
+    return LIKELY((unsigned)rank < window->ranks) && LIKELY(is_open(window, rank)) && LIKELY(displacement >= 0) &&
+           LIKELY(!__builtin_mul_overflow(displacement, window_unit(window, rank), offset));
+}
+
+static int locate(const struct window *window, int rank, MPI_Aint displacement, int64_t *offset)
+{
+    TRY(window_check_rank(window, rank));
+    if (!is_open(window, rank)) return FAIL(MPI_ERR_RMA_SYNC, "no access epoch to rank %d is open", rank);
+    if (displacement < 0 && window->attribute.flavour != MPI_WIN_FLAVOR_DYNAMIC)
+        return FAIL(MPI_ERR_DISP, "the displacement %td at rank %d is negative", displacement, rank);
+    if (__builtin_mul_overflow(displacement, window_unit(window, rank), offset))
+        return FAIL(MPI_ERR_RMA_RANGE, "the displacement %td in units of %td bytes at rank %d overflows",
+                    displacement, window_unit(window, rank), rank);
+    return MPI_SUCCESS;
+}
+
+/* Fills in a side's layout, and clears `empty` if the side has data. */
+static ALWAYS_INLINE int translate(int64_t count, MPI_Datatype type, const rma_layout **layout, bool *empty)
+{
+    const struct description *description = NULL;
+    if (count < 0) return FAIL(MPI_ERR_COUNT, "the count %" PRId64 " is negative", count);
+    TRY(datatype_find(type, &description));
+    *layout = description->layout;
+    *empty = count == 0 || description->empty;
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int translate_local(const struct buffer *buffer, rma_local *local, bool *empty)
+{
+    *local = (rma_local){buffer->address, buffer->count, NULL};
+    TRY(translate(buffer->count, buffer->type, &local->layout, empty));
+    if (!buffer->address && !*empty && rma_layout_bounds(local->layout).true_lb == 0)
+        return FAIL(MPI_ERR_BUFFER, "a buffer is NULL, and its datatype holds no addresses");
+    return MPI_SUCCESS;
+}
+
+static __attribute__((noinline)) int access_generally(const struct window *window, const struct access *a,
+                                                      rma_request **request)
+{
+    if (a->rank == MPI_PROC_NULL) return MPI_SUCCESS;
+    rma_remote target = {.rank = a->rank, .count = a->count};
+    rma_local origin = {0};
+    rma_local result = {0};
+    bool no_target = true;
+    bool no_origin = true;
+    bool no_result = true;
+    if (!op_is_valid(a)) return FAIL(MPI_ERR_OP, "the op is not a predefined one that this call takes");
+    TRY(translate(a->count, a->type, &target.layout, &no_target));
+    if (reads_origin(a)) TRY(translate_local(&a->origin, &origin, &no_origin));
+    if (has_result(a)) TRY(translate_local(&a->result, &result, &no_result));
+    /* An empty transfer has no range to check and no types to match. */
+    bool empty = reads_origin(a) ? no_origin : no_target;
+    TRY(locate(window, a->rank, empty ? 0 : a->displacement, &target.offset));
+    if (empty && (no_target || !has_result(a))) return MPI_SUCCESS;
+
+    rma_win *engine = window->engine;
+    switch (a->kind) {
+    case PUT: return error_from_engine(rma_put_layout(engine, &target, &origin, request));
+    case GET: return error_from_engine(rma_get_layout(engine, &target, &result, request));
+    case ACCUMULATE: return error_from_engine(rma_accumulate_layout(engine, &target, &origin, a->op, request));
+    default:
+        if (empty) TRY(locate(window, a->rank, a->displacement, &target.offset));
+        return error_from_engine(
+            rma_get_accumulate_layout(engine, &target, &origin, &result, empty ? RMA_NO_OP : a->op, request));
+    }
+}
+
+static ALWAYS_INLINE bool matches_target(const struct buffer *buffer, const struct access *a)
+{
+    return LIKELY(buffer->type == a->type) && LIKELY(buffer->count == a->count) && LIKELY(buffer->address);
+}
+
+static ALWAYS_INLINE rma_status start_contiguous(rma_win *engine, const struct access *a, int64_t offset,
+                                                 int64_t amount, rma_type element, rma_request **request)
+{
+    const void *from = a->origin.address;
+    void *into = (void *)a->result.address;
+    int rank = a->rank;
+    switch (a->kind) {
+    case PUT:
+        return request ? rma_rput(engine, rank, offset, from, amount, request)
+                       : rma_put(engine, rank, offset, from, amount);
+    case GET:
+        return request ? rma_rget(engine, rank, offset, into, amount, request)
+                       : rma_get(engine, rank, offset, into, amount);
+    case ACCUMULATE:
+        return request ? rma_raccumulate(engine, rank, offset, from, amount, element, a->op, request)
+                       : rma_accumulate(engine, rank, offset, from, amount, element, a->op);
+    default:
+        return request ? rma_rget_accumulate(engine, rank, offset, from, into, amount, element, a->op, request)
+                       : rma_get_accumulate(engine, rank, offset, from, into, amount, element, a->op);
+    }
+}
+
+static ALWAYS_INLINE int access_start(const struct window *window, struct access a, rma_request **request)
+{
+    int64_t offset = 0;
+    if ((!reads_origin(&a) || matches_target(&a.origin, &a)) && (!has_result(&a) || matches_target(&a.result, &a)) &&
+        LIKELY(op_is_valid(&a)) && locate_quickly(window, a.rank, a.displacement, &offset)) {
+        const struct description *type = datatype_cached(a.type);
+        int64_t amount = a.count; /* bytes for a copy, elements for an update */
+        bool copies = a.kind == PUT || a.kind == GET;
+        if (LIKELY(type) && LIKELY(copies ? !__builtin_mul_overflow(amount, type->bytes, &amount) : type->element) &&
+            LIKELY(amount > 0))
+            return error_from_engine(start_contiguous(window->engine, &a, offset, amount, type->element, request));
+    }
+    struct access copy = a; /* only the copy needs an address, and so a place in memory */
+    return access_generally(window, &copy, request);
+}
+
+static ALWAYS_INLINE int access_request(const struct window *window, struct access a, MPI_Request *handle)
+{
+    rma_request *request = NULL;
+    TRY(error_unless_given(handle, "request"));
+    int code = access_start(window, a, &request);
+    if (LIKELY(code == MPI_SUCCESS)) return requests_hand_out(window->handle, request, handle);
+    *handle = MPI_REQUEST_NULL;
+    return code;
+}
+
+/* Defines a call and its request form, each with int and with large counts. */
+#define ACCESS_FORMS(name, request_name, PARAMETERS, ...)                                                  \
+    ACCESS_PAIR(name, request_name, PARAMETERS(int), __VA_ARGS__)                                          \
+    ACCESS_PAIR(name##_c, request_name##_c, PARAMETERS(MPI_Count), __VA_ARGS__)
+#define ACCESS_PAIR(name, request_name, parameters, ...)                                                   \
+    WINDOW_CALL(name, (parameters, MPI_Win win), access_start(window, ACCESS(__VA_ARGS__), NULL))          \
+    WINDOW_CALL(request_name, (parameters, MPI_Win win, MPI_Request * request),                            \
+                access_request(window, ACCESS(__VA_ARGS__), request))
+#define ACCESS(...) \
+    ((struct access){__VA_ARGS__, .rank = rank, .displacement = displacement, .count = count, .type = type})
+
+#define ORIGIN(Count) const void *origin, Count origin_count, MPI_Datatype origin_type
+#define RESULT(Count) void *result, Count result_count, MPI_Datatype result_type
+#define TARGET(Count) int rank, MPI_Aint displacement, Count count, MPI_Datatype type
+#define WITH_ORIGIN .origin = {origin, origin_count, origin_type}
+#define WITH_RESULT .result = {result, result_count, result_type}
+
+#define PUT_PARAMETERS(Count) ORIGIN(Count), TARGET(Count)
+#define GET_PARAMETERS(Count) RESULT(Count), TARGET(Count)
+#define ACCUMULATE_PARAMETERS(Count) ORIGIN(Count), TARGET(Count), MPI_Op op
+#define GET_ACCUMULATE_PARAMETERS(Count) ORIGIN(Count), RESULT(Count), TARGET(Count), MPI_Op op
+
+ACCESS_FORMS(Put, Rput, PUT_PARAMETERS, .kind = PUT, WITH_ORIGIN, .op = RMA_REPLACE)
+ACCESS_FORMS(Get, Rget, GET_PARAMETERS, .kind = GET, WITH_RESULT, .op = RMA_NO_OP)
+ACCESS_FORMS(Accumulate, Raccumulate, ACCUMULATE_PARAMETERS, .kind = ACCUMULATE, WITH_ORIGIN, .op = datatype_op(op))
+ACCESS_FORMS(Get_accumulate, Rget_accumulate, GET_ACCUMULATE_PARAMETERS, .kind = GET_ACCUMULATE, WITH_ORIGIN,
+             WITH_RESULT, .op = datatype_op(op))
+
+/* The single-element calls. */
+
+static ALWAYS_INLINE int locate_element(const struct window *window, int rank, MPI_Aint displacement,
+                                        MPI_Datatype type, int64_t *offset, rma_type *element)
+{
+    const struct description *description = datatype_cached(type);
+    if (UNLIKELY(!description || !type)) {
+        const struct description *learnt = NULL;
+        TRY(datatype_learn(type, &learnt));
+        description = learnt;
+    }
+    *element = description->element;
+    if (UNLIKELY(!*element)) return FAIL(MPI_ERR_TYPE, "the call needs a predefined type of one element");
+    if (locate_quickly(window, rank, displacement, offset)) return MPI_SUCCESS;
+    int64_t located = 0;
+    TRY(locate(window, rank, displacement, &located));
+    *offset = located;
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int fetch_and_op(const struct window *window, const void *operand, void *result,
+                                      MPI_Datatype type, int rank, MPI_Aint displacement, int op)
+{
+    int64_t offset = 0;
+    rma_type element = RMA_TYPE_MIXED;
+    if (UNLIKELY(rank == MPI_PROC_NULL)) return MPI_SUCCESS;
+    TRY(locate_element(window, rank, displacement, type, &offset, &element));
+    if (UNLIKELY(op == OP_INVALID)) return FAIL(MPI_ERR_OP, "the op is not a predefined one");
+    if (UNLIKELY(!result || (!operand && op != RMA_NO_OP))) return FAIL(MPI_ERR_BUFFER, "a buffer is NULL");
+    return error_from_engine(rma_fetch_op(window->engine, rank, offset, operand, result, element, op));
+}
+
+static ALWAYS_INLINE int compare_and_swap(const struct window *window, const void *desired, const void *expected,
+                                          void *result, MPI_Datatype type, int rank, MPI_Aint displacement)
+{
+    int64_t offset = 0;
+    rma_type element = RMA_TYPE_MIXED;
+    if (UNLIKELY(rank == MPI_PROC_NULL)) return MPI_SUCCESS;
+    TRY(locate_element(window, rank, displacement, type, &offset, &element));
+    if (UNLIKELY(element > RMA_UINT128))
+        return FAIL(MPI_ERR_TYPE, "the call takes integers, logicals and bytes, not %s", rma_type_name(element));
+    if (UNLIKELY(!desired || !expected || !result)) return FAIL(MPI_ERR_BUFFER, "a buffer is NULL");
+    return error_from_engine(rma_compare_swap(window->engine, rank, offset, expected, desired, result, element));
+}
+
+WINDOW_CALL(Fetch_and_op,
+            (const void *operand, void *result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op,
+             MPI_Win win),
+            fetch_and_op(window, operand, result, type, rank, displacement, datatype_op(op)))
+WINDOW_CALL(Compare_and_swap,
+            (const void *desired, const void *expected, void *result, MPI_Datatype type, int rank,
+             MPI_Aint displacement, MPI_Win win),
+            compare_and_swap(window, desired, expected, result, type, rank, displacement))

@@ -1,0 +1,253 @@
+/* Keyvals and attributes of windows. The host makes each key, so that it differs from its other keys. */
+#include "attributes.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+struct keyval {
+    int key;
+    bool freed;         /* by the program */
+    int64_t references; /* its attributes, and the program until it frees the key */
+    MPI_Win_delete_attr_function *c;
+    fortran_delete_function *fortran;
+    host_delete_proxy *proxy; /* through which MPICH's other bindings have `c` called */
+    void *state;
+    struct keyval *next;
+};
+
+struct attribute {
+    struct keyval *keyval;
+    void *value;
+    enum language language;
+    struct attribute *next;
+};
+
+static struct keyval *keyvals;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held across a callback */
+
+static int keyval_create(struct keyval model, int *key)
+{
+    host_bind();
+    /* The host never has an attribute of this key, but may insist on callbacks. */
+    TRY(host.Win_create_keyval((MPI_Win_copy_attr_function *)(void (*)(void))abort,
+                               (MPI_Win_delete_attr_function *)(void (*)(void))abort, key, NULL));
+    struct keyval *keyval = malloc(sizeof *keyval);
+    if (!keyval) {
+        host.Win_free_keyval(key);
+        return error_raise_without_object("MPI_Win_create_keyval", error_unless_allocated(keyval));
+    }
+    *keyval = model;
+    keyval->key = *key;
+    keyval->references = 1;
+    pthread_mutex_lock(&lock);
+    LL_PREPEND(keyvals, keyval);
+    pthread_mutex_unlock(&lock);
+    return MPI_SUCCESS;
+}
+
+/* Finds a key and takes a reference. A freed key lives on for the attributes that it has. */
+static int keyval_acquire(int key, struct keyval **found)
+{
+    struct keyval *keyval = NULL;
+    pthread_mutex_lock(&lock);
+    LL_SEARCH_SCALAR(keyvals, keyval, key, key);
+    if (keyval) keyval->references++;
+    pthread_mutex_unlock(&lock);
+    *found = keyval;
+    return keyval ? MPI_SUCCESS : FAIL(MPI_ERR_KEYVAL, "%d is no key from MPI_Win_create_keyval", key);
+}
+
+static void keyval_release(struct keyval *keyval, int references)
+{
+    pthread_mutex_lock(&lock);
+    keyval->references -= references;
+    bool last = keyval->references == 0;
+    if (last) LL_DELETE(keyvals, keyval);
+    pthread_mutex_unlock(&lock);
+    if (!last) return;
+    host.Win_free_keyval(&keyval->key);
+    free(keyval);
+}
+
+/* Windows are never duplicated, so no copy callback is ever called. */
+EXPORT(int, Win_create_keyval,
+       (MPI_Win_copy_attr_function * copy, MPI_Win_delete_attr_function *function, int *key, void *state))
+{
+    (void)copy;
+    return keyval_create((struct keyval){.c = function, .state = state}, key);
+}
+
+int attributes_create_fortran_key(fortran_delete_function *function, MPI_Aint state, int *key)
+{
+    return keyval_create((struct keyval){.fortran = function, .state = (void *)state}, key); // NOLINT(*-to-ptr)
+}
+
+static int free_keyval(int *key)
+{
+    struct keyval *keyval = NULL;
+    TRY(error_unless_given(key, "win_keyval"));
+    TRY(keyval_acquire(*key, &keyval));
+    bool again = keyval->freed;
+    keyval->freed = true;
+    keyval_release(keyval, again ? 1 : 2);
+    if (again) return FAIL(MPI_ERR_KEYVAL, "key %d is freed already", *key);
+    *key = MPI_KEYVAL_INVALID;
+    return MPI_SUCCESS;
+}
+
+EXPORT(int, Win_free_keyval, (int *key))
+{
+    return error_raise_without_object("MPI_Win_free_keyval", free_keyval(key));
+}
+
+/* C sees the address of an integer that Fortran stored. */
+static void *value_for(struct attribute *attribute, enum language language)
+{
+    bool boxed = language == LANGUAGE_C && attribute->language == LANGUAGE_FORTRAN;
+    return boxed ? (void *)&attribute->value : attribute->value;
+}
+
+static int call_delete(MPI_Win win, struct attribute *attribute)
+{
+    const struct keyval *keyval = attribute->keyval;
+    int code = MPI_SUCCESS;
+    int number = window_number(win);
+    int key = keyval->key;
+    MPI_Aint value = (MPI_Aint)attribute->value;
+    MPI_Aint state = (MPI_Aint)keyval->state;
+    if (keyval->fortran) keyval->fortran(&number, &key, &value, &state, &code);
+    else if (keyval->c && keyval->proxy)
+        code = keyval->proxy((void (*)(void))keyval->c, number, key, attribute->language, attribute->value,
+                             keyval->state);
+    else if (keyval->c) code = keyval->c(win, key, value_for(attribute, LANGUAGE_C), keyval->state);
+    return code == MPI_SUCCESS ? code : FAIL(code, "the delete callback of key %d returned %d", key, code);
+}
+
+static struct attribute *attribute_find(const struct window *window, const struct keyval *keyval)
+{
+    struct attribute *attribute = NULL;
+    pthread_mutex_lock(&lock);
+    LL_SEARCH_SCALAR(window->attributes, attribute, keyval, keyval);
+    pthread_mutex_unlock(&lock);
+    return attribute;
+}
+
+static int attribute_delete(struct window *window, struct attribute *attribute)
+{
+    if (!attribute) return MPI_SUCCESS;
+    TRY(call_delete(window->handle, attribute));
+    pthread_mutex_lock(&lock);
+    LL_DELETE(window->attributes, attribute);
+    pthread_mutex_unlock(&lock);
+    keyval_release(attribute->keyval, 1);
+    free(attribute);
+    return MPI_SUCCESS;
+}
+
+int attributes_delete_all(struct window *window)
+{
+    while (window->attributes) TRY(attribute_delete(window, window->attributes));
+    return MPI_SUCCESS;
+}
+
+static int delete_attr(struct window *window, int key)
+{
+    struct keyval *keyval = NULL;
+    TRY(keyval_acquire(key, &keyval));
+    int code = attribute_delete(window, attribute_find(window, keyval));
+    keyval_release(keyval, 1);
+    return code;
+}
+
+static int set_attr(struct window *window, int key, void *value, enum language language)
+{
+    struct keyval *keyval = NULL;
+    TRY(keyval_acquire(key, &keyval));
+    struct attribute *attribute = malloc(sizeof *attribute);
+    int code = error_unless_allocated(attribute);
+    if (code == MPI_SUCCESS) code = attribute_delete(window, attribute_find(window, keyval));
+    if (code != MPI_SUCCESS) {
+        free(attribute);
+        keyval_release(keyval, 1);
+        return code;
+    }
+    *attribute = (struct attribute){keyval, value, language, NULL};
+    pthread_mutex_lock(&lock);
+    LL_PREPEND(window->attributes, attribute);
+    pthread_mutex_unlock(&lock);
+    return MPI_SUCCESS;
+}
+
+/* C gets the address of a predefined attribute and Fortran its value, but both get the base itself. */
+static bool get_predefined(struct window *window, int key, void *value, enum language language)
+{
+    const struct {
+        int key;
+        void *c;
+        MPI_Aint fortran;
+    } all[] = {
+        {MPI_WIN_BASE, window->attribute.base, (MPI_Aint)window->attribute.base},
+        {MPI_WIN_SIZE, &window->attribute.size, window->attribute.size},
+        {MPI_WIN_DISP_UNIT, &window->attribute.unit, window->unit},
+        {MPI_WIN_CREATE_FLAVOR, &window->attribute.flavour, window->attribute.flavour},
+        {MPI_WIN_MODEL, &window->attribute.model, window->attribute.model},
+    };
+    for (size_t i = 0; i < LENGTH(all); i++) {
+#ifdef SHIM_MPICH
+        if (key == all[i].key + 1) key--, language = LANGUAGE_FORTRAN; /* its Fortran keys are the next ones */
+#endif
+        if (key != all[i].key) continue;
+        if (language == LANGUAGE_C) memcpy(value, &all[i].c, sizeof(void *));
+        else memcpy(value, &all[i].fortran, sizeof(MPI_Aint));
+        return true;
+    }
+    return false;
+}
+
+static int get_attr(struct window *window, int key, void *value, int *found, enum language language)
+{
+    if (!value || !found) return FAIL(MPI_ERR_ARG, "an output argument is NULL");
+    if (get_predefined(window, key, value, language)) {
+        *found = 1;
+        return MPI_SUCCESS;
+    }
+    struct keyval *keyval = NULL;
+    TRY(keyval_acquire(key, &keyval));
+    struct attribute *attribute = attribute_find(window, keyval);
+    *found = attribute != NULL;
+    if (attribute) memcpy(value, &(void *){value_for(attribute, language)}, sizeof(void *));
+    keyval_release(keyval, 1);
+    return MPI_SUCCESS;
+}
+
+int attributes_set(MPI_Win win, int key, void *value, enum language language)
+{
+    WINDOW_BODY("MPI_Win_set_attr", set_attr(window, key, value, language));
+}
+
+int attributes_get(MPI_Win win, int key, void *value, int *found, enum language language)
+{
+    WINDOW_BODY("MPI_Win_get_attr", get_attr(window, key, value, found, language));
+}
+
+WINDOW_CALL(Win_set_attr, (MPI_Win win, int key, void *value), set_attr(window, key, value, LANGUAGE_C))
+WINDOW_CALL(Win_get_attr, (MPI_Win win, int key, void *value, int *found),
+            get_attr(window, key, value, found, LANGUAGE_C))
+WINDOW_CALL(Win_delete_attr, (MPI_Win win, int key), delete_attr(window, key))
+
+#ifdef SHIM_MPICH
+/* MPICH's Fortran and C++ bindings make a key in C and then say how to call its callbacks. */
+VISIBLE void MPII_Keyval_set_proxy(int key, void (*copy)(void), host_delete_proxy *proxy)
+{
+    struct keyval *keyval = NULL;
+    host_bind();
+    if (keyval_acquire(key, &keyval) != MPI_SUCCESS) {
+        host.MPII_Keyval_set_proxy(key, copy, proxy);
+        return;
+    }
+    keyval->proxy = proxy;
+    keyval_release(keyval, 1);
+}
+#endif

@@ -1,0 +1,242 @@
+/* MPI's epochs and their rules, over the engine's windows, which are always open. */
+#include "lifetime.h"
+#include "window.h"
+
+#include <stdlib.h>
+
+static void set_epoch(struct window *window, enum epoch epoch)
+{
+    atomic_store_explicit(&window->epoch, (unsigned char)epoch, memory_order_relaxed);
+}
+
+static void set_target(struct window *window, int rank, enum target target)
+{
+    atomic_store_explicit(&window->target[rank], (unsigned char)target, memory_order_relaxed);
+}
+
+static ALWAYS_INLINE bool has_locks(const struct window *window)
+{
+    return atomic_load_explicit(&window->locks, memory_order_relaxed) != 0;
+}
+
+static ALWAYS_INLINE int check_asserts(int asserts, int allowed)
+{
+    return LIKELY(!(asserts & ~allowed)) ? MPI_SUCCESS
+                                         : FAIL(MPI_ERR_ASSERT, "the call takes no assertion %#x", asserts & ~allowed);
+}
+
+/* A fence opens an epoch only if accesses follow it, so any other epoch may take its place. */
+static ALWAYS_INLINE int check_no_window_epoch(const struct window *window)
+{
+    enum epoch epoch = window_epoch(window);
+    if (LIKELY(epoch == EPOCH_NONE || epoch == EPOCH_FENCE)) return MPI_SUCCESS;
+    return FAIL(MPI_ERR_RMA_SYNC, "the epoch of %s is still open",
+                epoch == EPOCH_START ? "MPI_Win_start" : "MPI_Win_lock_all");
+}
+
+static int check_no_access_epoch(const struct window *window)
+{
+    if (has_locks(window)) return FAIL(MPI_ERR_RMA_SYNC, "an epoch of MPI_Win_lock is still open");
+    return check_no_window_epoch(window);
+}
+
+static int check_not_posted(const struct window *window)
+{
+    return window->posted ? FAIL(MPI_ERR_RMA_SYNC, "the epoch of MPI_Win_post is still open") : MPI_SUCCESS;
+}
+
+int window_check_idle(const struct window *window)
+{
+    TRY(check_no_access_epoch(window));
+    return check_not_posted(window);
+}
+
+static int fence(struct window *window, int asserts)
+{
+    TRY(check_asserts(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
+                                   MPI_MODE_NOSUCCEED));
+    TRY(window_check_idle(window));
+    set_epoch(window, asserts & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE);
+    return error_from_engine(rma_fence(window->engine));
+}
+
+WINDOW_CALL(Win_fence, (int asserts, MPI_Win win), fence(window, asserts))
+
+/* Passive epochs. Under MPI_MODE_NOCHECK nobody competes, so no lock is taken and the unlock is a flush. */
+
+static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int asserts)
+{
+    TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
+    if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE) return FAIL(MPI_ERR_LOCKTYPE, "%d is no lock type", type);
+    if (rank == MPI_PROC_NULL) return MPI_SUCCESS;
+    TRY(window_check_rank(window, rank));
+    TRY(check_no_window_epoch(window));
+    if (window_target(window, rank) != TARGET_CLOSED) return FAIL(MPI_ERR_RMA_SYNC, "rank %d is locked already", rank);
+    if (!asserts)
+        TRY(error_from_engine(rma_lock(window->engine, rank, type == MPI_LOCK_SHARED ? RMA_LOCK_SHARED : RMA_LOCK_EXCLUSIVE)));
+    if (window_epoch(window) == EPOCH_FENCE) set_epoch(window, EPOCH_NONE);
+    set_target(window, rank, asserts ? TARGET_LOCKED_UNCHECKED : TARGET_LOCKED);
+    window->locks++; /* also the memory fence of an unchecked lock */
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int unlock(struct window *window, int rank)
+{
+    if (rank == MPI_PROC_NULL) return MPI_SUCCESS;
+    TRY(window_check_rank(window, rank));
+    enum target target = window_target(window, rank);
+    if (target < TARGET_LOCKED) return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked by MPI_Win_lock", rank);
+    set_target(window, rank, TARGET_CLOSED);
+    atomic_fetch_sub_explicit(&window->locks, 1, memory_order_relaxed);
+    return error_from_engine(target == TARGET_LOCKED ? rma_unlock(window->engine, rank) : rma_flush(window->engine, rank));
+}
+
+static int lock_all(struct window *window, int asserts)
+{
+    TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
+    TRY(check_no_access_epoch(window));
+    if (asserts) atomic_thread_fence(memory_order_seq_cst);
+    else TRY(error_from_engine(rma_lock_all(window->engine)));
+    set_epoch(window, asserts ? EPOCH_LOCK_ALL_UNCHECKED : EPOCH_LOCK_ALL);
+    return MPI_SUCCESS;
+}
+
+static int unlock_all(struct window *window)
+{
+    enum epoch epoch = window_epoch(window);
+    if (epoch < EPOCH_LOCK_ALL) return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
+    set_epoch(window, EPOCH_NONE);
+    return error_from_engine(epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine) : rma_flush_all(window->engine));
+}
+
+static ALWAYS_INLINE int flush(const struct window *window, int rank, rma_status (*engine_flush)(rma_win *, int))
+{
+    if (UNLIKELY((unsigned)rank >= window->ranks))
+        return rank == MPI_PROC_NULL ? MPI_SUCCESS : window_check_rank(window, rank);
+    if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && window_target(window, rank) < TARGET_LOCKED)
+        return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked", rank);
+    return error_from_engine(engine_flush(window->engine, rank));
+}
+
+static ALWAYS_INLINE int flush_all(const struct window *window, rma_status (*engine_flush)(rma_win *))
+{
+    if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && !has_locks(window))
+        return FAIL(MPI_ERR_RMA_SYNC, "no rank is locked");
+    return error_from_engine(engine_flush(window->engine));
+}
+
+/* Programs spin on their own memory around this call, so it serves peers as any wait would. */
+static int sync_memory(void)
+{
+    if (lifetime_is_polled()) rma_progress(lifetime_context);
+    atomic_thread_fence(memory_order_seq_cst);
+    return MPI_SUCCESS;
+}
+
+WINDOW_CALL(Win_lock, (int type, int rank, int asserts, MPI_Win win), lock(window, type, rank, asserts))
+WINDOW_CALL(Win_unlock, (int rank, MPI_Win win), unlock(window, rank))
+WINDOW_CALL(Win_lock_all, (int asserts, MPI_Win win), lock_all(window, asserts))
+WINDOW_CALL(Win_unlock_all, (MPI_Win win), unlock_all(window))
+WINDOW_CALL(Win_flush, (int rank, MPI_Win win), flush(window, rank, rma_flush))
+WINDOW_CALL(Win_flush_local, (int rank, MPI_Win win), flush(window, rank, rma_flush_local))
+WINDOW_CALL(Win_flush_all, (MPI_Win win), flush_all(window, rma_flush_all))
+WINDOW_CALL(Win_flush_local_all, (MPI_Win win), flush_all(window, rma_flush_local_all))
+WINDOW_CALL(Win_sync, (MPI_Win win), sync_memory())
+
+/* Post, start, complete and wait. */
+
+/* A handle can mean another group only after a free, so a translation holds until this changes. */
+static _Atomic uint64_t group_generation = 1;
+
+EXPORT(int, Group_free, (MPI_Group * group))
+{
+    host_bind();
+    group_generation++;
+    return host.Group_free(group);
+}
+
+static int translate_group(const struct window *window, MPI_Group group, struct translation *translation)
+{
+    uint64_t generation = atomic_load_explicit(&group_generation, memory_order_relaxed);
+    if (translation->group == group && translation->generation == generation) return MPI_SUCCESS;
+    int count = 0;
+    if (!group || group == MPI_GROUP_NULL || host.Group_size(group, &count) != MPI_SUCCESS)
+        return FAIL(MPI_ERR_GROUP, "the group is null or invalid");
+    translation->generation = 0;
+    int *ranks = realloc(translation->ranks, (2 * (size_t)count + 1) * sizeof *ranks);
+    TRY(error_unless_allocated(ranks));
+    translation->ranks = ranks;
+    int *members = ranks + count;
+    for (int i = 0; i < count; i++) members[i] = i;
+    if (count) TRY(error_from_host(host.Group_translate_ranks(group, count, members, window->group, ranks)));
+    for (int i = 0; i < count; i++)
+        if (ranks[i] == MPI_UNDEFINED) return FAIL(MPI_ERR_GROUP, "rank %d of the group is not in the window", i);
+    *translation = (struct translation){group, generation, count, ranks};
+    return MPI_SUCCESS;
+}
+
+static unsigned epoch_flags(int asserts)
+{
+    return asserts & MPI_MODE_NOCHECK ? RMA_EPOCH_POSTED : 0;
+}
+
+static int post(struct window *window, MPI_Group group, int asserts)
+{
+    TRY(check_asserts(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT));
+    TRY(check_not_posted(window));
+    struct translation *origins = &window->origins;
+    TRY(translate_group(window, group, origins));
+    TRY(error_from_engine(rma_post(window->engine, origins->ranks, origins->count, epoch_flags(asserts))));
+    window->posted = true;
+    return MPI_SUCCESS;
+}
+
+static int start(struct window *window, MPI_Group group, int asserts)
+{
+    TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
+    TRY(check_no_access_epoch(window));
+    struct translation *targets = &window->targets;
+    TRY(translate_group(window, group, targets));
+    TRY(error_from_engine(rma_start(window->engine, targets->ranks, targets->count, epoch_flags(asserts))));
+    for (int i = 0; i < targets->count; i++) set_target(window, targets->ranks[i], TARGET_STARTED);
+    set_epoch(window, EPOCH_START);
+    return MPI_SUCCESS;
+}
+
+static int complete(struct window *window)
+{
+    if (window_epoch(window) != EPOCH_START) return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_start is open");
+    for (int i = 0; i < window->targets.count; i++) set_target(window, window->targets.ranks[i], TARGET_CLOSED);
+    set_epoch(window, EPOCH_NONE);
+    return error_from_engine(rma_complete(window->engine));
+}
+
+static int check_posted(const struct window *window)
+{
+    return window->posted ? MPI_SUCCESS : FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_post is open");
+}
+
+static int wait_for_origins(struct window *window)
+{
+    TRY(check_posted(window));
+    window->posted = false;
+    return error_from_engine(rma_post_wait(window->engine));
+}
+
+static int test_origins(struct window *window, int *flag)
+{
+    bool done = false;
+    TRY(error_unless_given(flag, "flag"));
+    TRY(check_posted(window));
+    TRY(error_from_engine(rma_post_test(window->engine, &done)));
+    if (!done) lifetime_progress_host(NULL);
+    window->posted = !done;
+    *flag = done;
+    return MPI_SUCCESS;
+}
+
+WINDOW_CALL(Win_post, (MPI_Group group, int asserts, MPI_Win win), post(window, group, asserts))
+WINDOW_CALL(Win_start, (MPI_Group group, int asserts, MPI_Win win), start(window, group, asserts))
+WINDOW_CALL(Win_complete, (MPI_Win win), complete(window))
+WINDOW_CALL(Win_wait, (MPI_Win win), wait_for_origins(window))
+WINDOW_CALL(Win_test, (MPI_Win win, int *flag), test_origins(window, flag))

@@ -1,0 +1,55 @@
+/* The Fortran calls that the hosts' bindings serve from their own insides instead of through C. */
+#include "attributes.h"
+#include "symbols.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier): the compilers choose these names
+#define FORTRAN_ALIAS(name, function) VISIBLE __typeof__(function) name __attribute__((weak, alias(#function)));
+#define FORTRAN_EXPORT(function, NAME)                                                    \
+    FORTRAN_NAMES(FORTRAN_ALIAS, function, NAME, function)
+// NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier)
+
+static void win_get_attr(const int *win, const int *key, MPI_Aint *value, int *found, int *code)
+{
+    *code = attributes_get(window_of_number(*win), *key, value, found, LANGUAGE_FORTRAN);
+}
+
+static void win_set_attr(const int *win, const int *key, const MPI_Aint *value, int *code)
+{
+    *code = attributes_set(window_of_number(*win), *key, (void *)*value, LANGUAGE_FORTRAN); // NOLINT(*-to-ptr)
+}
+
+static void win_create_keyval(void (*copy)(void), fortran_delete_function *function, int *key,
+                              const MPI_Aint *state, int *code)
+{
+    (void)copy;
+    *code = attributes_create_fortran_key(function, *state, key);
+}
+
+static void win_create_errhandler(fortran_errhandler *function, int *number, int *code)
+{
+    MPI_Errhandler handle;
+    *code = handler_create_fortran(function, &handle);
+    if (*code != MPI_SUCCESS) return;
+#if defined(OPEN_MPI)
+    *number = host.PMPI_Errhandler_c2f(handle);
+#elif defined(SHIM_MPICH)
+    *number = handle;
+#else
+    *number = host.PMPI_Errhandler_toint(handle);
+#endif
+}
+
+FORTRAN_CALLS(FORTRAN_EXPORT)
+
+#ifdef SHIM_MPICH
+/* MPICH's mpi_f08 calls these. Any kind but 0 is one of Fortran's integers. */
+VISIBLE int MPII_Win_get_attr(MPI_Win win, int key, void *value, int *found, int kind)
+{
+    return attributes_get(win, key, value, found, kind ? LANGUAGE_FORTRAN : LANGUAGE_C);
+}
+
+VISIBLE int MPII_Win_set_attr(MPI_Win win, int key, void *value, int kind)
+{
+    return attributes_set(win, key, value, kind ? LANGUAGE_FORTRAN : LANGUAGE_C);
+}
+#endif

@@ -1,0 +1,184 @@
+/* Reads info keys into numbers, and writes them back. */
+#include "hints.h"
+#include "errors.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { TEXT = 128, INVALID = -1, ORDER_ALL = 0xf };
+static const char *const ORDERS[] = {"rar", "raw", "war", "waw", NULL};
+static const char *const KINDS[] = {"mpi", "system", "mpi:alloc_mem", "mpi:win_allocate",
+                                    "mpi:win_allocate_shared", NULL};
+static const char *const OPS[] = {"same_op_no_op", "same_op", NULL};
+static const char *const BOOLEANS[] = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
+
+static int64_t word_index(const char *const *words, const char *text)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcasecmp(words[i], text) == 0) return i;
+    return INVALID;
+}
+
+/* A list with commas, as one bit for each word. */
+static int64_t parse_set(const char *const *words, char *text)
+{
+    int64_t set = 0;
+    for (char *word = NULL; (word = strsep(&text, ","));) {
+        int64_t index = word_index(words, word);
+        if (index == INVALID) return INVALID;
+        set |= INT64_C(1) << index;
+    }
+    return set;
+}
+
+static void print_set(const char *const *words, int64_t set, char *text)
+{
+    int length = 0;
+    for (int i = 0; words[i]; i++)
+        if (set >> i & 1)
+            length += snprintf(text + length, (size_t)(TEXT - length), "%s%s", length ? "," : "", words[i]);
+}
+
+static int64_t parse_boolean(char *text)
+{
+    return word_index(BOOLEANS, text) % 2; /* INVALID stays so */
+}
+
+static void print_boolean(int64_t value, char *text)
+{
+    (void)snprintf(text, TEXT, "%s", BOOLEANS[value]);
+}
+
+static int64_t parse_ops(char *text)
+{
+    return word_index(OPS, text);
+}
+
+static void print_ops(int64_t value, char *text)
+{
+    (void)snprintf(text, TEXT, "%s", OPS[value]);
+}
+
+static int64_t parse_ordering(char *text)
+{
+    return strcasecmp(text, "none") == 0 ? 0 : parse_set(ORDERS, text);
+}
+
+static void print_ordering(int64_t value, char *text)
+{
+    (void)snprintf(text, TEXT, "none");
+    print_set(ORDERS, value, text);
+}
+
+static int64_t parse_memory_kinds(char *text)
+{
+    return parse_set(KINDS, text);
+}
+
+static void print_memory_kinds(int64_t value, char *text)
+{
+    print_set(KINDS, value, text);
+}
+
+static int64_t parse_number(char *text)
+{
+    char *end = NULL;
+    errno = 0;
+    int64_t value = strtoll(text, &end, 10);
+    return errno || end == text || *end || value < 0 ? INVALID : value;
+}
+
+static void print_number(int64_t value, char *text)
+{
+    (void)snprintf(text, TEXT, "%" PRId64, value);
+}
+
+static int64_t parse_alignment(char *text)
+{
+    int64_t value = parse_number(text);
+    return value > 0 && (value & (value - 1)) == 0 ? value : INVALID;
+}
+
+static void print_alignment(int64_t value, char *text)
+{
+    if (value) print_number(value, text);
+}
+
+/* A key whose printer leaves the text empty is not reported. */
+static const struct {
+    const char *key;
+    int64_t (*parse)(char *text);
+    void (*print)(int64_t value, char *text);
+    int64_t initial;
+    bool changeable;
+} TABLE[HINT_COUNT] = {
+#define HINT_ROW(name, key, syntax, initial, changeable) {key, parse_##syntax, print_##syntax, initial, changeable},
+    HINTS(HINT_ROW)};
+
+static void drop_blanks(char *text)
+{
+    char *kept = text;
+    for (; *text; text++)
+        if (*text != ' ' && *text != '\t') *kept++ = *text;
+    *kept = '\0';
+}
+
+static int read_keys(struct hints *hints, MPI_Info info, bool creating)
+{
+    for (int i = 0; i < HINT_COUNT && info != MPI_INFO_NULL; i++) {
+        char text[TEXT] = "";
+        int found = 0;
+        if (!creating && !TABLE[i].changeable) continue;
+        if (host.Info_get(info, TABLE[i].key, TEXT - 1, text, &found) != MPI_SUCCESS)
+            return FAIL(MPI_ERR_INFO, "the info object is invalid");
+        drop_blanks(text);
+        int64_t value = found ? TABLE[i].parse(text) : INVALID;
+        if (value != INVALID) hints->value[i] = value;
+    }
+    return MPI_SUCCESS;
+}
+
+int hints_read(struct hints *hints, MPI_Info info)
+{
+    for (int i = 0; i < HINT_COUNT; i++) hints->value[i] = TABLE[i].initial;
+    return read_keys(hints, info, true);
+}
+
+rma_win_options hints_options(const struct hints *hints)
+{
+    rma_win_options options = RMA_WIN_OPTIONS_INIT;
+    if (hints->value[HINT_SINGLE_INTRINSIC] || hints->value[HINT_NIC_ATOMICS]) options.flags |= RMA_WIN_NIC_ATOMICS;
+    if (hints->value[HINT_ORDERING] == 0) options.flags |= RMA_WIN_UNORDERED;
+    if (hints->value[HINT_NONCONTIG]) options.flags |= RMA_WIN_SEPARATE;
+    options.alignment = hints->value[HINT_ALIGNMENT];
+    return options;
+}
+
+void hints_settle(struct hints *hints, uint64_t flags)
+{
+    hints->value[HINT_NIC_ATOMICS] = (flags & RMA_WIN_NIC_ATOMICS) != 0;
+    hints->value[HINT_NONCONTIG] = (flags & RMA_WIN_SEPARATE) != 0;
+    hints->unordered = (flags & RMA_WIN_UNORDERED) != 0;
+}
+
+int hints_change(struct hints *hints, MPI_Info info)
+{
+    TRY(read_keys(hints, info, false));
+    if (hints->unordered) hints->value[HINT_ORDERING] = 0;
+    return MPI_SUCCESS;
+}
+
+int hints_report(const struct hints *hints, MPI_Info *info)
+{
+    TRY(error_unless_given(info, "info_used"));
+    TRY(error_from_host(host.Info_create(info)));
+    for (int i = 0; i < HINT_COUNT; i++) {
+        char text[TEXT] = "";
+        TABLE[i].print(hints->value[i], text);
+        if (*text) TRY(error_from_host(host.Info_set(*info, TABLE[i].key, text)));
+    }
+    return error_from_host(host.Info_set(*info, "mpi_memory_alloc_kinds", "mpi,system"));
+}

@@ -1,0 +1,119 @@
+/* The host MPI: its header, and its functions and objects as found at run time.
+ *
+ * The shim does not link to the host, so it suits any release of the family and any moment of loading.
+ * It defines many PMPI_ names itself, and so reaches the host only through `host`. */
+#ifndef MPI_HOST_H
+#define MPI_HOST_H
+
+#include <mpi.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define VISIBLE __attribute__((visibility("default")))
+/* For variables that several files share, so that reaching one takes no indirection. */
+#define INTERNAL extern __attribute__((visibility("hidden")))
+
+/* Opens the definition of an MPI call under both its names: Fortran bindings and profilers call PMPI_. */
+#define EXPORT(type, name, parameters)                                              \
+    VISIBLE type MPI_##name parameters __attribute__((weak, alias("PMPI_" #name))); \
+    VISIBLE type PMPI_##name parameters
+
+/* Some of MPICH's headers make these casts. */
+#undef PMPI_Errhandler_c2f
+#undef MPI_Win_c2f
+#undef MPI_Win_f2c
+#undef PMPI_Win_c2f
+#undef PMPI_Win_f2c
+
+/* What every host has. */
+// clang-format off
+#define HOST_CALLS(X)                                                                                       \
+    X(Abort) X(Allgather) X(Comm_call_errhandler) X(Comm_create_keyval)                                     \
+    X(Comm_get_attr) X(Comm_get_errhandler) X(Comm_group) X(Comm_rank) X(Comm_set_attr) X(Comm_size)        \
+    X(Comm_test_inter) X(Errhandler_free) X(Error_string) X(Finalize) X(Finalized) X(Grequest_complete)     \
+    X(Grequest_start) X(Group_free) X(Group_range_incl) X(Group_size) X(Group_translate_ranks)              \
+    X(Info_create) X(Info_get) X(Info_set) X(Initialized) X(Isend) X(Request_free) X(Request_get_status)    \
+    X(Status_set_cancelled) X(Status_set_elements) X(Test) X(Testall) X(Testany) X(Testsome)                \
+    X(Type_create_keyval) X(Type_free) X(Type_get_attr) X(Type_get_contents)    X(Type_get_envelope)        \
+    X(Type_get_extent) X(Type_get_name) X(Type_set_attr) X(Type_set_name) X(Type_size) X(Wait) X(Waitall)   \
+    X(Waitany) X(Waitsome) X(Win_create_errhandler) X(Win_create_keyval) X(Win_free_keyval)
+// clang-format on
+
+/* Types of MPICH's extensions, which not every header of the family declares. */
+typedef void host_errhandler_x(MPI_Win win, int code, void *state);
+typedef int host_delete_proxy(void (*function)(void), int handle, int key, int kind, void *value, void *state);
+
+/* What only some hosts have; NULL in the others. */
+#define HOST_EXTRAS(X)                                                                                     \
+    X(PMPI_Errhandler_c2f, int, (MPI_Errhandler))                                                          \
+    X(PMPI_Errhandler_toint, int, (MPI_Errhandler))                                                        \
+    X(PMPI_Request_get_status_all, int, (int, const MPI_Request *, int *, MPI_Status *))                   \
+    X(PMPI_Request_get_status_any, int, (int, const MPI_Request *, int *, int *, MPI_Status *))            \
+    X(PMPI_Request_get_status_some, int, (int, const MPI_Request *, int *, int *, MPI_Status *))           \
+    X(PMPI_Session_init, int, (MPI_Info, MPI_Errhandler, void *))                                          \
+    X(PMPI_Session_finalize, int, (void *))                                                                \
+    X(PMPI_Type_get_envelope_c, int,                                                                       \
+      (MPI_Datatype, MPI_Count *, MPI_Count *, MPI_Count *, MPI_Count *, int *))                           \
+    X(PMPI_Type_get_contents_c, int,                                                                       \
+      (MPI_Datatype, MPI_Count, MPI_Count, MPI_Count, MPI_Count, int *, MPI_Aint *, MPI_Count *,           \
+       MPI_Datatype *))                                                                                    \
+    X(PMPIX_Async_start, int, (int (*)(void *), void *, int))                                              \
+    X(PMPIX_Request_is_complete, int, (MPI_Request))                                                       \
+    X(PMPIX_Win_create_errhandler_x, int, (host_errhandler_x *, void (*)(void *), void *, MPI_Errhandler *)) \
+    X(MPII_Keyval_set_proxy, void, (int, void (*)(void), host_delete_proxy *))                             \
+    X(opal_progress, void, (void))                                                                         \
+    X(opal_progress_register, int, (int (*)(void)))                                                        \
+    X(opal_progress_unregister, int, (int (*)(void)))
+
+/* Open MPI's predefined handles are the addresses of objects; mpi.h is made to take them from `host`. */
+#ifdef OPEN_MPI
+// clang-format off
+#define HOST_OBJECTS(X)                                                                                     \
+    X(ompi_mpi_byte) X(ompi_mpi_comm_null) X(ompi_mpi_comm_self) X(ompi_mpi_comm_world)                     \
+    X(ompi_mpi_datatype_null) X(ompi_mpi_errhandler_null) X(ompi_mpi_errors_abort)                          \
+    X(ompi_mpi_errors_are_fatal) X(ompi_mpi_errors_return) X(ompi_mpi_group_null) X(ompi_mpi_info_null)     \
+    X(ompi_mpi_op_band) X(ompi_mpi_op_bor) X(ompi_mpi_op_bxor) X(ompi_mpi_op_land) X(ompi_mpi_op_lor)       \
+    X(ompi_mpi_op_lxor) X(ompi_mpi_op_max) X(ompi_mpi_op_maxloc) X(ompi_mpi_op_min) X(ompi_mpi_op_minloc)   \
+    X(ompi_mpi_op_no_op) X(ompi_mpi_op_prod) X(ompi_mpi_op_replace) X(ompi_mpi_op_sum)                      \
+    X(ompi_mpi_win_null) X(ompi_request_null)
+// clang-format on
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, global) ((type)host.global)
+#undef MPI_ERRORS_ABORT
+#define MPI_ERRORS_ABORT OMPI_PREDEFINED_GLOBAL(MPI_Errhandler, ompi_mpi_errors_abort)
+#else
+#define HOST_OBJECTS(X)
+#endif
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators
+#define HOST_CALL_FIELD(name) __typeof__(PMPI_##name) *name;
+#define HOST_EXTRA_FIELD(name, type, parameters) type(*name) parameters;
+#define HOST_OBJECT_FIELD(name) void *name;
+// NOLINTEND(bugprone-macro-parentheses)
+
+struct host {
+    atomic_bool bound;
+    HOST_OBJECTS(HOST_OBJECT_FIELD)
+    HOST_CALLS(HOST_CALL_FIELD)
+    HOST_EXTRAS(HOST_EXTRA_FIELD)
+};
+INTERNAL struct host host;
+
+void host_bind_once(void);
+
+/* Fills in `host`. Every call that can come before the first window begins with this. */
+static inline void host_bind(void)
+{
+    /* Pairs with the release in host.c. */
+    if (UNLIKELY(!atomic_load_explicit(&host.bound, memory_order_acquire))) host_bind_once();
+}
+
+/* Whether MPI_COMM_WORLD and MPI_COMM_SELF exist; a program of sessions has neither. */
+bool host_has_world(void);
+
+#endif

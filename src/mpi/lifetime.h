@@ -1,0 +1,22 @@
+/* The shim's one context, its teams, and their ties to the host's life and progress. */
+#ifndef MPI_LIFETIME_H
+#define MPI_LIFETIME_H
+
+#include "host.h"
+
+#include <rma/rma.h>
+
+/* NULL until the first window or MPI_Alloc_mem. */
+INTERNAL rma_context *lifetime_context;
+
+/* The team of a communicator, made on first need. Collective. */
+int lifetime_team(MPI_Comm comm, rma_team **team);
+
+/* The engine's wait hook: a rank that waits here may owe a peer the rest of a message. */
+void lifetime_progress_host(void *unused);
+
+/* Has the host's own waits poll the engine from now on, if the host has a hook for that. */
+void lifetime_poll_from_host(void);
+bool lifetime_is_polled(void);
+
+#endif

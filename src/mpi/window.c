@@ -1,0 +1,320 @@
+/* Makes and frees windows, and answers questions about them. */
+#include "window.h"
+#include "attributes.h"
+#include "lifetime.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+struct window *window_table[MAX_WINDOWS];
+static int first_free;         /* no lower index is free */
+static struct window *windows; /* in order of creation */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+#ifdef OPEN_MPI
+#define NULL_NUMBER 0
+#else
+#define NULL_NUMBER ((int)(intptr_t)MPI_WIN_NULL)
+#endif
+
+int window_number(MPI_Win win)
+{
+    host_bind();
+    return win == MPI_WIN_NULL ? NULL_NUMBER : (int)(intptr_t)win;
+}
+
+MPI_Win window_of_number(int number)
+{
+    host_bind();
+    return number == NULL_NUMBER ? MPI_WIN_NULL : (MPI_Win)(intptr_t)number; // NOLINT(*-no-int-to-ptr)
+}
+
+int window_invalid(MPI_Win win)
+{
+    host_bind();
+    return FAIL(MPI_ERR_WIN, win == MPI_WIN_NULL ? "the window is MPI_WIN_NULL" : "the handle is no live window");
+}
+
+static int window_new(int ranks, struct window **made)
+{
+    struct window *window = calloc(1, sizeof *window + (size_t)ranks);
+    TRY(error_unless_allocated(window));
+    window->ranks = (unsigned)ranks;
+    window->group = MPI_GROUP_NULL;
+    window->handler = handler_default();
+
+    pthread_mutex_lock(&lock);
+    while (first_free < MAX_WINDOWS && window_table[first_free]) first_free++;
+    bool room = first_free < MAX_WINDOWS;
+    if (room) {
+        window_table[first_free] = window;
+        window->handle = window_of_number(FIRST_WINDOW + first_free);
+        DL_APPEND(windows, window);
+    }
+    pthread_mutex_unlock(&lock);
+    if (!room) {
+        free(window);
+        return FAIL(MPI_ERR_NO_MEM, "a process can have %d windows at once", MAX_WINDOWS);
+    }
+    *made = window;
+    return MPI_SUCCESS;
+}
+
+static void window_delete(struct window *window)
+{
+    int index = window_number(window->handle) - FIRST_WINDOW;
+    pthread_mutex_lock(&lock);
+    window_table[index] = NULL;
+    if (index < first_free) first_free = index;
+    DL_DELETE(windows, window);
+    pthread_mutex_unlock(&lock);
+
+    if (window->group != MPI_GROUP_NULL) host.Group_free(&window->group);
+    handler_release(window->handler);
+    free(window->origins.ranks);
+    free(window->targets.ranks);
+    free(window->units);
+    free(window);
+}
+
+bool window_settle_leaked(void)
+{
+    struct window *window = NULL;
+    DL_FOREACH (windows, window) {
+        (void)rma_flush_all(window->engine);
+        (void)rma_barrier(rma_win_team(window->engine));
+    }
+    return windows != NULL;
+}
+
+/* The arguments of the four ways to make a window. */
+struct plan {
+    int flavour;
+    void *base; /* the memory, or where to store the address of new memory */
+    MPI_Aint size, unit;
+};
+
+static int check_plan(const struct plan *plan, const MPI_Win *win)
+{
+    TRY(error_unless_given(win, "win"));
+    if (plan->size < 0) return FAIL(MPI_ERR_SIZE, "the size %td is negative", plan->size);
+    if (plan->unit <= 0) return FAIL(MPI_ERR_DISP, "the displacement unit %td is not positive", plan->unit);
+    if (plan->flavour == MPI_WIN_FLAVOR_ALLOCATE || plan->flavour == MPI_WIN_FLAVOR_SHARED)
+        return error_unless_given(plan->base, "baseptr");
+    if (!plan->base && plan->size) return FAIL(MPI_ERR_BASE, "the base of %td bytes is NULL", plan->size);
+    return MPI_SUCCESS;
+}
+
+/* Tells every rank the displacement units. A rank that has failed so far, with `code`, sends its class
+ * instead, so that all ranks fail and none waits. */
+static int share_units(rma_team *team, struct window *window, MPI_Aint unit, int code)
+{
+    int ranks = rma_team_size(team);
+    MPI_Aint mine = code == MPI_SUCCESS ? unit : -code;
+    MPI_Aint *units = malloc((size_t)ranks * sizeof *units);
+    TRY(error_unless_allocated(units));
+    rma_status status = rma_allgather(team, &mine, units, sizeof mine);
+    if (code == MPI_SUCCESS) code = error_from_engine(status);
+
+    bool uniform = true;
+    for (int rank = 0; rank < ranks && code == MPI_SUCCESS; rank++) {
+        if (units[rank] < 0) code = FAIL((int)-units[rank], "the call failed on rank %d", rank);
+        uniform &= units[rank] == unit;
+    }
+    if (code == MPI_SUCCESS && !uniform) window->units = units;
+    else free(units);
+    return code;
+}
+
+static rma_status open_engine(struct window *window, rma_team *team, const struct plan *plan)
+{
+    rma_win_options options = hints_options(&window->hints);
+    void **base = &window->attribute.base;
+    switch (plan->flavour) {
+    case MPI_WIN_FLAVOR_ALLOCATE: return rma_win_allocate(team, plan->size, &options, base, &window->engine);
+    case MPI_WIN_FLAVOR_SHARED: return rma_win_allocate_shared(team, plan->size, &options, base, &window->engine);
+    case MPI_WIN_FLAVOR_DYNAMIC: return rma_win_create_dynamic(team, &options, &window->engine);
+    default: *base = plan->base; return rma_win_create(team, plan->base, plan->size, &options, &window->engine);
+    }
+}
+
+/* Whether peers' operations may need this process to act, and so gain from the host's waits polling. */
+static bool serves_messages(const struct window *window, rma_team *team)
+{
+    bool created = window->attribute.flavour == MPI_WIN_FLAVOR_CREATE;
+    if (window->attribute.flavour == MPI_WIN_FLAVOR_DYNAMIC) return true;
+    for (int rank = 0; rank < (int)window->ranks; rank++) {
+        if (rank == window->rank) continue;
+        rma_route route = RMA_ROUTE_MAPPED;
+        int64_t size = 0;
+        (void)rma_win_route(window->engine, rank, &route);
+        (void)rma_win_size(window->engine, rank, &size);
+        /* A peer's memory is the only clue to the kind of the caller's own; one without any gives none. */
+        if (rma_team_node(team, rank) != 0 || route != RMA_ROUTE_MAPPED || (created && size == 0)) return true;
+    }
+    return false;
+}
+
+static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MPI_Win *win)
+{
+    rma_team *team = NULL;
+    TRY(lifetime_team(comm, &team));
+    struct window *window = NULL;
+    int code = check_plan(plan, win);
+    if (code == MPI_SUCCESS) code = window_new(rma_team_size(team), &window);
+    if (code == MPI_SUCCESS) code = hints_read(&window->hints, info);
+    if (code == MPI_SUCCESS) code = error_from_host(host.Comm_group(comm, &window->group));
+    code = share_units(team, window, plan->unit, code);
+    if (code == MPI_SUCCESS) code = error_from_engine(open_engine(window, team, plan));
+    if (code != MPI_SUCCESS) {
+        if (window) window_delete(window);
+        return code;
+    }
+
+    window->rank = rma_team_rank(team);
+    window->unit = plan->unit;
+    window->attribute.size = plan->size;
+    window->attribute.unit = plan->unit > INT32_MAX ? MPI_UNDEFINED : (int)plan->unit;
+    window->attribute.flavour = plan->flavour;
+    window->attribute.model = MPI_WIN_UNIFIED;
+    hints_settle(&window->hints, rma_win_flags(window->engine));
+    if (!lifetime_is_polled() && serves_messages(window, team)) lifetime_poll_from_host();
+    if (plan->flavour == MPI_WIN_FLAVOR_ALLOCATE || plan->flavour == MPI_WIN_FLAVOR_SHARED)
+        memcpy(plan->base, &window->attribute.base, sizeof(void *));
+    *win = window->handle;
+    return MPI_SUCCESS;
+}
+
+#define CREATION_CALL(name, parameters, ...)                                                          \
+    EXPORT(int, name, parameters)                                                                     \
+    {                                                                                                 \
+        host_bind();                                                                                  \
+        return error_raise_on_comm(comm, "MPI_" #name, window_open(&(struct plan){__VA_ARGS__}, info, comm, win)); \
+    }
+#define CREATION_CALLS(suffix, Unit)                                                                  \
+    CREATION_CALL(Win_create##suffix,                                                                 \
+                  (void *base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, MPI_Win *win), \
+                  MPI_WIN_FLAVOR_CREATE, base, size, unit)                                            \
+    CREATION_CALL(Win_allocate##suffix,                                                               \
+                  (MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *win), \
+                  MPI_WIN_FLAVOR_ALLOCATE, base, size, unit)                                          \
+    CREATION_CALL(Win_allocate_shared##suffix,                                                        \
+                  (MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *win), \
+                  MPI_WIN_FLAVOR_SHARED, base, size, unit)
+
+CREATION_CALLS(, int)
+CREATION_CALLS(_c, MPI_Aint)
+CREATION_CALL(Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win *win), MPI_WIN_FLAVOR_DYNAMIC, NULL, 0, 1)
+
+EXPORT(int, Win_free, (MPI_Win * win))
+{
+    const char *call = "MPI_Win_free";
+    if (!win) return error_raise_without_object(call, error_unless_given(win, "win"));
+    struct window *window = window_find(*win);
+    int code = window ? window_check_idle(window) : window_invalid(*win);
+    if (code == MPI_SUCCESS) code = attributes_delete_all(window);
+    if (code != MPI_SUCCESS) return error_raise_on_window(*win, call, code);
+
+    /* The engine lets the window go even if one of its last operations failed. */
+    code = error_from_engine(rma_win_free(window->engine));
+    if (code != MPI_SUCCESS) error_raise_on_window(*win, call, code);
+    window_delete(window);
+    *win = MPI_WIN_NULL;
+    return code;
+}
+
+static int attach(struct window *window, void *base, MPI_Aint size)
+{
+    if (size < 0) return FAIL(MPI_ERR_SIZE, "the size %td is negative", size);
+    return error_from_engine(rma_win_attach(window->engine, base, size));
+}
+
+WINDOW_CALL(Win_attach, (MPI_Win win, void *base, MPI_Aint size), attach(window, base, size))
+WINDOW_CALL(Win_detach, (MPI_Win win, const void *base), error_from_engine(rma_win_detach(window->engine, base)))
+
+/* A part that is not mapped has size 0. */
+static int64_t mapped_part(const struct window *window, int rank, void **base)
+{
+    int64_t size = 0;
+    if (rma_win_pointer(window->engine, rank, base) == RMA_OK) (void)rma_win_size(window->engine, rank, &size);
+    else *base = NULL;
+    return size;
+}
+
+static int shared_query(const struct window *window, int rank, MPI_Aint *size, MPI_Aint *unit, void *baseptr)
+{
+    if (!size || !unit || !baseptr) return FAIL(MPI_ERR_ARG, "an output argument is NULL");
+    if (window->attribute.flavour == MPI_WIN_FLAVOR_DYNAMIC)
+        return FAIL(MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to map");
+    void *base = NULL;
+    if (rank == MPI_PROC_NULL) { /* stands for the lowest rank that has memory */
+        for (rank = 0; rank < (int)window->ranks && mapped_part(window, rank, &base) == 0;) rank++;
+        rank %= (int)window->ranks;
+    }
+    TRY(window_check_rank(window, rank));
+    *size = mapped_part(window, rank, &base);
+    *unit = window_unit(window, rank);
+    memcpy(baseptr, &base, sizeof base);
+    return MPI_SUCCESS;
+}
+
+static int shared_query_int(const struct window *window, int rank, MPI_Aint *size, int *unit, void *baseptr)
+{
+    MPI_Aint wide = 0;
+    TRY(error_unless_given(unit, "disp_unit"));
+    TRY(shared_query(window, rank, size, &wide, baseptr));
+    *unit = wide > INT32_MAX ? MPI_UNDEFINED : (int)wide;
+    return MPI_SUCCESS;
+}
+
+WINDOW_CALL(Win_shared_query, (MPI_Win win, int rank, MPI_Aint *size, int *unit, void *baseptr),
+            shared_query_int(window, rank, size, unit, baseptr))
+WINDOW_CALL(Win_shared_query_c, (MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *unit, void *baseptr),
+            shared_query(window, rank, size, unit, baseptr))
+
+static int get_group(const struct window *window, MPI_Group *group)
+{
+    TRY(error_unless_given(group, "group"));
+    int all[1][3] = {{0, (int)window->ranks - 1, 1}};
+    return error_from_host(host.Group_range_incl(window->group, 1, all, group));
+}
+
+static int set_name(struct window *window, const char *name)
+{
+    TRY(error_unless_given(name, "win_name"));
+    size_t length = strnlen(name, sizeof window->name - 1);
+    while (length && name[length - 1] == ' ') length--; /* the standard gives trailing blanks no meaning */
+    memcpy(window->name, name, length);
+    window->name[length] = '\0';
+    return MPI_SUCCESS;
+}
+
+static int get_name(const struct window *window, char *name, int *length)
+{
+    if (!name || !length) return FAIL(MPI_ERR_ARG, "an output argument is NULL");
+    *length = (int)strlen(window->name);
+    memcpy(name, window->name, (size_t)*length + 1);
+    return MPI_SUCCESS;
+}
+
+WINDOW_CALL(Win_get_group, (MPI_Win win, MPI_Group *group), get_group(window, group))
+WINDOW_CALL(Win_set_name, (MPI_Win win, const char *name), set_name(window, name))
+WINDOW_CALL(Win_get_name, (MPI_Win win, char *name, int *length), get_name(window, name, length))
+WINDOW_CALL(Win_set_info, (MPI_Win win, MPI_Info info), hints_change(&window->hints, info))
+WINDOW_CALL(Win_get_info, (MPI_Win win, MPI_Info *info), hints_report(&window->hints, info))
+
+#define CONVERSION_CALLS(to, from)       \
+    EXPORT(int, to, (MPI_Win win))       \
+    {                                    \
+        return window_number(win);       \
+    }                                    \
+    EXPORT(MPI_Win, from, (int number))  \
+    {                                    \
+        return window_of_number(number); \
+    }
+
+CONVERSION_CALLS(Win_c2f, Win_f2c)
+CONVERSION_CALLS(Win_toint, Win_fromint)
