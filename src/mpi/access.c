@@ -47,9 +47,11 @@ static ALWAYS_INLINE bool is_open(const struct window *window, int rank)
 }
 
 /* Whether the target is beyond doubt; locate() says what is wrong with any other. */
-static ALWAYS_INLINE bool locate_quickly(const struct window *window, int rank, MPI_Aint displacement, int64_t *offset)
+static ALWAYS_INLINE bool locate_quickly(const struct window *window, int rank, MPI_Aint displacement,
+                                         int64_t *offset)
 {
-    return LIKELY((unsigned)rank < window->ranks) && LIKELY(is_open(window, rank)) && LIKELY(displacement >= 0) &&
+    return LIKELY((unsigned)rank < window->ranks) && LIKELY(is_open(window, rank)) &&
+           LIKELY(displacement >= 0) &&
            LIKELY(!__builtin_mul_overflow(displacement, window_unit(window, rank), offset));
 }
 
@@ -108,7 +110,8 @@ static __attribute__((noinline)) int access_generally(const struct window *windo
     switch (a->kind) {
     case PUT: return error_from_engine(rma_put_layout(engine, &target, &origin, request));
     case GET: return error_from_engine(rma_get_layout(engine, &target, &result, request));
-    case ACCUMULATE: return error_from_engine(rma_accumulate_layout(engine, &target, &origin, a->op, request));
+    case ACCUMULATE:
+        return error_from_engine(rma_accumulate_layout(engine, &target, &origin, a->op, request));
     default:
         if (empty) TRY(locate(window, a->rank, a->displacement, &target.offset));
         return error_from_engine(
@@ -138,22 +141,27 @@ static ALWAYS_INLINE rma_status start_contiguous(rma_win *engine, const struct a
         return request ? rma_raccumulate(engine, rank, offset, from, amount, element, a->op, request)
                        : rma_accumulate(engine, rank, offset, from, amount, element, a->op);
     default:
-        return request ? rma_rget_accumulate(engine, rank, offset, from, into, amount, element, a->op, request)
-                       : rma_get_accumulate(engine, rank, offset, from, into, amount, element, a->op);
+        return request
+                   ? rma_rget_accumulate(engine, rank, offset, from, into, amount, element, a->op, request)
+                   : rma_get_accumulate(engine, rank, offset, from, into, amount, element, a->op);
     }
 }
 
 static ALWAYS_INLINE int access_start(const struct window *window, struct access a, rma_request **request)
 {
     int64_t offset = 0;
-    if ((!reads_origin(&a) || matches_target(&a.origin, &a)) && (!has_result(&a) || matches_target(&a.result, &a)) &&
-        LIKELY(op_is_valid(&a)) && locate_quickly(window, a.rank, a.displacement, &offset)) {
+    if ((!reads_origin(&a) || matches_target(&a.origin, &a)) &&
+        (!has_result(&a) || matches_target(&a.result, &a)) && LIKELY(op_is_valid(&a)) &&
+        locate_quickly(window, a.rank, a.displacement, &offset)) {
         const struct description *type = datatype_cached(a.type);
         int64_t amount = a.count; /* bytes for a copy, elements for an update */
         bool copies = a.kind == PUT || a.kind == GET;
-        if (LIKELY(type) && LIKELY(copies ? !__builtin_mul_overflow(amount, type->bytes, &amount) : type->element) &&
+        if (LIKELY(type) &&
+            LIKELY(copies ? !__builtin_mul_overflow(amount, type->bytes, &amount)
+                          : type->element != RMA_TYPE_MIXED) &&
             LIKELY(amount > 0))
-            return error_from_engine(start_contiguous(window->engine, &a, offset, amount, type->element, request));
+            return error_from_engine(
+                start_contiguous(window->engine, &a, offset, amount, type->element, request));
     }
     struct access copy = a; /* only the copy needs an address, and so a place in memory */
     return access_generally(window, &copy, request);
@@ -170,12 +178,12 @@ static ALWAYS_INLINE int access_request(const struct window *window, struct acce
 }
 
 /* Defines a call and its request form, each with int and with large counts. */
-#define ACCESS_FORMS(name, request_name, PARAMETERS, ...)                                                  \
-    ACCESS_PAIR(name, request_name, PARAMETERS(int), __VA_ARGS__)                                          \
+#define ACCESS_FORMS(name, request_name, PARAMETERS, ...)         \
+    ACCESS_PAIR(name, request_name, PARAMETERS(int), __VA_ARGS__) \
     ACCESS_PAIR(name##_c, request_name##_c, PARAMETERS(MPI_Count), __VA_ARGS__)
-#define ACCESS_PAIR(name, request_name, parameters, ...)                                                   \
-    WINDOW_CALL(name, (parameters, MPI_Win win), access_start(window, ACCESS(__VA_ARGS__), NULL))          \
-    WINDOW_CALL(request_name, (parameters, MPI_Win win, MPI_Request * request),                            \
+#define ACCESS_PAIR(name, request_name, parameters, ...)                                          \
+    WINDOW_CALL(name, (parameters, MPI_Win win), access_start(window, ACCESS(__VA_ARGS__), NULL)) \
+    WINDOW_CALL(request_name, (parameters, MPI_Win win, MPI_Request * request),                   \
                 access_request(window, ACCESS(__VA_ARGS__), request))
 #define ACCESS(...) \
     ((struct access){__VA_ARGS__, .rank = rank, .displacement = displacement, .count = count, .type = type})
@@ -193,7 +201,8 @@ static ALWAYS_INLINE int access_request(const struct window *window, struct acce
 
 ACCESS_FORMS(Put, Rput, PUT_PARAMETERS, .kind = PUT, WITH_ORIGIN, .op = RMA_REPLACE)
 ACCESS_FORMS(Get, Rget, GET_PARAMETERS, .kind = GET, WITH_RESULT, .op = RMA_NO_OP)
-ACCESS_FORMS(Accumulate, Raccumulate, ACCUMULATE_PARAMETERS, .kind = ACCUMULATE, WITH_ORIGIN, .op = datatype_op(op))
+ACCESS_FORMS(Accumulate, Raccumulate, ACCUMULATE_PARAMETERS, .kind = ACCUMULATE, WITH_ORIGIN,
+             .op = datatype_op(op))
 ACCESS_FORMS(Get_accumulate, Rget_accumulate, GET_ACCUMULATE_PARAMETERS, .kind = GET_ACCUMULATE, WITH_ORIGIN,
              WITH_RESULT, .op = datatype_op(op))
 
@@ -229,17 +238,20 @@ static ALWAYS_INLINE int fetch_and_op(const struct window *window, const void *o
     return error_from_engine(rma_fetch_op(window->engine, rank, offset, operand, result, element, op));
 }
 
-static ALWAYS_INLINE int compare_and_swap(const struct window *window, const void *desired, const void *expected,
-                                          void *result, MPI_Datatype type, int rank, MPI_Aint displacement)
+static ALWAYS_INLINE int compare_and_swap(const struct window *window, const void *desired,
+                                          const void *expected, void *result, MPI_Datatype type, int rank,
+                                          MPI_Aint displacement)
 {
     int64_t offset = 0;
     rma_type element = RMA_TYPE_MIXED;
     if (UNLIKELY(rank == MPI_PROC_NULL)) return MPI_SUCCESS;
     TRY(locate_element(window, rank, displacement, type, &offset, &element));
     if (UNLIKELY(element > RMA_UINT128))
-        return FAIL(MPI_ERR_TYPE, "the call takes integers, logicals and bytes, not %s", rma_type_name(element));
+        return FAIL(MPI_ERR_TYPE, "the call takes integers, logicals and bytes, not %s",
+                    rma_type_name(element));
     if (UNLIKELY(!desired || !expected || !result)) return FAIL(MPI_ERR_BUFFER, "a buffer is NULL");
-    return error_from_engine(rma_compare_swap(window->engine, rank, offset, expected, desired, result, element));
+    return error_from_engine(
+        rma_compare_swap(window->engine, rank, offset, expected, desired, result, element));
 }
 
 WINDOW_CALL(Fetch_and_op,

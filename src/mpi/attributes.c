@@ -81,7 +81,7 @@ EXPORT(int, Win_create_keyval,
 
 int attributes_create_fortran_key(fortran_delete_function *function, MPI_Aint state, int *key)
 {
-    return keyval_create((struct keyval){.fortran = function, .state = (void *)state}, key); // NOLINT(*-to-ptr)
+    return keyval_create((struct keyval){.fortran = function, .state = (void *)state}, key);
 }
 
 static int free_keyval(int *key)
@@ -117,11 +117,13 @@ static int call_delete(MPI_Win win, struct attribute *attribute)
     int key = keyval->key;
     MPI_Aint value = (MPI_Aint)attribute->value;
     MPI_Aint state = (MPI_Aint)keyval->state;
-    if (keyval->fortran) keyval->fortran(&number, &key, &value, &state, &code);
+    if (keyval->fortran)
+        keyval->fortran(&number, &key, &value, &state, &code);
     else if (keyval->c && keyval->proxy)
         code = keyval->proxy((void (*)(void))keyval->c, number, key, attribute->language, attribute->value,
                              keyval->state);
-    else if (keyval->c) code = keyval->c(win, key, value_for(attribute, LANGUAGE_C), keyval->state);
+    else if (keyval->c)
+        code = keyval->c(win, key, value_for(attribute, LANGUAGE_C), keyval->state);
     return code == MPI_SUCCESS ? code : FAIL(code, "the delete callback of key %d returned %d", key, code);
 }
 
@@ -196,11 +198,14 @@ static bool get_predefined(struct window *window, int key, void *value, enum lan
     };
     for (size_t i = 0; i < LENGTH(all); i++) {
 #ifdef SHIM_MPICH
-        if (key == all[i].key + 1) key--, language = LANGUAGE_FORTRAN; /* its Fortran keys are the next ones */
+        if (key == all[i].key + 1)
+            key--, language = LANGUAGE_FORTRAN; /* its Fortran keys are the next ones */
 #endif
         if (key != all[i].key) continue;
-        if (language == LANGUAGE_C) memcpy(value, &all[i].c, sizeof(void *));
-        else memcpy(value, &all[i].fortran, sizeof(MPI_Aint));
+        if (language == LANGUAGE_C)
+            memcpy(value, &all[i].c, sizeof(void *));
+        else
+            memcpy(value, &all[i].fortran, sizeof(MPI_Aint));
         return true;
     }
     return false;

@@ -72,7 +72,7 @@ static int watch_key;
 static int on_free(MPI_Datatype type, int key, void *value, void *state)
 {
     (void)type, (void)key, (void)state;
-    forget((MPI_Datatype)(intptr_t)value); // NOLINT(*-no-int-to-ptr)
+    forget((MPI_Datatype)(intptr_t)value);
     return MPI_SUCCESS;
 }
 
@@ -89,8 +89,7 @@ static int watch(MPI_Datatype type)
     int watched = 0;
     pthread_mutex_lock(&lock);
     int code = host.Type_get_attr(type, watch_key, &value, &watched);
-    if (code == MPI_SUCCESS && !watched)
-        code = host.Type_set_attr(type, watch_key, (void *)(intptr_t)type); // NOLINT(*-no-int-to-ptr)
+    if (code == MPI_SUCCESS && !watched) code = host.Type_set_attr(type, watch_key, (void *)(intptr_t)type);
     pthread_mutex_unlock(&lock);
     return error_from_host(code);
 }

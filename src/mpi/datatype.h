@@ -63,8 +63,10 @@ bool datatype_is_named(MPI_Datatype type);
 
 /* Describe a named type, and one from MPI_Type_create_f90_* or MPI_Type_get_value_index; predefined.c. */
 int datatype_describe_named(MPI_Datatype type, struct description *description);
-int datatype_describe_f90(MPI_Datatype type, int combiner, const int64_t *arguments, struct description *description);
-int datatype_describe_pair(MPI_Datatype type, rma_type value, rma_type index, struct description *description);
+int datatype_describe_f90(MPI_Datatype type, int combiner, const int64_t *arguments,
+                          struct description *description);
+int datatype_describe_pair(MPI_Datatype type, rma_type value, rma_type index,
+                           struct description *description);
 
 enum { OP_INVALID = -1 };
 

@@ -9,7 +9,7 @@ enum { COMBINER_VALUE_INDEX = MPI_COMBINER_VALUE_INDEX };
 #define MODERN(combiner) (combiner)
 #else
 enum { COMBINER_VALUE_INDEX = MPI_COMBINER_HINDEXED_BLOCK + 1 };
-#define MODERN(combiner)                                                                       \
+#define MODERN(combiner)                                                                                \
     ((combiner) + ((combiner) + 1 == MPI_COMBINER_HVECTOR || (combiner) + 1 == MPI_COMBINER_HINDEXED || \
                    (combiner) + 1 == MPI_COMBINER_STRUCT))
 #endif
@@ -31,7 +31,8 @@ struct recipe {
 static int read_envelope(MPI_Datatype type, struct envelope *e)
 {
     if (host.PMPI_Type_get_envelope_c)
-        return host.PMPI_Type_get_envelope_c(type, &e->integers, &e->addresses, &e->counts, &e->types, &e->combiner);
+        return host.PMPI_Type_get_envelope_c(type, &e->integers, &e->addresses, &e->counts, &e->types,
+                                             &e->combiner);
     int integers = 0;
     int addresses = 0;
     int types = 0;
@@ -98,9 +99,10 @@ static rma_status deal(int64_t size, int64_t block, int64_t ranks, int64_t rank,
     rma_layout *all = NULL;
     rma_status status = rma_layout_vector(mine, block, mine > 1 ? ranks * block * extent : 0, inner, &blocks);
     if (status == RMA_OK)
-        status = rma_layout_struct(2, (int64_t[]){mine > 0, rest},
-                                   (int64_t[]){mine ? rank * block * extent : 0, whole_blocks * block * extent},
-                                   (const rma_layout *[]){blocks, inner}, &all);
+        status =
+            rma_layout_struct(2, (int64_t[]){mine > 0, rest},
+                              (int64_t[]){mine ? rank * block * extent : 0, whole_blocks * block * extent},
+                              (const rma_layout *[]){blocks, inner}, &all);
     if (status == RMA_OK) status = rma_layout_resized(all, 0, size * extent, layout);
     rma_layout_free(blocks);
     rma_layout_free(all);
@@ -124,7 +126,8 @@ static rma_status build_darray(const int64_t *numbers, const rma_layout *element
         for (int64_t later = d + 1; later < dimensions; later++) rank /= grid[later];
         int64_t ranks = distributions[d] == MPI_DISTRIBUTE_NONE ? 1 : grid[d];
         int64_t block = distributions[d] == MPI_DISTRIBUTE_CYCLIC ? 1 : (sizes[d] + ranks - 1) / ranks;
-        if (distributions[d] != MPI_DISTRIBUTE_NONE && blocks[d] != MPI_DISTRIBUTE_DFLT_DARG) block = blocks[d];
+        if (distributions[d] != MPI_DISTRIBUTE_NONE && blocks[d] != MPI_DISTRIBUTE_DFLT_DARG)
+            block = blocks[d];
         rma_layout *inner = built;
         status = deal(sizes[d], block > 0 ? block : 1, ranks, rank % ranks, inner, &built);
         rma_layout_free(inner);
@@ -160,13 +163,15 @@ static int build(const struct recipe *recipe, rma_layout **layout)
     case MPI_COMBINER_VECTOR: TRY(scale(n + 2, 1, inner)); /* fall through */
     case MPI_COMBINER_HVECTOR: return error_from_engine(rma_layout_vector(n[0], n[1], n[2], inner, layout));
     case MPI_COMBINER_INDEXED: TRY(scale(n + 1 + n[0], n[0], inner)); /* fall through */
-    case MPI_COMBINER_HINDEXED: return error_from_engine(rma_layout_indexed(n[0], n + 1, n + 1 + n[0], inner, layout));
+    case MPI_COMBINER_HINDEXED:
+        return error_from_engine(rma_layout_indexed(n[0], n + 1, n + 1 + n[0], inner, layout));
     case MPI_COMBINER_INDEXED_BLOCK: TRY(scale(n + 2, n[0], inner)); /* fall through */
-    case MPI_COMBINER_HINDEXED_BLOCK: return error_from_engine(rma_layout_indexed_block(n[0], n[1], n + 2, inner, layout));
+    case MPI_COMBINER_HINDEXED_BLOCK:
+        return error_from_engine(rma_layout_indexed_block(n[0], n[1], n + 2, inner, layout));
     case MPI_COMBINER_SUBARRAY:
-        return error_from_engine(rma_layout_subarray((int)n[0], n + 1, n + 1 + n[0], n + 1 + 2 * n[0],
-                                                     n[1 + 3 * n[0]] == MPI_ORDER_C ? RMA_ORDER_C : RMA_ORDER_FORTRAN,
-                                                     inner, layout));
+        return error_from_engine(rma_layout_subarray(
+            (int)n[0], n + 1, n + 1 + n[0], n + 1 + 2 * n[0],
+            n[1 + 3 * n[0]] == MPI_ORDER_C ? RMA_ORDER_C : RMA_ORDER_FORTRAN, inner, layout));
     case MPI_COMBINER_DARRAY: return error_from_engine(build_darray(n, inner, layout));
     case MPI_COMBINER_RESIZED: return error_from_engine(rma_layout_resized(inner, n[0], n[1], layout));
     default: return FAIL(MPI_ERR_TYPE, "combiner %d is unknown", recipe->combiner);
@@ -202,7 +207,8 @@ static int describe(MPI_Datatype type, const struct recipe *recipe, struct descr
     switch (recipe->combiner) {
     case MPI_COMBINER_F90_INTEGER:
     case MPI_COMBINER_F90_REAL:
-    case MPI_COMBINER_F90_COMPLEX: return datatype_describe_f90(type, recipe->combiner, recipe->numbers, description);
+    case MPI_COMBINER_F90_COMPLEX:
+        return datatype_describe_f90(type, recipe->combiner, recipe->numbers, description);
     case COMBINER_VALUE_INDEX:
         return datatype_describe_pair(type, rma_layout_type(recipe->layouts[0]),
                                       rma_layout_type(recipe->layouts[1]), description);

@@ -21,8 +21,9 @@ static ALWAYS_INLINE bool has_locks(const struct window *window)
 
 static ALWAYS_INLINE int check_asserts(int asserts, int allowed)
 {
-    return LIKELY(!(asserts & ~allowed)) ? MPI_SUCCESS
-                                         : FAIL(MPI_ERR_ASSERT, "the call takes no assertion %#x", asserts & ~allowed);
+    return LIKELY(!(asserts & ~allowed))
+               ? MPI_SUCCESS
+               : FAIL(MPI_ERR_ASSERT, "the call takes no assertion %#x", asserts & ~allowed);
 }
 
 /* A fence opens an epoch only if accesses follow it, so any other epoch may take its place. */
@@ -67,13 +68,16 @@ WINDOW_CALL(Win_fence, (int asserts, MPI_Win win), fence(window, asserts))
 static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
-    if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE) return FAIL(MPI_ERR_LOCKTYPE, "%d is no lock type", type);
+    if (type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE)
+        return FAIL(MPI_ERR_LOCKTYPE, "%d is no lock type", type);
     if (rank == MPI_PROC_NULL) return MPI_SUCCESS;
     TRY(window_check_rank(window, rank));
     TRY(check_no_window_epoch(window));
-    if (window_target(window, rank) != TARGET_CLOSED) return FAIL(MPI_ERR_RMA_SYNC, "rank %d is locked already", rank);
+    if (window_target(window, rank) != TARGET_CLOSED)
+        return FAIL(MPI_ERR_RMA_SYNC, "rank %d is locked already", rank);
     if (!asserts)
-        TRY(error_from_engine(rma_lock(window->engine, rank, type == MPI_LOCK_SHARED ? RMA_LOCK_SHARED : RMA_LOCK_EXCLUSIVE)));
+        TRY(error_from_engine(
+            rma_lock(window->engine, rank, type == MPI_LOCK_SHARED ? RMA_LOCK_SHARED : RMA_LOCK_EXCLUSIVE)));
     if (window_epoch(window) == EPOCH_FENCE) set_epoch(window, EPOCH_NONE);
     set_target(window, rank, asserts ? TARGET_LOCKED_UNCHECKED : TARGET_LOCKED);
     window->locks++; /* also the memory fence of an unchecked lock */
@@ -88,15 +92,18 @@ static ALWAYS_INLINE int unlock(struct window *window, int rank)
     if (target < TARGET_LOCKED) return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked by MPI_Win_lock", rank);
     set_target(window, rank, TARGET_CLOSED);
     atomic_fetch_sub_explicit(&window->locks, 1, memory_order_relaxed);
-    return error_from_engine(target == TARGET_LOCKED ? rma_unlock(window->engine, rank) : rma_flush(window->engine, rank));
+    return error_from_engine(target == TARGET_LOCKED ? rma_unlock(window->engine, rank)
+                                                     : rma_flush(window->engine, rank));
 }
 
 static int lock_all(struct window *window, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
     TRY(check_no_access_epoch(window));
-    if (asserts) atomic_thread_fence(memory_order_seq_cst);
-    else TRY(error_from_engine(rma_lock_all(window->engine)));
+    if (asserts)
+        atomic_thread_fence(memory_order_seq_cst);
+    else
+        TRY(error_from_engine(rma_lock_all(window->engine)));
     set_epoch(window, asserts ? EPOCH_LOCK_ALL_UNCHECKED : EPOCH_LOCK_ALL);
     return MPI_SUCCESS;
 }
@@ -106,10 +113,12 @@ static int unlock_all(struct window *window)
     enum epoch epoch = window_epoch(window);
     if (epoch < EPOCH_LOCK_ALL) return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
     set_epoch(window, EPOCH_NONE);
-    return error_from_engine(epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine) : rma_flush_all(window->engine));
+    return error_from_engine(epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine)
+                                                     : rma_flush_all(window->engine));
 }
 
-static ALWAYS_INLINE int flush(const struct window *window, int rank, rma_status (*engine_flush)(rma_win *, int))
+static ALWAYS_INLINE int flush(const struct window *window, int rank,
+                               rma_status (*engine_flush)(rma_win *, int))
 {
     if (UNLIKELY((unsigned)rank >= window->ranks))
         return rank == MPI_PROC_NULL ? MPI_SUCCESS : window_check_rank(window, rank);
@@ -170,7 +179,8 @@ static int translate_group(const struct window *window, MPI_Group group, struct 
     for (int i = 0; i < count; i++) members[i] = i;
     if (count) TRY(error_from_host(host.Group_translate_ranks(group, count, members, window->group, ranks)));
     for (int i = 0; i < count; i++)
-        if (ranks[i] == MPI_UNDEFINED) return FAIL(MPI_ERR_GROUP, "rank %d of the group is not in the window", i);
+        if (ranks[i] == MPI_UNDEFINED)
+            return FAIL(MPI_ERR_GROUP, "rank %d of the group is not in the window", i);
     *translation = (struct translation){group, generation, count, ranks};
     return MPI_SUCCESS;
 }
@@ -205,8 +215,10 @@ static int start(struct window *window, MPI_Group group, int asserts)
 
 static int complete(struct window *window)
 {
-    if (window_epoch(window) != EPOCH_START) return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_start is open");
-    for (int i = 0; i < window->targets.count; i++) set_target(window, window->targets.ranks[i], TARGET_CLOSED);
+    if (window_epoch(window) != EPOCH_START)
+        return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_start is open");
+    for (int i = 0; i < window->targets.count; i++)
+        set_target(window, window->targets.ranks[i], TARGET_CLOSED);
     set_epoch(window, EPOCH_NONE);
     return error_from_engine(rma_complete(window->engine));
 }

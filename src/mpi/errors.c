@@ -120,10 +120,14 @@ int error_raise_on_window(MPI_Win win, const char *call, int code)
 
     int passed = code;
     int number = window_number(win);
-    if (handler.c) handler.c(&win, &passed);
-    else if (handler.fortran) handler.fortran(&number, &passed);
-    else if (handler.with_state) handler.with_state(win, code, handler.state);
-    else if (!returns) end_job(window, call, code);
+    if (handler.c)
+        handler.c(&win, &passed);
+    else if (handler.fortran)
+        handler.fortran(&number, &passed);
+    else if (handler.with_state)
+        handler.with_state(win, code, handler.state);
+    else if (!returns)
+        end_job(window, call, code);
     return code;
 }
 

@@ -31,7 +31,8 @@ static int take_if_mpi(struct dl_phdr_info *object, size_t size, void *path)
     (void)size;
     const char *family = family_of_library(object->dlpi_name);
     if (!family) return 0;
-    if (*family || !realpath(object->dlpi_name, path)) (void)snprintf(path, PATH_MAX, "%s", object->dlpi_name);
+    if (*family || !realpath(object->dlpi_name, path))
+        (void)snprintf(path, PATH_MAX, "%s", object->dlpi_name);
     return 1;
 }
 

@@ -2,11 +2,9 @@
 #include "attributes.h"
 #include "symbols.h"
 
-// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier): the compilers choose these names
-#define FORTRAN_ALIAS(name, function) VISIBLE __typeof__(function) name __attribute__((weak, alias(#function)));
-#define FORTRAN_EXPORT(function, NAME)                                                    \
-    FORTRAN_NAMES(FORTRAN_ALIAS, function, NAME, function)
-// NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier)
+#define FORTRAN_ALIAS(name, function) \
+    VISIBLE __typeof__(function) name __attribute__((weak, alias(#function)));
+#define FORTRAN_EXPORT(function, NAME) FORTRAN_NAMES(FORTRAN_ALIAS, function, NAME, function)
 
 static void win_get_attr(const int *win, const int *key, MPI_Aint *value, int *found, int *code)
 {
@@ -15,7 +13,7 @@ static void win_get_attr(const int *win, const int *key, MPI_Aint *value, int *f
 
 static void win_set_attr(const int *win, const int *key, const MPI_Aint *value, int *code)
 {
-    *code = attributes_set(window_of_number(*win), *key, (void *)*value, LANGUAGE_FORTRAN); // NOLINT(*-to-ptr)
+    *code = attributes_set(window_of_number(*win), *key, (void *)*value, LANGUAGE_FORTRAN);
 }
 
 static void win_create_keyval(void (*copy)(void), fortran_delete_function *function, int *key,

@@ -10,8 +10,8 @@
 
 enum { TEXT = 128, INVALID = -1, ORDER_ALL = 0xf };
 static const char *const ORDERS[] = {"rar", "raw", "war", "waw", NULL};
-static const char *const KINDS[] = {"mpi", "system", "mpi:alloc_mem", "mpi:win_allocate",
-                                    "mpi:win_allocate_shared", NULL};
+static const char *const KINDS[] = {
+    "mpi", "system", "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared", NULL};
 static const char *const OPS[] = {"same_op_no_op", "same_op", NULL};
 static const char *const BOOLEANS[] = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
 
@@ -115,7 +115,8 @@ static const struct {
     int64_t initial;
     bool changeable;
 } TABLE[HINT_COUNT] = {
-#define HINT_ROW(name, key, syntax, initial, changeable) {key, parse_##syntax, print_##syntax, initial, changeable},
+#define HINT_ROW(name, key, syntax, initial, changeable) \
+    {key, parse_##syntax, print_##syntax, initial, changeable},
     HINTS(HINT_ROW)};
 
 static void drop_blanks(char *text)
@@ -150,7 +151,8 @@ int hints_read(struct hints *hints, MPI_Info info)
 rma_win_options hints_options(const struct hints *hints)
 {
     rma_win_options options = RMA_WIN_OPTIONS_INIT;
-    if (hints->value[HINT_SINGLE_INTRINSIC] || hints->value[HINT_NIC_ATOMICS]) options.flags |= RMA_WIN_NIC_ATOMICS;
+    if (hints->value[HINT_SINGLE_INTRINSIC] || hints->value[HINT_NIC_ATOMICS])
+        options.flags |= RMA_WIN_NIC_ATOMICS;
     if (hints->value[HINT_ORDERING] == 0) options.flags |= RMA_WIN_UNORDERED;
     if (hints->value[HINT_NONCONTIG]) options.flags |= RMA_WIN_SEPARATE;
     options.alignment = hints->value[HINT_ALIGNMENT];

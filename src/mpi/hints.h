@@ -7,17 +7,17 @@
 #include <rma/rma.h>
 
 /* Name, key, syntax, default, and whether MPI_Win_set_info may change it. */
-#define HINTS(X)                                                            \
-    X(NO_LOCKS, "no_locks", boolean, 0, true)                               \
-    X(ORDERING, "accumulate_ordering", ordering, ORDER_ALL, true)           \
-    X(OPS, "accumulate_ops", ops, 0, true)                                  \
-    X(GRANULARITY, "mpi_accumulate_granularity", number, 0, true)           \
-    X(SAME_SIZE, "same_size", boolean, 0, false)                            \
-    X(SAME_UNIT, "same_disp_unit", boolean, 0, false)                       \
-    X(NONCONTIG, "alloc_shared_noncontig", boolean, 0, false)               \
-    X(ALIGNMENT, "mpi_minimum_memory_alignment", alignment, 0, false)       \
+#define HINTS(X)                                                             \
+    X(NO_LOCKS, "no_locks", boolean, 0, true)                                \
+    X(ORDERING, "accumulate_ordering", ordering, ORDER_ALL, true)            \
+    X(OPS, "accumulate_ops", ops, 0, true)                                   \
+    X(GRANULARITY, "mpi_accumulate_granularity", number, 0, true)            \
+    X(SAME_SIZE, "same_size", boolean, 0, false)                             \
+    X(SAME_UNIT, "same_disp_unit", boolean, 0, false)                        \
+    X(NONCONTIG, "alloc_shared_noncontig", boolean, 0, false)                \
+    X(ALIGNMENT, "mpi_minimum_memory_alignment", alignment, 0, false)        \
     X(MEMORY_KINDS, "mpi_assert_memory_alloc_kinds", memory_kinds, 0, false) \
-    X(SINGLE_INTRINSIC, "acc_single_intrinsic", boolean, 0, false)          \
+    X(SINGLE_INTRINSIC, "acc_single_intrinsic", boolean, 0, false)           \
     X(NIC_ATOMICS, "rma_nic_atomics", boolean, 0, false)
 
 #define HINT_INDEX(name, key, syntax, initial, changeable) HINT_##name,

@@ -46,28 +46,29 @@
 
 /* Types of MPICH's extensions, which not every header of the family declares. */
 typedef void host_errhandler_x(MPI_Win win, int code, void *state);
-typedef int host_delete_proxy(void (*function)(void), int handle, int key, int kind, void *value, void *state);
+typedef int host_delete_proxy(void (*function)(void), int handle, int key, int kind, void *value,
+                              void *state);
 
 /* What only some hosts have; NULL in the others. */
-#define HOST_EXTRAS(X)                                                                                     \
-    X(PMPI_Errhandler_c2f, int, (MPI_Errhandler))                                                          \
-    X(PMPI_Errhandler_toint, int, (MPI_Errhandler))                                                        \
-    X(PMPI_Request_get_status_all, int, (int, const MPI_Request *, int *, MPI_Status *))                   \
-    X(PMPI_Request_get_status_any, int, (int, const MPI_Request *, int *, int *, MPI_Status *))            \
-    X(PMPI_Request_get_status_some, int, (int, const MPI_Request *, int *, int *, MPI_Status *))           \
-    X(PMPI_Session_init, int, (MPI_Info, MPI_Errhandler, void *))                                          \
-    X(PMPI_Session_finalize, int, (void *))                                                                \
-    X(PMPI_Type_get_envelope_c, int,                                                                       \
-      (MPI_Datatype, MPI_Count *, MPI_Count *, MPI_Count *, MPI_Count *, int *))                           \
-    X(PMPI_Type_get_contents_c, int,                                                                       \
-      (MPI_Datatype, MPI_Count, MPI_Count, MPI_Count, MPI_Count, int *, MPI_Aint *, MPI_Count *,           \
-       MPI_Datatype *))                                                                                    \
-    X(PMPIX_Async_start, int, (int (*)(void *), void *, int))                                              \
-    X(PMPIX_Request_is_complete, int, (MPI_Request))                                                       \
+#define HOST_EXTRAS(X)                                                                                       \
+    X(PMPI_Errhandler_c2f, int, (MPI_Errhandler))                                                            \
+    X(PMPI_Errhandler_toint, int, (MPI_Errhandler))                                                          \
+    X(PMPI_Request_get_status_all, int, (int, const MPI_Request *, int *, MPI_Status *))                     \
+    X(PMPI_Request_get_status_any, int, (int, const MPI_Request *, int *, int *, MPI_Status *))              \
+    X(PMPI_Request_get_status_some, int, (int, const MPI_Request *, int *, int *, MPI_Status *))             \
+    X(PMPI_Session_init, int, (MPI_Info, MPI_Errhandler, void *))                                            \
+    X(PMPI_Session_finalize, int, (void *))                                                                  \
+    X(PMPI_Type_get_envelope_c, int,                                                                         \
+      (MPI_Datatype, MPI_Count *, MPI_Count *, MPI_Count *, MPI_Count *, int *))                             \
+    X(PMPI_Type_get_contents_c, int,                                                                         \
+      (MPI_Datatype, MPI_Count, MPI_Count, MPI_Count, MPI_Count, int *, MPI_Aint *, MPI_Count *,             \
+       MPI_Datatype *))                                                                                      \
+    X(PMPIX_Async_start, int, (int (*)(void *), void *, int))                                                \
+    X(PMPIX_Request_is_complete, int, (MPI_Request))                                                         \
     X(PMPIX_Win_create_errhandler_x, int, (host_errhandler_x *, void (*)(void *), void *, MPI_Errhandler *)) \
-    X(MPII_Keyval_set_proxy, void, (int, void (*)(void), host_delete_proxy *))                             \
-    X(opal_progress, void, (void))                                                                         \
-    X(opal_progress_register, int, (int (*)(void)))                                                        \
+    X(MPII_Keyval_set_proxy, void, (int, void (*)(void), host_delete_proxy *))                               \
+    X(opal_progress, void, (void))                                                                           \
+    X(opal_progress_register, int, (int (*)(void)))                                                          \
     X(opal_progress_unregister, int, (int (*)(void)))
 
 /* Open MPI's predefined handles are the addresses of objects; mpi.h is made to take them from `host`. */
@@ -90,11 +91,9 @@ typedef int host_delete_proxy(void (*function)(void), int handle, int key, int k
 #define HOST_OBJECTS(X)
 #endif
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators
 #define HOST_CALL_FIELD(name) __typeof__(PMPI_##name) *name;
 #define HOST_EXTRA_FIELD(name, type, parameters) type(*name) parameters;
 #define HOST_OBJECT_FIELD(name) void *name;
-// NOLINTEND(bugprone-macro-parentheses)
 
 struct host {
     atomic_bool bound;

@@ -21,8 +21,10 @@ void lifetime_progress_host(void *unused)
 {
     (void)unused;
     if (atomic_load_explicit(&host_gone, memory_order_relaxed)) return;
-    if (host.opal_progress) host.opal_progress();
-    else requests_progress_host();
+    if (host.opal_progress)
+        host.opal_progress();
+    else
+        requests_progress_host();
 }
 
 static int poll_from_open_mpi(void)
@@ -47,8 +49,10 @@ void lifetime_poll_from_host(void)
 {
     enum { MPICH_STREAM_NULL = 0x3c000000 };
     if (closing || atomic_exchange(&polled, true)) return;
-    if (host.opal_progress_register) host.opal_progress_register(poll_from_open_mpi);
-    else if (host.PMPIX_Async_start) host.PMPIX_Async_start(poll_from_mpich, NULL, MPICH_STREAM_NULL);
+    if (host.opal_progress_register)
+        host.opal_progress_register(poll_from_open_mpi);
+    else if (host.PMPIX_Async_start)
+        host.PMPIX_Async_start(poll_from_mpich, NULL, MPICH_STREAM_NULL);
 }
 
 static int start(void)
@@ -150,8 +154,10 @@ static void after_host_ends(void)
     datatype_stop();
     if (!lifetime_context) return;
     /* Programs read memory that they never freed even after MPI_Finalize, as every host lets them. */
-    if (window_settle_leaked() || allocations) (void)atexit(stop);
-    else stop();
+    if (window_settle_leaked() || allocations)
+        (void)atexit(stop);
+    else
+        stop();
 }
 
 EXPORT(int, Finalize, (void))
@@ -215,7 +221,8 @@ EXPORT(int, Free_mem, (void *base))
 {
     if (!base) return MPI_SUCCESS;
     if (!lifetime_context || rma_mem_free(lifetime_context, base) != RMA_OK)
-        return error_raise_without_object("MPI_Free_mem", FAIL(MPI_ERR_BASE, "%p is not from MPI_Alloc_mem", base));
+        return error_raise_without_object("MPI_Free_mem",
+                                          FAIL(MPI_ERR_BASE, "%p is not from MPI_Alloc_mem", base));
     allocations--;
     return MPI_SUCCESS;
 }

@@ -31,18 +31,26 @@ static const rma_type ELEMENTS[FORMATS][SIZES] = {
     [BOOLEAN] = {RMA_BOOL, RMA_INT16, RMA_INT32, RMA_INT64, RMA_INT128},
     [IEEE] = {[1] = RMA_FLOAT16, RMA_FLOAT32, RMA_FLOAT64, RMA_FLOAT128},
     [EXTENDED] = {[4] = RMA_FLOAT80},
-    [IEEE_COMPLEX] = {[2] = RMA_COMPLEX_FLOAT16, RMA_COMPLEX_FLOAT32, RMA_COMPLEX_FLOAT64, RMA_COMPLEX_FLOAT128},
+    [IEEE_COMPLEX] = {[2] = RMA_COMPLEX_FLOAT16,
+                      RMA_COMPLEX_FLOAT32,
+                      RMA_COMPLEX_FLOAT64,
+                      RMA_COMPLEX_FLOAT128},
     [EXTENDED_COMPLEX] = {[5] = RMA_COMPLEX_FLOAT80},
 };
 
 static const struct {
     rma_type value, index, pair;
 } PAIRS[] = {
-    {RMA_INT16, RMA_INT32, RMA_PAIR_INT16_INT32},       {RMA_INT32, RMA_INT32, RMA_PAIR_INT32_INT32},
-    {RMA_INT64, RMA_INT32, RMA_PAIR_INT64_INT32},       {RMA_INT64, RMA_INT64, RMA_PAIR_INT64_INT64},
-    {RMA_FLOAT32, RMA_INT32, RMA_PAIR_FLOAT32_INT32},   {RMA_FLOAT64, RMA_INT32, RMA_PAIR_FLOAT64_INT32},
-    {RMA_FLOAT80, RMA_INT32, RMA_PAIR_FLOAT80_INT32},   {RMA_FLOAT128, RMA_INT32, RMA_PAIR_FLOAT128_INT32},
-    {RMA_FLOAT32, RMA_FLOAT32, RMA_PAIR_FLOAT32_FLOAT32}, {RMA_FLOAT64, RMA_FLOAT64, RMA_PAIR_FLOAT64_FLOAT64},
+    {RMA_INT16, RMA_INT32, RMA_PAIR_INT16_INT32},
+    {RMA_INT32, RMA_INT32, RMA_PAIR_INT32_INT32},
+    {RMA_INT64, RMA_INT32, RMA_PAIR_INT64_INT32},
+    {RMA_INT64, RMA_INT64, RMA_PAIR_INT64_INT64},
+    {RMA_FLOAT32, RMA_INT32, RMA_PAIR_FLOAT32_INT32},
+    {RMA_FLOAT64, RMA_INT32, RMA_PAIR_FLOAT64_INT32},
+    {RMA_FLOAT80, RMA_INT32, RMA_PAIR_FLOAT80_INT32},
+    {RMA_FLOAT128, RMA_INT32, RMA_PAIR_FLOAT128_INT32},
+    {RMA_FLOAT32, RMA_FLOAT32, RMA_PAIR_FLOAT32_FLOAT32},
+    {RMA_FLOAT64, RMA_FLOAT64, RMA_PAIR_FLOAT64_FLOAT64},
 };
 
 enum shape { SCALAR, WITH_INT, TWICE };
@@ -59,7 +67,8 @@ static const struct {
     {"LONG_DOUBLE_INT", LONG_DOUBLE, WITH_INT},
     {"2INT?(EGER)", SIGNED, TWICE},
     {"2@(REAL|DOUBLE_PRECISION|DBLPREC)", IEEE, TWICE},
-    {"@(SIGNED_CHAR|CHARACTER|SHORT|INT|LONG|AINT|OFFSET|COUNT|INT+([0-9])_T|INTEGER*([0-9]))", SIGNED, SCALAR},
+    {"@(SIGNED_CHAR|CHARACTER|SHORT|INT|LONG|AINT|OFFSET|COUNT|INT+([0-9])_T|INTEGER*([0-9]))", SIGNED,
+     SCALAR},
     {"@(UNSIGNED*|UINT+([0-9])_T)", UNSIGNED, SCALAR},
     {"CHAR", CHAR_MIN < 0 ? SIGNED : UNSIGNED, SCALAR},
     {"WCHAR", WCHAR_MIN < 0 ? SIGNED : UNSIGNED, SCALAR},
@@ -106,7 +115,8 @@ static int describe(MPI_Datatype type, rma_type element, struct description *des
         layout = opaque;
         element = RMA_TYPE_MIXED;
     }
-    *description = (struct description){layout, element, (int16_t)(extent == bytes ? bytes : 0), true, bytes == 0};
+    *description =
+        (struct description){layout, element, (int16_t)(extent == bytes ? bytes : 0), true, bytes == 0};
     return MPI_SUCCESS;
 }
 
@@ -125,7 +135,8 @@ int datatype_describe_named(MPI_Datatype type, struct description *description)
         case SCALAR: return describe(type, element_of(format, bytes), description);
         case TWICE: return datatype_describe_pair(type, half, half, description);
         case WITH_INT:
-            return datatype_describe_pair(type, element_of(format, bytes - (int)sizeof(int)), RMA_INT, description);
+            return datatype_describe_pair(type, element_of(format, bytes - (int)sizeof(int)), RMA_INT,
+                                          description);
         }
     }
     return describe(type, element_of(OPAQUE, bytes), description);
@@ -137,13 +148,15 @@ int datatype_describe_pair(MPI_Datatype type, rma_type value, rma_type index, st
 }
 
 /* Two formats take 16 bytes; selected_real_kind() picks x87's where it has it and it suffices. */
-int datatype_describe_f90(MPI_Datatype type, int combiner, const int64_t *arguments, struct description *description)
+int datatype_describe_f90(MPI_Datatype type, int combiner, const int64_t *arguments,
+                          struct description *description)
 {
     enum { X87_PRECISION = 18, X87_RANGE = 4931 };
     int bytes = size_of(type);
     if (combiner == MPI_COMBINER_F90_INTEGER) return describe(type, element_of(SIGNED, bytes), description);
     bool complex = combiner == MPI_COMBINER_F90_COMPLEX;
-    bool extended = bytes == (complex ? 32 : 16) && arguments[0] <= X87_PRECISION && arguments[1] <= X87_RANGE;
+    bool extended =
+        bytes == (complex ? 32 : 16) && arguments[0] <= X87_PRECISION && arguments[1] <= X87_RANGE;
     enum format real_format = extended ? LONG_DOUBLE : IEEE;
     enum format complex_format = extended ? LONG_DOUBLE_COMPLEX : IEEE_COMPLEX;
     return describe(type, element_of(complex ? complex_format : real_format, bytes), description);

@@ -24,7 +24,8 @@ struct tracked {
 MPI_Request requests_complete;
 static struct tracked *table;
 static atomic_long tracked_count;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the table; an entry is its request's holder's */
+static pthread_mutex_t lock =
+    PTHREAD_MUTEX_INITIALIZER; /* of the table; an entry is its request's holder's */
 
 void requests_start(MPI_Comm comm)
 {
@@ -132,16 +133,19 @@ static void settle(struct batch *batch, enum patience patience)
         if (!tracked) continue;
         if (!tracked->complete) {
             bool done = patience == WAIT;
-            rma_status status = done ? rma_request_wait(&tracked->request) : rma_request_test(&tracked->request, &done);
+            rma_status status =
+                done ? rma_request_wait(&tracked->request) : rma_request_test(&tracked->request, &done);
             if (status == RMA_OK && !done) {
                 batch->unsettled = true;
                 continue;
             }
             tracked->complete = true;
-            if (status != RMA_OK) tracked->code = error_raise_on_window(tracked->win, batch->call, error_class_of(status));
+            if (status != RMA_OK)
+                tracked->code = error_raise_on_window(tracked->win, batch->call, error_class_of(status));
             host.Grequest_complete(tracked->handle);
         }
-        if (tracked->code != MPI_SUCCESS && !batch->codes) batch->codes = calloc((size_t)batch->count, sizeof(int));
+        if (tracked->code != MPI_SUCCESS && !batch->codes)
+            batch->codes = calloc((size_t)batch->count, sizeof(int));
         if (batch->codes) batch->codes[i] = tracked->code;
     }
 }
@@ -166,7 +170,8 @@ static int finish_one(struct batch *batch, int code, const int *index, const int
 static int finish_many(struct batch *batch, int code, int count, const int *indices, MPI_Status *statuses)
 {
     bool failed = false;
-    for (int i = 0; batch->codes && i < count; i++) failed |= batch->codes[indices ? indices[i] : i] != MPI_SUCCESS;
+    for (int i = 0; batch->codes && i < count; i++)
+        failed |= batch->codes[indices ? indices[i] : i] != MPI_SUCCESS;
     for (int i = 0; failed && statuses != MPI_STATUSES_IGNORE && i < count; i++) {
         int ours = batch->codes[indices ? indices[i] : i];
         if (ours != MPI_SUCCESS || code == MPI_SUCCESS) statuses[i].MPI_ERROR = ours;
@@ -271,7 +276,8 @@ static bool run(struct race *race)
 EXPORT(int, Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status))
 {
     if (none_tracked()) return host.Waitany(count, requests, index, status);
-    struct race race = {{"MPI_Waitany", count, requests, NULL, false}, requests, NULL, index, status, MPI_SUCCESS};
+    struct race race = {
+        {"MPI_Waitany", count, requests, NULL, false}, requests, NULL, index, status, MPI_SUCCESS};
     int code = run(&race) ? race.code : host.Waitany(count, requests, index, status);
     return finish_one(&race.batch, code, index, NULL);
 }
@@ -279,7 +285,8 @@ EXPORT(int, Waitany, (int count, MPI_Request requests[], int *index, MPI_Status 
 EXPORT(int, Waitsome, (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]))
 {
     if (none_tracked() || !done) return host.Waitsome(count, requests, done, indices, statuses);
-    struct race race = {{"MPI_Waitsome", count, requests, NULL, false}, requests, done, indices, statuses, MPI_SUCCESS};
+    struct race race = {
+        {"MPI_Waitsome", count, requests, NULL, false}, requests, done, indices, statuses, MPI_SUCCESS};
     int code = run(&race) ? race.code : host.Waitsome(count, requests, done, indices, statuses);
     return finish_many(&race.batch, code, output(code, done), indices, statuses);
 }
@@ -315,12 +322,14 @@ static struct batch inspect(const char *call, int count, const MPI_Request *requ
 EXPORT(int, Request_get_status_all, (int count, inspected requests[], int *flag, MPI_Status statuses[]))
 {
     struct batch batch = inspect("MPI_Request_get_status_all", count, requests);
-    int code = host.PMPI_Request_get_status_all ? host.PMPI_Request_get_status_all(count, requests, flag, statuses)
-                                                : lacking(batch.call);
+    int code = host.PMPI_Request_get_status_all
+                   ? host.PMPI_Request_get_status_all(count, requests, flag, statuses)
+                   : lacking(batch.call);
     return finish_many(&batch, code, output(code, flag) ? count : 0, NULL, statuses);
 }
 
-EXPORT(int, Request_get_status_any, (int count, inspected requests[], int *index, int *flag, MPI_Status *status))
+EXPORT(int, Request_get_status_any,
+       (int count, inspected requests[], int *index, int *flag, MPI_Status *status))
 {
     struct batch batch = inspect("MPI_Request_get_status_any", count, requests);
     int code = host.PMPI_Request_get_status_any
@@ -329,7 +338,8 @@ EXPORT(int, Request_get_status_any, (int count, inspected requests[], int *index
     return finish_one(&batch, code, index, flag);
 }
 
-EXPORT(int, Request_get_status_some, (int count, inspected requests[], int *done, int indices[], MPI_Status statuses[]))
+EXPORT(int, Request_get_status_some,
+       (int count, inspected requests[], int *done, int indices[], MPI_Status statuses[]))
 {
     struct batch batch = inspect("MPI_Request_get_status_some", count, requests);
     int code = host.PMPI_Request_get_status_some

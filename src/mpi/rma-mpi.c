@@ -66,7 +66,8 @@ static const char *family_needed(int file, const Elf64_Ehdr *header, const Elf64
 {
     Elf64_Shdr strings;
     Elf64_Dyn entry;
-    if (!read_at(file, header->e_shoff + dynamic->sh_link * sizeof strings, &strings, sizeof strings)) return NULL;
+    if (!read_at(file, header->e_shoff + dynamic->sh_link * sizeof strings, &strings, sizeof strings))
+        return NULL;
     for (uint64_t at = dynamic->sh_offset; read_at(file, at, &entry, sizeof entry) && entry.d_tag != DT_NULL;
          at += sizeof entry) {
         char name[PATH_MAX] = "";
@@ -76,7 +77,8 @@ static const char *family_needed(int file, const Elf64_Ehdr *header, const Elf64
         const char *family = family_of_library(name);
         if (family && !*family)
             family_refuse("there is no shim for %s; there are shims for Open MPI 4 and 5 (libmpi.so.40), "
-                          "MPICH (libmpi.so.12) and the MPI 5 ABI (libmpi_abi.so)", name);
+                          "MPICH (libmpi.so.12) and the MPI 5 ABI (libmpi_abi.so)",
+                          name);
         if (family) return family;
     }
     return NULL;
@@ -93,7 +95,8 @@ static const char *family_of_program(const char *name)
         if (header.e_ident[EI_CLASS] != ELFCLASS64) family_refuse("%s is not a 64-bit program", name);
         if (is_static(file, &header))
             family_refuse("%s is linked statically, so no shim can be preloaded; if it only starts the MPI "
-                          "program, pass --mpi any", name);
+                          "program, pass --mpi any",
+                          name);
         Elf64_Shdr section;
         for (unsigned i = 0; i < header.e_shnum && !family; i++)
             if (read_at(file, header.e_shoff + i * sizeof section, &section, sizeof section) &&
@@ -109,14 +112,9 @@ static void find_shim(const char *family, char path[PATH_MAX])
     char self[PATH_MAX];
     char folder[2 * PATH_MAX];
     if (!realpath("/proc/self/exe", self)) family_refuse("cannot find its own file: %s", strerror(errno));
-    const char *bin = dirname(self);
-    const char *const places[] = {INSTALLED_LIBRARIES, "../lib"}; /* the second is the build tree's */
-    char found[PATH_MAX];
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        (void)snprintf(folder, sizeof folder, "%s/%s", bin, places[i]);
-        if (realpath(folder, found) && family_shim_path(family, found, path)) return;
-    }
-    family_refuse("this build has no shim for %s; install that MPI's headers and build librma again", family);
+    (void)snprintf(folder, sizeof folder, "%s/lib", dirname(dirname(self)));
+    if (!family_shim_path(family, folder, path))
+        family_refuse("there is no shim for %s in %s; build librma with that MPI's headers", family, folder);
 }
 
 /* What is there already stays in front, so that a profiler sees each call before the shim. */
@@ -131,13 +129,15 @@ static void preload(const char *shim)
         const char *others = getenv("LD_LIBRARY_PATH");
         const char *name = strrchr(shim, '/') + 1;
         bool more = others && *others;
-        if (asprintf(&search, "%s%s%.*s", more ? others : "", more ? ":" : "", (int)(name - shim), shim) < 0 ||
+        if (asprintf(&search, "%s%s%.*s", more ? others : "", more ? ":" : "", (int)(name - shim), shim) <
+                0 ||
             setenv("LD_LIBRARY_PATH", search, 1) != 0)
             family_refuse("out of memory");
         shim = name;
     }
     bool more = before && *before;
-    if (asprintf(&list, "%s%s%s", more ? before : "", more ? ":" : "", shim) < 0 || setenv("LD_PRELOAD", list, 1) != 0)
+    if (asprintf(&list, "%s%s%s", more ? before : "", more ? ":" : "", shim) < 0 ||
+        setenv("LD_PRELOAD", list, 1) != 0)
         family_refuse("out of memory");
     free(list);
     free(search);

@@ -11,7 +11,8 @@
 #include <stdio.h>
 
 /* Every argument and result of these calls is an integer or a pointer, and the caller pops the stack. So
- * on the 64-bit ABIs one signature, as long as the longest call's, passes any of them on, as a jump. */
+ * on the 64-bit ABIs one signature, as long as the longest call's, passes any of them on. The surplus words
+ * are the caller's own data, which may be read but not written, as a tail call would. */
 typedef uintptr_t word;
 #define PARAMETERS \
     word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l, word m
@@ -30,10 +31,11 @@ static void load_shim(void)
     dladdr(&shim, &info);
     (void)snprintf(self, sizeof self, "%s", info.dli_fname);
     if (!family_shim_path(family, dirname(self), path))
-        family_refuse("%s needs the shim for %s, which this build lacks: %s is missing", library, family, path);
+        family_refuse("%s needs the shim for %s, which this build lacks: %s is missing", library, family,
+                      path);
     host = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
     shim = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!shim) family_refuse("%s", dlerror()); // NOLINT(concurrency-mt-unsafe): glibc's is per thread
+    if (!shim) family_refuse("%s", dlerror());
 }
 
 /* A few calls are in only some families' shims. */
@@ -47,19 +49,13 @@ static any_call *resolve(const char *name)
     return call;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier): the arguments are names
-#define FORWARD(name)                                                                \
-    static any_call first_##name;                                                    \
-    static any_call *_Atomic next_##name = first_##name;                             \
-    __attribute__((visibility("default"))) word name(PARAMETERS)                     \
-    {                                                                                \
-        return atomic_load_explicit(&next_##name, memory_order_acquire)(ARGUMENTS);  \
-    }                                                                                \
-    static word first_##name(PARAMETERS)                                             \
-    {                                                                                \
-        any_call *call = resolve(#name);                                             \
-        atomic_store_explicit(&next_##name, call, memory_order_release);             \
-        return call(ARGUMENTS);                                                      \
+#define FORWARD(name)                                            \
+    __attribute__((visibility("default"))) word name(PARAMETERS) \
+    {                                                            \
+        static any_call *_Atomic next;                           \
+        if (!next) next = resolve(#name);                        \
+        volatile word result = next(ARGUMENTS);                  \
+        return result;                                           \
     }
 #define ALIAS(name, target) __attribute__((visibility("default"), weak, alias(#target))) any_call name;
 #define FORWARD_C(name) FORWARD(PMPI##name) ALIAS(MPI##name, PMPI##name)
@@ -69,4 +65,3 @@ static any_call *resolve(const char *name)
 C_CALLS(FORWARD_C)
 MPICH_INTERNAL_CALLS(FORWARD)
 FORTRAN_CALLS(FORWARD_FORTRAN)
-// NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier)

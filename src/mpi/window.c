@@ -29,13 +29,14 @@ int window_number(MPI_Win win)
 MPI_Win window_of_number(int number)
 {
     host_bind();
-    return number == NULL_NUMBER ? MPI_WIN_NULL : (MPI_Win)(intptr_t)number; // NOLINT(*-no-int-to-ptr)
+    return number == NULL_NUMBER ? MPI_WIN_NULL : (MPI_Win)(intptr_t)number;
 }
 
 int window_invalid(MPI_Win win)
 {
     host_bind();
-    return FAIL(MPI_ERR_WIN, win == MPI_WIN_NULL ? "the window is MPI_WIN_NULL" : "the handle is no live window");
+    return FAIL(MPI_ERR_WIN,
+                win == MPI_WIN_NULL ? "the window is MPI_WIN_NULL" : "the handle is no live window");
 }
 
 static int window_new(int ranks, struct window **made)
@@ -124,8 +125,10 @@ static int share_units(rma_team *team, struct window *window, MPI_Aint unit, int
         if (units[rank] < 0) code = FAIL((int)-units[rank], "the call failed on rank %d", rank);
         uniform &= units[rank] == unit;
     }
-    if (code == MPI_SUCCESS && !uniform) window->units = units;
-    else free(units);
+    if (code == MPI_SUCCESS && !uniform)
+        window->units = units;
+    else
+        free(units);
     return code;
 }
 
@@ -135,9 +138,12 @@ static rma_status open_engine(struct window *window, rma_team *team, const struc
     void **base = &window->attribute.base;
     switch (plan->flavour) {
     case MPI_WIN_FLAVOR_ALLOCATE: return rma_win_allocate(team, plan->size, &options, base, &window->engine);
-    case MPI_WIN_FLAVOR_SHARED: return rma_win_allocate_shared(team, plan->size, &options, base, &window->engine);
+    case MPI_WIN_FLAVOR_SHARED:
+        return rma_win_allocate_shared(team, plan->size, &options, base, &window->engine);
     case MPI_WIN_FLAVOR_DYNAMIC: return rma_win_create_dynamic(team, &options, &window->engine);
-    default: *base = plan->base; return rma_win_create(team, plan->base, plan->size, &options, &window->engine);
+    default:
+        *base = plan->base;
+        return rma_win_create(team, plan->base, plan->size, &options, &window->engine);
     }
 }
 
@@ -153,7 +159,8 @@ static bool serves_messages(const struct window *window, rma_team *team)
         (void)rma_win_route(window->engine, rank, &route);
         (void)rma_win_size(window->engine, rank, &size);
         /* A peer's memory is the only clue to the kind of the caller's own; one without any gives none. */
-        if (rma_team_node(team, rank) != 0 || route != RMA_ROUTE_MAPPED || (created && size == 0)) return true;
+        if (rma_team_node(team, rank) != 0 || route != RMA_ROUTE_MAPPED || (created && size == 0))
+            return true;
     }
     return false;
 }
@@ -188,11 +195,12 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
     return MPI_SUCCESS;
 }
 
-#define CREATION_CALL(name, parameters, ...)                                                          \
-    EXPORT(int, name, parameters)                                                                     \
-    {                                                                                                 \
-        host_bind();                                                                                  \
-        return error_raise_on_comm(comm, "MPI_" #name, window_open(&(struct plan){__VA_ARGS__}, info, comm, win)); \
+#define CREATION_CALL(name, parameters, ...)                                                   \
+    EXPORT(int, name, parameters)                                                              \
+    {                                                                                          \
+        host_bind();                                                                           \
+        return error_raise_on_comm(comm, "MPI_" #name,                                         \
+                                   window_open(&(struct plan){__VA_ARGS__}, info, comm, win)); \
     }
 #define CREATION_CALLS(suffix, Unit)                                                                  \
     CREATION_CALL(Win_create##suffix,                                                                 \
@@ -207,7 +215,8 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
 
 CREATION_CALLS(, int)
 CREATION_CALLS(_c, MPI_Aint)
-CREATION_CALL(Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win *win), MPI_WIN_FLAVOR_DYNAMIC, NULL, 0, 1)
+CREATION_CALL(Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win *win), MPI_WIN_FLAVOR_DYNAMIC, NULL,
+              0, 1)
 
 EXPORT(int, Win_free, (MPI_Win * win))
 {
@@ -233,14 +242,17 @@ static int attach(struct window *window, void *base, MPI_Aint size)
 }
 
 WINDOW_CALL(Win_attach, (MPI_Win win, void *base, MPI_Aint size), attach(window, base, size))
-WINDOW_CALL(Win_detach, (MPI_Win win, const void *base), error_from_engine(rma_win_detach(window->engine, base)))
+WINDOW_CALL(Win_detach, (MPI_Win win, const void *base),
+            error_from_engine(rma_win_detach(window->engine, base)))
 
 /* A part that is not mapped has size 0. */
 static int64_t mapped_part(const struct window *window, int rank, void **base)
 {
     int64_t size = 0;
-    if (rma_win_pointer(window->engine, rank, base) == RMA_OK) (void)rma_win_size(window->engine, rank, &size);
-    else *base = NULL;
+    if (rma_win_pointer(window->engine, rank, base) == RMA_OK)
+        (void)rma_win_size(window->engine, rank, &size);
+    else
+        *base = NULL;
     return size;
 }
 

@@ -67,8 +67,8 @@ MPI_Win window_of_number(int number);
 __attribute__((cold)) int window_invalid(MPI_Win win);
 
 /* The body of a call on the handle `win`: `work` sees `window` and yields an error class. */
-#define WINDOW_BODY(call, work)                                    \
-    struct window *window = window_find(win);                      \
+#define WINDOW_BODY(call, work)                                      \
+    struct window *window = window_find(win);                        \
     int result_code = LIKELY(window) ? (work) : window_invalid(win); \
     return LIKELY(result_code == MPI_SUCCESS) ? MPI_SUCCESS : error_raise_on_window(win, call, result_code)
 
