@@ -8,8 +8,6 @@
 #include <immintrin.h>
 #endif
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments include types and parts of names
-
 /* The formulas give the new element from the old one and the operand. Between vectors, true is all ones. */
 #define FORMULA_sum(PICK, a, b) ((a) + (b))
 #define FORMULA_prod(PICK, a, b) ((a) * (b))
@@ -261,7 +259,7 @@ KERNEL_HEAD(replace)
     EACH_ROW memmove(inout, in, (size_t)length);
 }
 
-KERNEL_HEAD(no_op) // NOLINT(readability-non-const-parameter): every kernel has this type
+KERNEL_HEAD(no_op)
 {
     (void)inout, (void)in, (void)length, (void)rows, (void)inout_stride, (void)in_stride;
 }
@@ -336,8 +334,6 @@ _Static_assert(OP_COUNT == 14, "a new op needs a column");
 #define PORTABLE_ROW(type, ...) [type] = type##_ROW(portable),
 #define AVX2_ROW(type, ...) [type] = type##_ROW(avx2),
 #define AVX512_ROW(type, ...) [type] = type##_ROW(avx512),
-
-// NOLINTEND(bugprone-macro-parentheses)
 
 static const op_table tables[] = {
     {"portable", {ELEMENTS(PORTABLE_ROW)}},

@@ -18,7 +18,6 @@ typedef union word {
     double f64;
 } word;
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
 #define WORD_BY_WIDTH(width, ACTION)       \
     switch (width) {                       \
     case 1: ACTION(uint8_t, u8); break;    \
@@ -63,7 +62,6 @@ static ALWAYS_INLINE word word_fetch(void *address, word operand, int width, rma
     WORD_BY_WIDTH(width, WORD_FETCH)
     return old;
 }
-// NOLINTEND(bugprone-macro-parentheses)
 
 /* The sum of floats, the one op without an instruction that is common enough to bypass the table. */
 static ALWAYS_INLINE word word_add_float(void *address, word operand, int width)

@@ -1,7 +1,13 @@
 /* The op table against the scalar model, on every instruction set that this CPU has. */
 #include "atomics/common.h"
 
-enum { LONGEST = 600, MARGIN = 64, ROOM = LONGEST + 3 * MARGIN, HALVES = 65536 };
+enum {
+    SHORT = 288,    /* two turns of the widest loop for short rows, and more */
+    LONGEST = 2560, /* enough for the loop for long rows, with any head and tail */
+    MARGIN = 64,
+    ROOM = LONGEST + 3 * MARGIN,
+    HALVES = 65536,
+};
 
 static void the_table_defines_what_the_model_defines(void **state)
 {
@@ -13,53 +19,61 @@ static void the_table_defines_what_the_model_defines(void **state)
     }
 }
 
-static void check_lengths(uint64_t *seed, rma_op op, rma_type type)
+/* Arrays of random elements, and what the model makes of them. */
+typedef struct sample {
+    rma_op op;
+    rma_type type;
+    char before[LONGEST], operands[LONGEST], after[LONGEST];
+} sample;
+
+static void check_prefix(const sample *made, size_t count, size_t offset, size_t operand_offset)
 {
-    size_t extent = model_extent(type);
-    size_t most = LONGEST / extent;
-    char before[LONGEST] = {0};
-    char after[LONGEST];
-    char operands[LONGEST] = {0};
-    memset(before, UNTOUCHED, sizeof before);
-    fill_elements(seed, type, before, most);
-    fill_elements(seed, type, operands, most);
-    memcpy(after, before, sizeof after);
-    for (size_t i = 0; i < most; i++) model_apply(op, type, after + i * extent, operands + i * extent);
+    size_t extent = model_extent(made->type);
+    size_t bytes = count * extent;
+    size_t at = MARGIN + offset % MARGIN;
+    size_t end = at + bytes + MARGIN;
+    _Alignas(MARGIN) char found[ROOM];
+    char expected[ROOM];
+    memset(expected, UNTOUCHED, end);
+    memset(found, UNTOUCHED, end);
+    memcpy(found + at, made->before, bytes);
+    memcpy(expected + at, made->after, bytes);
+    size_t skew = 1 + operand_offset % MARGIN;
+    char *in = malloc(skew + bytes); /* ends with the operand, for a sanitizer to watch */
+    assert_non_null(in);
+    memcpy(in + skew, made->operands, bytes);
 
-    /* Each length, and each offset from a cache line on both sides, comes up at least once. */
-    for (size_t turn = 0; turn <= most || turn < MARGIN; turn++) {
-        size_t bytes = (most - turn % (most + 1)) * extent;
-        for (size_t shift = 0; shift < 2; shift++) {
-            size_t at = MARGIN + (shift ? turn : model_random(seed) * extent) % MARGIN;
-            _Alignas(MARGIN) char found[ROOM];
-            char expected[ROOM];
-            memset(expected, UNTOUCHED, ROOM);
-            memcpy(found, expected, ROOM);
-            memcpy(found + at, before, bytes);
-            memcpy(expected + at, after, bytes);
-            size_t skew = (turn * 7 + shift) % MARGIN;
-            char *in = malloc(skew + bytes + !bytes); /* ends with the operand, for a sanitizer to watch */
-            assert_non_null(in);
-            memcpy(in + skew, operands, bytes);
-
-            assert_int_equal(rma_reduce_local(found + at, in + skew, (int64_t)(bytes / extent), type, op),
-                             RMA_OK);
-            free(in);
-            if (memcmp(found, expected, ROOM) == 0) continue;
-            for (size_t i = at; i < at + bytes; i += extent)
-                settle_element(op, type, found + i, expected + i);
-            assert_memory_equal(found, expected, ROOM);
-        }
-    }
+    assert_int_equal(rma_reduce_local(found + at, in + skew, (int64_t)count, made->type, made->op), RMA_OK);
+    free(in);
+    if (memcmp(found, expected, end) == 0) return;
+    for (size_t i = at; i < at + bytes; i += extent)
+        settle_element(made->op, made->type, found + i, expected + i);
+    assert_memory_equal(found, expected, end);
 }
 
 static void every_kernel_matches_the_model_at_every_length_and_alignment(void **state)
 {
     (void)state;
     uint64_t seed = 1;
-    for (int variant = 0; op_variant(variant); variant++) {
-        op_active = op_variant(variant);
-        EACH_DEFINED(type, op) check_lengths(&seed, op, type);
+    EACH_DEFINED(type, op)
+    {
+        size_t extent = model_extent(type);
+        size_t most = LONGEST / extent;
+        sample made = {.op = op, .type = type};
+        memset(made.before, UNTOUCHED, LONGEST);
+        fill_elements(&seed, type, made.before, most);
+        fill_elements(&seed, type, made.operands, most);
+        memcpy(made.after, made.before, LONGEST);
+        for (size_t at = 0; at < LONGEST; at += extent)
+            model_apply(op, type, made.after + at, made.operands + at);
+
+        for (int variant = 0; op_variant(variant); variant++) {
+            op_active = op_variant(variant);
+            for (size_t count = 0; count <= SHORT / extent; count++)
+                check_prefix(&made, count, model_random(&seed), model_random(&seed));
+            for (size_t offset = 0; offset < MARGIN; offset++)
+                check_prefix(&made, most - model_random(&seed) % (most / 4), offset, offset * 7);
+        }
     }
 }
 

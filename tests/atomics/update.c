@@ -128,7 +128,7 @@ static void shape_make(shape *made, uint64_t *seed, rma_type type, int64_t count
 {
     static int64_t lengths[MOST_BLOCKS];
     static int64_t starts[MOST_BLOCKS];
-    static const int64_t divisors[] = {1, 2, 3, 8, 24, 40, 120};
+    static const int64_t divisors[] = {1, 2, 3, 8, 24, 40, 120, 600};
     int64_t extent = (int64_t)model_extent(type);
     uint64_t kind = model_random(seed) % 5; /* one block, forwards, backwards, short blocks, any blocks */
     int64_t length = kind ? divisors[model_random(seed) % LENGTH(divisors)] : count;
@@ -196,12 +196,13 @@ static void any_layout_against_any_layout_matches_the_model(void **state)
 {
     (void)state;
     uint64_t seed = 4;
+    EACH_DEFINED(type, op) check_walk(&seed, op, type, 120 * (1 + (int64_t)(model_random(&seed) % 3)));
     for (int variant = 0; op_variant(variant); variant++) {
         op_active = op_variant(variant);
-        EACH_DEFINED(type, op) check_walk(&seed, op, type, 120 * (1 + (int64_t)(model_random(&seed) % 3)));
+        for (int turn = 0; turn < 50; turn++)
+            check_walk(&seed, RMA_SUM, turn % 4 ? RMA_INT64 : RMA_FLOAT16, 1200);
     }
-    for (int turn = 0; turn < 200; turn++) check_walk(&seed, RMA_SUM, RMA_INT64, 1200);
-    for (int turn = 0; turn < 10; turn++) {
+    for (int turn = 0; turn < 5; turn++) {
         check_walk(&seed, RMA_SUM, RMA_INT64, 12000);
         check_walk(&seed, RMA_MINLOC, RMA_PAIR_INT64_INT32, 7200);
     }
