@@ -84,6 +84,9 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices)
     if (status != UCS_OK) return status;
     for (size_t i = 0; i < LENGTH(tcp_tunings); i++) tune(config, tcp_tunings[i]);
     if (devices) {
+        /* An adapter learns of a death only by sending, and some take 7 tries for "without end". */
+        tune(config, (tuning){"", "KEEPALIVE_INTERVAL", "2s"});
+        tune(config, (tuning){"", "RC_RETRY_COUNT", "6"});
         tune(config, (tuning){"", "NET_DEVICES", devices});
     } else {
         /* TCP registers nothing, so sending from where data lies pays early. */
@@ -140,7 +143,8 @@ static rma_status start(ucx_transport *ucx)
         ucp_cleanup(ucx->context);
         ucx->context = NULL;
         status = create_context(ucx, list);
-        ucx->base.capabilities |= CAP_DIRECT;
+        /* No tails: UCX would register them, which fails for read-only memory. */
+        ucx->base.capabilities = CAP_MESSAGES | CAP_REMOTE | CAP_DIRECT;
         ucx->base.message_max = TRANSPORT_MESSAGE_MIN; /* one of the adapter's segments */
     }
     if (status != UCS_OK) return ucx_failure(ucx, "start (see UCX_TLS and UCX_NET_DEVICES)", status);

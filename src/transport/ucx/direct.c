@@ -14,6 +14,11 @@ typedef union word {
     uint64_t wide;
 } word;
 
+typedef struct copy {
+    struct copy *next;
+    char data[];
+} copy;
+
 /* One ticket's operation. */
 typedef struct operation {
     ucx_endpoint *to;
@@ -21,6 +26,8 @@ typedef struct operation {
     word operand, old;
     void *result;
     size_t width;
+    copy *copies;
+    bool hushed; /* before begin() */
 } operation;
 
 struct ucx_tickets {
@@ -96,7 +103,12 @@ void ucx_release_key(endpoint *base, transport_key *key)
 static void settle(operation *done)
 {
     ucx_endpoint *to = done->to;
-    if (--done->requests || to->failure != UCS_OK) return;
+    if (--done->requests) return;
+    for (copy *next = NULL; done->copies; done->copies = next) {
+        next = done->copies->next;
+        free(done->copies);
+    }
+    if (to->failure != UCS_OK) return;
     if (done->result) memcpy(done->result, &done->old, done->width);
     while (to->base.completed < to->tickets->issued &&
            !to->tickets->ring[to->base.completed % TICKETS].requests)
@@ -120,7 +132,7 @@ static operation *begin(ucx_endpoint *to, ucp_request_param_t *how)
         tickets->issued - to->base.completed == TICKETS)
         return NULL;
     operation *begun = &tickets->ring[tickets->issued++ % TICKETS];
-    *begun = (operation){.to = to, .requests = 1};
+    *begun = (operation){.to = to, .requests = 1, .hushed = ucx_hush(true)};
     *how = (ucp_request_param_t){
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
         .cb.send = on_complete,
@@ -142,11 +154,26 @@ static void track(operation *open, ucs_status_ptr_t request)
 static bool finish(operation *open, uint64_t *ticket)
 {
     ucx_endpoint *to = open->to;
+    ucx_hush(open->hushed);
     settle(open);
     bool complete = !open->requests && to->failure == UCS_OK;
     *ticket = complete ? 0 : to->tickets->issued;
     if (!complete) ucx_wake(ucx_of(to->base.transport));
     return true;
+}
+
+/* UCX registers a large source for writing too, so one that is read-only must go from a copy. */
+static ucs_status_ptr_t put_block(operation *open, const transport_block *block, ucp_rkey_h key,
+                                  const ucp_request_param_t *how)
+{
+    ucp_ep_h to = open->to->handle;
+    ucs_status_ptr_t request = ucp_put_nbx(to, block->local, block->bytes, block->remote, key, how);
+    copy *made = UCS_PTR_IS_ERR(request) ? malloc(sizeof *made + block->bytes) : NULL;
+    if (LIKELY(!made)) return request;
+    made->next = open->copies;
+    open->copies = made;
+    return ucp_put_nbx(to, memcpy(made->data, block->local, block->bytes), block->bytes, block->remote, key,
+                       how);
 }
 
 bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
@@ -157,7 +184,7 @@ bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transp
     operation *open = begin(to, &how);
     if (!open) return false;
     for (const transport_block *block = blocks; block < blocks + count; block++) {
-        track(open, ucp_put_nbx(to->handle, block->local, block->bytes, block->remote, handle_of(key), &how));
+        track(open, put_block(open, block, handle_of(key), &how));
         to->tickets->put_key = handle_of(key);
         to->tickets->put_end = block->remote + block->bytes;
     }

@@ -1,0 +1,309 @@
+/* The verbs transport's life, its progress, and the clock that retries greetings and finds dead peers. */
+#include "transport/verbs/verbs.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+enum {
+    SECOND = 1000000000,
+    KEEPALIVE_NS = SECOND,
+    GREET_AGAIN_MIN_NS = SECOND / 100,
+    GREET_AGAIN_MAX_NS = SECOND / 2,
+    FIRST_LINKS = 14, /* that the completion queue serves before it grows */
+    FIRST_SLABS = 2,
+};
+
+static void set_timer(verbs_transport *verbs, int64_t when)
+{
+    struct itimerspec once = {0};
+    if (when != INT64_MAX) once.it_value = (struct timespec){when / SECOND, when % SECOND};
+    verbs->tick_at = when;
+    timerfd_settime(verbs->timer, TFD_TIMER_ABSTIME, &once, NULL);
+}
+
+void verbs_tick_by(verbs_transport *verbs, int64_t when)
+{
+    if (when < verbs->tick_at) set_timer(verbs, when);
+}
+
+void verbs_watch(verbs_link *link)
+{
+    verbs_transport *verbs = link_owner(link);
+    if (link->state < LINK_UP) {
+        int64_t now = clock_ns();
+        if (link->greet_at <= now)
+            link->greet_at = now + max64(GREET_AGAIN_MIN_NS, min64(now - link->begun, GREET_AGAIN_MAX_NS));
+        verbs_tick_by(verbs, link->greet_at);
+    } else if (link->state == LINK_UP && link->peer != verbs->host->self) {
+        verbs_tick_by(verbs, verbs->keepalive_at);
+    }
+}
+
+static void tick(verbs_transport *verbs, int64_t now)
+{
+    const transport_host *host = verbs->host;
+    bool keepalive = now >= verbs->keepalive_at;
+    if (keepalive) verbs->keepalive_at = now + KEEPALIVE_NS;
+    set_timer(verbs, INT64_MAX);
+    for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) {
+        if (link->state < LINK_UP && (now - link->begun) / SECOND >= host->settings->timeout)
+            link_fail(
+                link,
+                "it has not answered in %lld s (RMA_TIMEOUT); do the ranks' ports and GIDs share a network?",
+                (long long)host->settings->timeout);
+        if (link->state < LINK_UP && now >= link->greet_at) greeting_send(link);
+        if (link->state == LINK_UP && keepalive && link->peer != host->self && !verbs->muted)
+            queue_ping(link);
+        if (link->state == LINK_FAILED) {
+            queue_abandon(link);
+            link->state = LINK_LOST;
+            if (!verbs->muted) host->lost(host->argument, link->peer, link->reason);
+        }
+        verbs_watch(link);
+    }
+}
+
+static void take_completions(verbs_transport *verbs)
+{
+    if (!verbs->taken) verbs->taken = ibv_poll_cq(verbs->completions, VERBS_COMPLETIONS, verbs->done);
+    if (LIKELY(verbs->taken >= 0)) return;
+    verbs->taken = 0;
+    for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next)
+        link_fail(link, "the completion queue has failed");
+}
+
+static bool verbs_poll(transport *self)
+{
+    verbs_transport *verbs = verbs_of(self);
+    take_completions(verbs);
+    int count = verbs->taken;
+    verbs->taken = 0;
+    for (const struct ibv_wc *done = verbs->done; done < verbs->done + count; done++) {
+        switch (done->wr_id % WORK_KINDS) {
+        case WORK_LINK: work_completed(verbs, done); break;
+        case WORK_RECEIVE: receive_completed(verbs, done); break;
+        default: greeting_completed(verbs, done);
+        }
+    }
+    if (UNLIKELY(verbs->starved && verbs->spare)) {
+        verbs->starved = false;
+        for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) queue_advance(link);
+    }
+    /* A peer's last messages, or its answer, may be among the completions still to come. */
+    if (count == VERBS_COMPLETIONS || verbs->tick_at == INT64_MAX) return count > 0;
+    int64_t now = clock_ns();
+    if (LIKELY(now < verbs->tick_at)) return count > 0;
+    tick(verbs, now);
+    return true;
+}
+
+static bool verbs_arm(transport *self)
+{
+    verbs_transport *verbs = verbs_of(self);
+    struct ibv_cq *queue = NULL;
+    void *unused = NULL;
+    while (ibv_get_cq_event(verbs->channel, &queue, &unused) == 0) ibv_ack_cq_events(queue, 1);
+    ibv_req_notify_cq(verbs->completions, 0);
+    take_completions(verbs); /* which came before that request, and raise no event */
+    return !verbs->taken && !(verbs->starved && verbs->spare);
+}
+
+static rma_status verbs_connect(transport *self, uint64_t peer, const void *packed, size_t bytes,
+                                endpoint **made)
+{
+    verbs_transport *verbs = verbs_of(self);
+    verbs_address address;
+    if (bytes != sizeof address)
+        return HOST_FAIL(verbs->host, RMA_ERR_TRANSPORT, "an address of %zu bytes is not for verbs", bytes);
+    memcpy(&address, packed, bytes);
+    verbs_link *link = NULL;
+    TRY(link_get(verbs, peer, &address, &link));
+    if (link->state == LINK_LOST)
+        return HOST_FAIL(verbs->host, RMA_ERR_PEER, "a peer is lost: %s", link->reason);
+    if (link->state == LINK_NEW && peer == verbs->host->self) {
+        link_join(link, link->number);
+        if (link->state == LINK_LISTENING) link->state = LINK_UP;
+    }
+    if (link->state == LINK_NEW) greeting_send(link);
+    verbs_watch(link);
+    *made = &link->base;
+    return RMA_OK;
+}
+
+/* Adapters differ in the byte order of atomics, and no query tells it. This tries one over the link to
+ * self, which a window's owner needs for its own updates anyway. */
+static rma_status try_atomics(verbs_transport *verbs)
+{
+    endpoint *self = NULL;
+    TRY(verbs_connect(&verbs->base, verbs->host->self, &verbs->address, sizeof verbs->address, &self));
+    if (verbs->device.limits.atomic_cap == IBV_ATOMIC_NONE) return RMA_OK;
+    const uint64_t before = 0xff;
+    volatile uint64_t *word = verbs->probe->addr;
+    uint64_t old = 0;
+    uint64_t ticket = 1;
+    *word = before;
+    verbs_atomic(self, NIC_ADD, sizeof old, 1, 0, &old, verbs->address.probe,
+                 &(transport_key){verbs->probe->rkey}, &ticket);
+    /* The adapter's own retries bound this wait. */
+    verbs->muted = true;
+    while (self->completed < ticket && link_of(self)->state != LINK_LOST)
+        if (!verbs_poll(&verbs->base)) sched_yield();
+    verbs->muted = false;
+    verbs->swapped_atomics = old != before;
+    if (*word == before + 1 && (old == before || be64toh(old) == before))
+        verbs->base.capabilities |= CAP_ATOMIC64;
+    return RMA_OK;
+}
+
+static rma_status open_descriptor(verbs_transport *verbs)
+{
+    struct epoll_event readable = {.events = EPOLLIN};
+    if ((verbs->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) < 0 ||
+        (verbs->base.descriptor = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        !(verbs->channel = ibv_create_comp_channel(verbs->device.context)) ||
+        fcntl(verbs->channel->fd, F_SETFL, O_NONBLOCK) != 0 ||
+        epoll_ctl(verbs->base.descriptor, EPOLL_CTL_ADD, verbs->timer, &readable) != 0 ||
+        epoll_ctl(verbs->base.descriptor, EPOLL_CTL_ADD, verbs->channel->fd, &readable) != 0)
+        return device_failure(verbs, "create a completion channel");
+    return RMA_OK;
+}
+
+static rma_status start(verbs_transport *verbs)
+{
+    TRY(device_open(verbs->host, &verbs->device));
+    const verbs_device *device = &verbs->device;
+    const struct ibv_device_attr *limits = &device->limits;
+    verbs->depth = (uint32_t)min64(VERBS_DEPTH, limits->max_qp_wr);
+    verbs->gather = (uint32_t)max64(1, min64(VERBS_GATHER, min64(limits->max_sge, limits->max_sge_rd)));
+    verbs->receive_count = (uint32_t)min64(VERBS_RECEIVES, limits->max_srq_wr);
+    verbs->inline_max = VERBS_INLINE;
+
+    TRY(open_descriptor(verbs));
+    int entries = (int)min64((FIRST_LINKS + 2L) * VERBS_DEPTH - 1, limits->max_cqe);
+    if (!(verbs->domain = ibv_alloc_pd(device->context)) ||
+        !(verbs->completions = ibv_create_cq(device->context, entries, NULL, verbs->channel, 0)))
+        return device_failure(verbs, "create a completion queue");
+    unsigned access = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+    if (limits->atomic_cap != IBV_ATOMIC_NONE) access |= IBV_ACCESS_REMOTE_ATOMIC;
+    bool registered = (verbs->probe = memory_create(verbs, sizeof(uint64_t), access));
+    for (int i = 0; i < FIRST_SLABS && registered; i++) registered = buffers_grow(verbs);
+    if (!registered) return device_failure(verbs, "register its send buffers");
+    TRY(receives_open(verbs));
+
+    verbs->address = (verbs_address){
+        .probe = (uintptr_t)verbs->probe->addr,
+        .probe_key = verbs->probe->rkey,
+        .lid = device->port.lid,
+        .mtu = (uint8_t)device->port.active_mtu,
+        .reads = (uint8_t)min64(limits->max_qp_rd_atom, UINT8_MAX),
+        .link_layer = device->port.link_layer == IBV_LINK_LAYER_ETHERNET,
+    };
+    memcpy(verbs->address.gid, device->gid.gid.raw, sizeof verbs->address.gid);
+    TRY(greeter_open(verbs));
+    return try_atomics(verbs);
+}
+
+/* Whether a link has yet to get its messages to the peer's adapter. */
+static bool drain(verbs_link *link)
+{
+    if (link->state >= LINK_FAILED || (!link->waiting && link->retired == link->posted)) return false;
+    if (!link->waiting) queue_ping(link);
+    return true;
+}
+
+/* The farewell spares a peer that closes later the wait for an adapter that no longer answers. */
+static void take_leave(verbs_transport *verbs)
+{
+    int64_t deadline = clock_ns() + MODULE_CLOSE_NS;
+    verbs->muted = true;
+    for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) {
+        if (link->peer == verbs->host->self) continue;
+        while (drain(link) && clock_ns() < deadline)
+            if (!verbs_poll(&verbs->base)) sched_yield();
+        if (link->state >= LINK_FAILED) continue;
+        link_fail(link, "this end closes");
+        greeting_send(link);
+        while (verbs->greetings_retired < verbs->greetings_posted && clock_ns() < deadline)
+            verbs_poll(&verbs->base);
+    }
+}
+
+static void verbs_close(transport *self)
+{
+    verbs_transport *verbs = verbs_of(self);
+    take_leave(verbs);
+    if (verbs->greeter) ibv_destroy_qp(verbs->greeter);
+    links_close(verbs);
+    if (verbs->receives) ibv_destroy_srq(verbs->receives);
+    if (verbs->completions) ibv_destroy_cq(verbs->completions);
+    if (verbs->channel) ibv_destroy_comp_channel(verbs->channel);
+    memory_destroy(verbs->mailbox);
+    memory_destroy(verbs->receive_buffers);
+    memory_destroy(verbs->probe);
+    memory_close(verbs);
+    if (verbs->domain) ibv_dealloc_pd(verbs->domain);
+    if (verbs->device.context) ibv_close_device(verbs->device.context);
+    if (verbs->timer >= 0) close(verbs->timer);
+    if (self->descriptor >= 0) close(self->descriptor);
+    free(verbs);
+}
+
+static rma_status verbs_open(const transport_host *host, transport **opened)
+{
+    verbs_transport *verbs = malloc(sizeof *verbs);
+    if (!verbs) return HOST_FAIL(host, RMA_ERR_NO_MEMORY, "no memory for the verbs transport");
+    *verbs = (verbs_transport){
+        .base = {.ops = &rma_transport_ops,
+                 .capabilities = CAP_MESSAGES | CAP_REMOTE | CAP_DIRECT,
+                 .descriptor = -1,
+                 .message_max = VERBS_BUFFER,
+                 .address = &verbs->address,
+                 .address_bytes = sizeof verbs->address},
+        .host = host,
+        .timer = -1,
+        .tick_at = INT64_MAX,
+        .keepalive_at = clock_ns() + KEEPALIVE_NS,
+    };
+    rma_status status = start(verbs);
+    if (status == RMA_OK)
+        *opened = &verbs->base;
+    else
+        verbs_close(&verbs->base);
+    return status;
+}
+
+static void verbs_describe(transport *self, transport_fact_fn fact, void *argument)
+{
+    const verbs_transport *verbs = verbs_of(self);
+    device_describe(&verbs->device, fact, argument);
+    module_number_fact(fact, argument, "inline_bytes", verbs->inline_max);
+    module_number_fact(fact, argument, "gather_entries", verbs->gather);
+    module_number_fact(fact, argument, "send_queue", verbs->depth);
+    module_number_fact(fact, argument, "receive_queue", verbs->receive_count);
+}
+
+const transport_ops rma_transport_ops = {
+    .open = verbs_open,
+    .close = verbs_close,
+    .describe = verbs_describe,
+    .connect = verbs_connect,
+    .reserve = verbs_reserve,
+    .commit = verbs_commit,
+    .poll = verbs_poll,
+    .arm = verbs_arm,
+    .direct_threshold = verbs_direct_threshold,
+    .register_memory = verbs_register_memory,
+    .release_memory = verbs_release_memory,
+    .import_key = verbs_import_key,
+    .release_key = verbs_release_key,
+    .put = verbs_put,
+    .get = verbs_get,
+    .atomic = verbs_atomic,
+    .flush = verbs_flush,
+};

@@ -1,0 +1,176 @@
+/* The life of a link's queue pair: made, joined to the peer's, failed and destroyed. */
+#include "transport/verbs/verbs.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+enum {
+    RETRIES = 6,           /* some devices take 7 for "without end" */
+    RETRIES_FOR_ROOM = 7,  /* without end: a peer with a full receive queue is alive */
+    PAUSE_FOR_ROOM = 12,   /* 0.64 ms */
+    ACK_EXPONENT_MAX = 18, /* a try lasts 4.096 us times two to this power: about a second */
+    SEQUENCE_MASK = 0xffffff,
+};
+
+verbs_link *link_by_peer(verbs_transport *verbs, uint64_t peer)
+{
+    verbs_link *link = NULL;
+    HASH_FIND(by_peer, verbs->by_peer, &peer, sizeof peer, link);
+    return link;
+}
+
+verbs_link *link_by_number(verbs_transport *verbs, uint32_t number)
+{
+    verbs_link *link = NULL;
+    HASH_FIND(by_number, verbs->by_number, &number, sizeof number, link);
+    return link;
+}
+
+static bool remember(verbs_transport *verbs, verbs_link *link)
+{
+    HASH_ADD(by_peer, verbs->by_peer, peer, sizeof link->peer, link);
+    if (!link->by_peer.tbl) return false;
+    HASH_ADD(by_number, verbs->by_number, number, sizeof link->number, link);
+    if (link->by_number.tbl) return true;
+    HASH_DELETE(by_peer, verbs->by_peer, link);
+    return false;
+}
+
+/* A link that fails completes every request, signalled or not, and an overrun would end all links. */
+static rma_status make_room_for_completions(verbs_transport *verbs)
+{
+    int64_t needed = (int64_t)(verbs->links + 1) * verbs->depth + VERBS_RECEIVES + 2L * VERBS_GREETINGS;
+    if (needed <= verbs->completions->cqe) return RMA_OK;
+    int most = verbs->device.limits.max_cqe;
+    if (needed > most)
+        return HOST_FAIL(verbs->host, RMA_ERR_LIMIT,
+                         "the device's %d completion entries serve only %zu peers", most, verbs->links);
+    errno = ibv_resize_cq(verbs->completions, (int)min64(2 * needed, most));
+    return errno ? device_failure(verbs, "enlarge its completion queue") : RMA_OK;
+}
+
+static struct ibv_qp *create_pair(verbs_transport *verbs)
+{
+    /* No query tells how much a device takes inline, so the first link finds out. */
+    for (;; verbs->inline_max /= 2) {
+        struct ibv_qp_init_attr shape = {
+            .send_cq = verbs->completions,
+            .recv_cq = verbs->completions,
+            .srq = verbs->receives,
+            .cap = {.max_send_wr = verbs->depth,
+                    .max_send_sge = verbs->gather,
+                    .max_inline_data = verbs->inline_max},
+            .qp_type = IBV_QPT_RC,
+        };
+        struct ibv_qp *pair = ibv_create_qp(verbs->domain, &shape);
+        if (pair || verbs->links || !verbs->inline_max) return pair;
+    }
+}
+
+rma_status link_get(verbs_transport *verbs, uint64_t peer, const verbs_address *address, verbs_link **found)
+{
+    if ((*found = link_by_peer(verbs, peer))) return RMA_OK;
+    if (address->link_layer != verbs->address.link_layer)
+        return HOST_FAIL(
+            verbs->host, RMA_ERR_TRANSPORT,
+            "one rank uses InfiniBand and another RoCE: choose alike devices with RMA_VERBS_DEVICE");
+    TRY(make_room_for_completions(verbs));
+    verbs_link *link = calloc(1, sizeof *link);
+    if (!link) return HOST_FAIL(verbs->host, RMA_ERR_NO_MEMORY, "no memory for a connection");
+    link->base.transport = &verbs->base;
+    link->peer = peer;
+    link->address = *address;
+    link->waiting_end = &link->waiting;
+    link->jobs_end = &link->jobs;
+    link->begun = clock_ns();
+
+    struct ibv_ah_attr path = device_path(&verbs->device, address);
+    link->route = ibv_create_ah(verbs->domain, &path);
+    if (link->route) link->pair = create_pair(verbs);
+    if (link->pair) link->number = link->pair->qp_num;
+    if (link->pair && remember(verbs, link)) {
+        verbs->links++;
+        *found = link;
+        return RMA_OK;
+    }
+    rma_status status = device_failure(verbs, link->route ? "create a queue pair" : "find a route to a peer");
+    if (link->pair) ibv_destroy_qp(link->pair);
+    if (link->route) ibv_destroy_ah(link->route);
+    free(link);
+    return status;
+}
+
+static uint8_t ack_exponent(int64_t timeout_s)
+{
+    uint8_t exponent = ACK_EXPONENT_MAX;
+    while (exponent > 1 && (4096LL << exponent) * (RETRIES + 1) / 1000000000 >= timeout_s) exponent--;
+    return exponent;
+}
+
+void link_join(verbs_link *link, uint32_t number)
+{
+    verbs_transport *verbs = link_owner(link);
+    const verbs_device *device = &verbs->device;
+    bool atomics = device->limits.atomic_cap != IBV_ATOMIC_NONE;
+    /* Sequence numbers start from the random ids, so that a former job's packets do not fit. */
+    struct ibv_qp_attr setup = {
+        .port_num = device->port_number,
+        .qp_access_flags =
+            IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | (atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0),
+        .ah_attr = device_path(device, &link->address),
+        .path_mtu = (enum ibv_mtu)min64(verbs->address.mtu, link->address.mtu),
+        .dest_qp_num = number,
+        .rq_psn = link->peer & SEQUENCE_MASK,
+        .max_dest_rd_atomic = verbs->address.reads,
+        .min_rnr_timer = PAUSE_FOR_ROOM,
+        .sq_psn = verbs->host->self & SEQUENCE_MASK,
+        .timeout = ack_exponent(verbs->host->settings->timeout),
+        .retry_cnt = RETRIES,
+        .rnr_retry = RETRIES_FOR_ROOM,
+        .max_rd_atomic = (uint8_t)min64(device->limits.max_qp_init_rd_atom, link->address.reads),
+    };
+    static const struct {
+        enum ibv_qp_state state;
+        int fields;
+    } steps[] = {
+        {IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
+        {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER},
+        {IBV_QPS_RTS,
+         IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC},
+    };
+    link->state = LINK_LISTENING;
+    for (size_t i = 0; i < LENGTH(steps) && link->state == LINK_LISTENING; i++) {
+        setup.qp_state = steps[i].state;
+        int error = ibv_modify_qp(link->pair, &setup, IBV_QP_STATE | steps[i].fields);
+        if (error) link_fail(link, "the queue pair cannot be connected: %s", strerror(error));
+    }
+}
+
+void link_fail(verbs_link *link, const char *format, ...)
+{
+    if (link->state >= LINK_FAILED) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(link->reason, sizeof link->reason, format, arguments);
+    va_end(arguments);
+    link->state = LINK_FAILED;
+    /* The pair stays, since completions that name it may still be queued. */
+    ibv_modify_qp(link->pair, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+    verbs_tick_by(link_owner(link), clock_ns());
+}
+
+void links_close(verbs_transport *verbs)
+{
+    verbs_link *link = verbs->by_peer;
+    HASH_CLEAR(by_number, verbs->by_number);
+    HASH_CLEAR(by_peer, verbs->by_peer);
+    for (verbs_link *next = NULL; link; link = next) {
+        next = link->by_peer.next;
+        ibv_destroy_qp(link->pair);
+        ibv_destroy_ah(link->route);
+        queue_abandon(link);
+        free(link);
+    }
+}
