@@ -10,6 +10,6 @@ enum { ERROR_TEXT = 384 }; /* the longest text, with its terminator */
 __attribute__((cold, format(printf, 1, 2))) void error_describe(const char *format, ...);
 
 /* Sets the thread's text and yields `status`: return FAIL(RMA_ERR_RANK, "rank %d ...", rank). */
-#define FAIL(status, ...) (error_describe(__VA_ARGS__), (status))
+#define FAIL(status, ...) (error_describe(__VA_ARGS__), (rma_status)(status))
 
 #endif

@@ -120,6 +120,31 @@ int64_t ranges_size(const ranges *set, int64_t start)
     return part ? part->bytes : 0;
 }
 
+bool ranges_resize(ranges *set, int64_t start, int64_t bytes)
+{
+    range *part;
+    HASH_FIND_WORD(set->taken, start, part);
+    if (!part) return false;
+    if (bytes <= part->bytes) {
+        range *rest = bytes < part->bytes ? split(set, part, bytes) : NULL;
+        if (rest) release(set, rest);
+        return part->bytes == bytes;
+    }
+    range *after = part->next;
+    int64_t more = bytes - part->bytes;
+    if (!after || !after->free || after->opens_span || after->bytes < more) return false;
+    bin_remove(set, after);
+    if (after->bytes == more) {
+        absorb(set, part, after);
+        return true;
+    }
+    part->bytes += more;
+    after->start += more;
+    after->bytes -= more;
+    bin_add(set, after);
+    return true;
+}
+
 bool ranges_give(ranges *set, int64_t start)
 {
     range *part;

@@ -23,6 +23,10 @@ int64_t ranges_take(ranges *set, int64_t bytes, int64_t alignment);
 /* The size of the taken range at `start`, or 0 if none starts there. */
 int64_t ranges_size(const ranges *set, int64_t start);
 
+/* Shrinks the taken range at `start` to `bytes` > 0, or grows it into free space that follows it.
+ * False, with nothing changed, if it cannot. */
+bool ranges_resize(ranges *set, int64_t start, int64_t bytes);
+
 /* Gives back the taken range at `start`; false if none starts there. */
 bool ranges_give(ranges *set, int64_t start);
 

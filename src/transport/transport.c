@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static const char *const names[TRANSPORT_KINDS] = {"shm", "ucx", "verbs"};
 
@@ -15,11 +16,19 @@ const char *transport_name(transport_kind kind)
     return names[kind];
 }
 
+static char folder[PATH_MAX];
+
+/* At load time, since the loader may name the library relative to a working directory that changes. */
+__attribute__((constructor)) static void find_folder(void)
+{
+    Dl_info library;
+    if (dladdr(names, &library) && realpath(library.dli_fname, folder)) *strrchr(folder, '/') = '\0';
+}
+
 static rma_status load_module(transport_kind kind, const transport_ops **ops)
 {
-    /* The loader expands $ORIGIN to the folder of the calling object, as it was when that was loaded. */
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "$ORIGIN/rma/transport-%s.so", names[kind]);
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/rma/transport-%s.so", folder, names[kind]);
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     *ops = module ? dlsym(module, "rma_transport_ops") : NULL;
     if (!*ops) return FAIL(RMA_ERR_TRANSPORT, "the %s module cannot be loaded: %s", names[kind], dlerror());

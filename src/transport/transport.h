@@ -42,7 +42,8 @@ typedef struct transport_host {
      * any operation but poll(), arm() and close(). */
     void (*deliver)(void *argument, const void *message, size_t bytes);
     /* From poll() only: the peer has died or cannot be reached. Its endpoint stays valid; from now on
-     * it need not take or complete anything, and it no longer touches the caller's buffers. */
+     * it need not take or complete anything, and it no longer touches the caller's buffers.
+     * `reason` is NULL if the transport knows that the peer closed in good order. */
     void (*lost)(void *argument, uint64_t peer, const char *reason);
     /* error_describe() and topology_device_distances(). */
     __attribute__((format(printf, 1, 2))) void (*describe_error)(const char *format, ...);

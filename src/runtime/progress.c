@@ -1,0 +1,117 @@
+/* The progress thread. */
+#include "runtime/progress.h"
+
+#include "base/error.h"
+#include "runtime/topology.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+enum {
+    TICK_NS = 500000,
+    POLLING_NS = 50000, /* a note this fresh means that its thread is polling still */
+    SLICE_NS = 100000,
+};
+
+static void timer_set(const progress_thread *self, long nanoseconds)
+{
+    timerfd_settime(self->timer, 0, &(struct itimerspec){.it_value.tv_nsec = nanoseconds}, NULL);
+}
+
+void progress_set_timer(progress_thread *self)
+{
+    if (!atomic_exchange(&self->ticking, true)) timer_set(self, TICK_NS);
+}
+
+/* Since Linux 6.12 a thread that asks for short slices takes a busy core as soon as it wakes. Earlier
+ * kernels ignore the request. The C library has neither the call nor its struct. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {.size = sizeof attributes,
+                    .policy = SCHED_OTHER,
+                    .nice = getpriority(PRIO_PROCESS, 0),
+                    .runtime = SLICE_NS};
+    if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+bool progress_not_needed(progress_thread *self)
+{
+    return atomic_load(&self->stopping) ||
+           clock_ns() - atomic_load_explicit(&self->polled_at, memory_order_relaxed) < POLLING_NS;
+}
+
+static void *run(void *argument)
+{
+    progress_thread *self = argument;
+    pthread_setname_np(pthread_self(), "rma-progress");
+    topology_place_progress_thread();
+    ask_for_short_slices();
+    while (!atomic_load(&self->stopping)) {
+        bool stand_by = progress_not_needed(self);
+        if (stand_by || self->serve(self->argument)) progress_soon(self);
+        if (atomic_load(&self->stopping)) break;
+
+        struct pollfd watched[] = {{self->timer, POLLIN, 0}, {self->descriptors, POLLIN, 0}};
+        uint64_t ticks;
+        if (poll(watched, stand_by ? 1 : 2, -1) > 0 && watched[0].revents &&
+            read(self->timer, &ticks, sizeof ticks) > 0)
+            atomic_store(&self->ticking, false);
+    }
+    return NULL;
+}
+
+static void close_descriptors(const progress_thread *self)
+{
+    if (self->descriptors >= 0) close(self->descriptors);
+    if (self->timer >= 0) close(self->timer);
+}
+
+rma_status progress_start(progress_thread *self, bool (*serve)(void *), void *argument)
+{
+    self->serve = serve;
+    self->argument = argument;
+    self->descriptors = epoll_create1(EPOLL_CLOEXEC);
+    self->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (self->descriptors >= 0 && self->timer >= 0) {
+        /* The program's signals must go to its own threads. */
+        sigset_t all, before;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);
+        int error = pthread_create(&self->thread, NULL, run, self);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        if (!error) return RMA_OK;
+        errno = error;
+    }
+    error_describe("cannot start the progress thread: %m");
+    close_descriptors(self);
+    return RMA_ERR_SYSTEM;
+}
+
+void progress_stop(progress_thread *self)
+{
+    atomic_store(&self->stopping, true);
+    timer_set(self, 1);
+    pthread_join(self->thread, NULL);
+    close_descriptors(self);
+}
+
+rma_status progress_watch(progress_thread *self, int descriptor)
+{
+    if (epoll_ctl(self->descriptors, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN}))
+        return FAIL(RMA_ERR_SYSTEM, "the progress thread cannot watch a transport: %m");
+    progress_soon(self); /* to arm it */
+    return RMA_OK;
+}

@@ -1,0 +1,105 @@
+/* The ordered stream of records between this context and a peer. All with the lock held.
+ *
+ * Records share a message, a batch, until it is full or someone waits. Requests are served in order;
+ * one whose reply finds no room waits in a backlog with those behind it. Replies send nothing, so they
+ * are always taken at once, and two peers cannot block each other.
+ *
+ * Every batch says how many bytes of requests its sender has served. That one count gives flow control,
+ * which bounds the backlog, and completion: a request's ticket is the count at its end. */
+#ifndef TEAM_CHANNEL_H
+#define TEAM_CHANNEL_H
+
+#include "team/peer.h"
+#include "team/wait.h"
+
+enum {
+    RECORD_MAIL,
+    RECORD_GOODBYE,
+    RECORD_SERVICE,      /* the first of the window layer's requests */
+    RECORD_REPLY = 0x80, /* the bit of replies */
+    RECORD_DEATH = RECORD_REPLY,
+    RECORD_SERVICE_REPLY, /* the first of its replies */
+};
+
+/* Starts each record, at a multiple of 8 in its batch. */
+struct record {
+    uint8_t kind;
+    uint8_t op, type, form; /* the window layer's */
+    uint32_t bytes;         /* of the body that follows */
+};
+
+/* A request that waits. */
+typedef struct backlog {
+    struct backlog *prev, *next;
+    int64_t progress;
+    bool served; /* as far as the peer is told */
+    record head;
+    char body[];
+} backlog;
+
+struct channel {
+    rma_context *context;
+    peer *peer;
+    endpoint *endpoint;
+    char *batch; /* NULL while none is open */
+    size_t used;
+    uint64_t written, asked, acknowledged; /* bytes of our requests */
+    uint64_t served;                       /* bytes of the peer's */
+    bool asking;                           /* the next batch asks for an answer */
+    bool owing;                            /* the peer waits for one */
+    bool scheduled;
+    const waiter *writer; /* the owner of a series of requests that no other may come between */
+    backlog *backlog;
+    const peer *told_dead;             /* the latest death that the peer knows of */
+    struct conversation *conversation; /* the window layer's state */
+    channel *next, *next_pending;
+};
+
+rma_status channel_open(rma_context *context, peer *other, channel **opened);
+
+/* Makes sure that the next round of progress looks at the channel. */
+void channel_schedule(channel *to);
+
+/* Room for the body of a record: at least `least` bytes, or 0 if the transport has none now.
+ * `least` is above 0 and at most CHANNEL_BODY_MAX. */
+enum { CHANNEL_BODY_MAX = TRANSPORT_MESSAGE_MIN - 64 };
+size_t channel_room(channel *to, size_t least);
+
+/* Waits until a request may be written, and has room. */
+rma_status channel_admit(channel *to, waiter *wait, size_t least, size_t *room);
+
+/* Adds a record for which there is room, and returns its body to fill. */
+static inline char *channel_append(channel *to, record head)
+{
+    char *start = to->batch + to->used;
+    memcpy(start, &head, sizeof head);
+    to->used += sizeof head + (size_t)round_up(head.bytes, 8);
+    if (!(head.kind & RECORD_REPLY)) to->written += sizeof head + head.bytes;
+    return start + sizeof head;
+}
+
+/* Sends the open batch, if there is one. */
+void channel_send(channel *to);
+
+/* The same, with CAP_TAIL, when the last `bytes` of the latest record, at `place`, lie at `tail` instead. */
+void channel_send_tail(channel *to, const char *place, const void *tail, size_t bytes);
+
+/* Makes sure that the peer will acknowledge a ticket. */
+void channel_ask(channel *to, uint64_t ticket);
+
+/* Copies a request so that it can wait; NULL when out of memory. */
+backlog *backlog_make(const record *head, const char *body);
+void backlog_free(backlog *list);
+
+/* transport_host.deliver(). */
+void channel_deliver(void *context, const void *message, size_t bytes);
+
+/* Serves and sends what the scheduled channels hold. Returns whether anything moved. */
+bool channels_advance(rma_context *context);
+
+/* Says goodbye to each peer, and waits until it has served all that it was sent, or has gone. */
+void channels_take_leave(rma_context *context);
+
+void channels_destroy(rma_context *context);
+
+#endif

@@ -1,0 +1,213 @@
+/* The life of a context, its memory, and the round of progress that every thread shares. */
+#include "team/context.h"
+
+#include "base/error.h"
+#include "runtime/bootstrap.h"
+#include "runtime/topology.h"
+#include "team/channel.h"
+#include "team/team.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+enum {
+    POLLS_PER_NOTE = 8,
+    POLLS_TO_DISARM = 256,
+    ROUNDS_PER_HOLD = 16, /* of the lock by the progress thread */
+    STALL_NS = 50000,     /* how long it waits for a peer to make room, before it leaves that to a tick */
+};
+
+static bool poll_round(rma_context *context)
+{
+    bool worked = false;
+    for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
+        transport *open = context->transports[kind];
+        if (open) worked |= open->ops->poll(open);
+    }
+    context->unsettled = context->service && context->service->poll(context);
+    if (context->pending) worked |= channels_advance(context);
+    context->unsettled |= context->pending != NULL;
+    if (worked && context->sleepers) pthread_cond_broadcast(&context->worked);
+    return worked;
+}
+
+/* The program polls, so peers need not wake the progress thread. It arms again when it next looks up. */
+static void disarm_all(rma_context *context)
+{
+    progress_soon(&context->thread);
+    for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
+        transport *open = context->transports[kind];
+        if (open && open->ops->disarm) open->ops->disarm(open);
+    }
+    context->armed = false;
+}
+
+bool context_poll(rma_context *context)
+{
+    if (++context->polls % POLLS_PER_NOTE == 0) {
+        progress_note_polling(&context->thread);
+        if (UNLIKELY(context->armed) && context->polls % POLLS_TO_DISARM == 0) disarm_all(context);
+    }
+    bool worked = poll_round(context);
+    /* After work too, so that the thread learns of the polling and stands by. */
+    if (worked || context->unsettled) progress_soon(&context->thread);
+    return worked;
+}
+
+bool rma_progress(rma_context *context)
+{
+    if (!context || pthread_mutex_trylock(&context->lock)) return false;
+    bool worked = context_poll(context);
+    context_unlock(context);
+    return worked;
+}
+
+static bool arm_all(rma_context *context)
+{
+    context->armed = true;
+    for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
+        transport *open = context->transports[kind];
+        if (open && !open->ops->arm(open)) return false;
+    }
+    return true;
+}
+
+/* The progress thread's turn. */
+static bool serve(void *argument)
+{
+    rma_context *context = argument;
+    int64_t worked_at = 0;
+    context_lock(context);
+    for (unsigned round = 1;; round++) {
+        if (poll_round(context))
+            worked_at = clock_ns();
+        else if ((!context->pending || clock_ns() - worked_at > STALL_NS) && arm_all(context))
+            break;
+        if (round % ROUNDS_PER_HOLD == 0) {
+            context_unlock(context);
+            if (progress_not_needed(&context->thread)) return true;
+            context_lock(context);
+        }
+    }
+    bool unsettled = context->unsettled;
+    context_unlock(context);
+    return unsettled;
+}
+
+rma_status options_read(void *into, size_t bytes, const void *options)
+{
+    if (!options) return RMA_OK;
+    size_t given;
+    memcpy(&given, options, sizeof given);
+    if (given < sizeof given || given > 4096)
+        return FAIL(RMA_ERR_ARG, "options have size %zu; start from their _INIT macro", given);
+    for (size_t i = bytes; i < given; i++)
+        if (((const char *)options)[i])
+            return FAIL(RMA_ERR_ARG, "options use a field that librma " RMA_VERSION " lacks");
+    memcpy(into, options, given < bytes ? given : bytes);
+    return RMA_OK;
+}
+
+static rma_status open_transport(rma_context *context, transport_kind kind)
+{
+    if (context->transports[kind]) return RMA_OK;
+    transport *opened;
+    TRY(transport_open(kind, &context->host, &opened));
+    rma_status status = progress_watch(&context->thread, opened->descriptor);
+    if (status == RMA_OK)
+        context->transports[kind] = opened;
+    else
+        opened->ops->close(opened);
+    return status;
+}
+
+rma_status context_open_transport(rma_context *context, transport_kind kind)
+{
+    context_lock(context);
+    return context_leave(context, open_transport(context, kind));
+}
+
+static rma_status context_start(rma_context *context, const rma_context_options *options)
+{
+    TRY(options_read(&context->options, sizeof context->options, options));
+    TRY(settings_read(&context->settings));
+    TRY(topology_node_id(&context->node));
+    context->host = (transport_host){
+        .settings = &context->settings,
+        .argument = context,
+        .deliver = channel_deliver,
+        .lost = peer_lost,
+        .describe_error = error_describe,
+        .device_distances = topology_device_distances,
+    };
+    if (getrandom(&context->host.self, sizeof context->host.self, 0) < 0)
+        return FAIL(RMA_ERR_SYSTEM, "cannot draw an id: %m");
+    context->host.self |= 1;
+    TRY(progress_start(&context->thread, serve, context));
+    rma_status status = context_open_transport(context, TRANSPORT_SHM);
+    if (status != RMA_OK) progress_stop(&context->thread);
+    return status;
+}
+
+rma_status rma_context_create(const rma_context_options *options, rma_context **made)
+{
+    if (!made) return FAIL(RMA_ERR_ARG, "rma_context_create: no place for the context");
+    rma_context *context = calloc(1, sizeof *context);
+    if (!context) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a context");
+    pthread_mutex_init(&context->lock, NULL);
+    pthread_cond_init(&context->worked, NULL);
+    context->options = (rma_context_options)RMA_CONTEXT_OPTIONS_INIT;
+    rma_status status = context_start(context, options);
+    if (status == RMA_OK)
+        *made = context;
+    else
+        free(context);
+    return status;
+}
+
+static void print_stats(const rma_context *context)
+{
+    fprintf(stderr, "librma: rank %" PRId64 " shm=%" PRIu64 " ucx=%" PRIu64 " verbs=%" PRIu64 "\n",
+            max64(context->options.label, 0), atomic_load(&context->operations[TRANSPORT_SHM]),
+            atomic_load(&context->operations[TRANSPORT_UCX]),
+            atomic_load(&context->operations[TRANSPORT_VERBS]));
+}
+
+rma_status rma_context_destroy(rma_context *context)
+{
+    if (!context) return FAIL(RMA_ERR_ARG, "rma_context_destroy: the context is NULL");
+    context->options.wait_hook = NULL; /* its owner may be half gone */
+    context_lock(context);
+    context->leaving = true;
+    channels_take_leave(context);
+    context_unlock(context);
+    progress_stop(&context->thread);
+    if (context->settings.stats) print_stats(context);
+
+    if (context->service) context->service->destroy(context);
+    for (int kind = TRANSPORT_KINDS - 1; kind >= 0; kind--)
+        if (context->transports[kind]) context->transports[kind]->ops->close(context->transports[kind]);
+    teams_destroy(context);
+    channels_destroy(context);
+    peers_destroy(context);
+    if (context->job.bootstrap) bootstrap_close(context->job.bootstrap);
+    pthread_cond_destroy(&context->worked);
+    pthread_mutex_destroy(&context->lock);
+    free(context);
+    return RMA_OK;
+}
+
+rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void **memory)
+{
+    if (!context || !memory) return FAIL(RMA_ERR_ARG, "rma_mem_alloc: a NULL argument");
+    return heap_alloc(context_heap(context), bytes, alignment, false, memory);
+}
+
+rma_status rma_mem_free(rma_context *context, void *memory)
+{
+    if (!context) return FAIL(RMA_ERR_ARG, "rma_mem_free: the context is NULL");
+    if (!memory || heap_free(context_heap(context), memory)) return RMA_OK;
+    return FAIL(RMA_ERR_ARG, "%p did not come from rma_mem_alloc, or is free already", memory);
+}

@@ -1,0 +1,91 @@
+/* A context: its transports, its peers and the one lock over all that is not mapped memory. */
+#ifndef TEAM_CONTEXT_H
+#define TEAM_CONTEXT_H
+
+#include "runtime/progress.h"
+#include "transport/shm/shm.h"
+#include <rma/context.h>
+
+typedef struct channel channel;
+typedef struct peer peer;
+typedef struct record record;
+
+/* How the window layer hears of what concerns it. All are called with the lock held. */
+typedef struct service {
+    /* Takes a record. A request that lacks room for its reply returns false and is offered again, with
+     * the `progress` that it left, which starts at 0. */
+    bool (*receive)(channel *from, const record *head, const char *body, int64_t *progress);
+    /* Returns whether it waits for something that no message announces. */
+    bool (*poll)(rma_context *context);
+    void (*team_failed)(rma_context *context);
+    void (*destroy)(rma_context *context);
+} service;
+
+struct rma_context {
+    pthread_mutex_t lock;
+    pthread_cond_t worked; /* wakes sleeping waiters when a poll has done something */
+    int sleepers;
+    unsigned polls;
+    bool armed, leaving;
+    bool unsettled;                         /* work is left that no descriptor announces */
+    transport *transports[TRANSPORT_KINDS]; /* NULL until opened; shared memory always is */
+    channel *channels;
+    channel *pending; /* those with something to send or serve */
+    peer *peers, *latest_peer;
+    peer *dead; /* the latest to die, in a list */
+    struct rma_team *teams;
+    _Atomic int failed_teams;
+    struct mail *mail;
+    const service *service;
+    struct windows *_Atomic windows; /* the service's state */
+
+    rma_context_options options;
+    settings settings;
+    transport_host host;
+    uint64_t node;
+    struct {
+        struct bootstrap *bootstrap; /* NULL until rma_team_world() */
+        int rank, size;
+    } job;
+    _Atomic uint64_t operations[TRANSPORT_KINDS]; /* for RMA_STATS */
+    progress_thread thread;
+};
+
+static inline void context_lock(rma_context *context)
+{
+    pthread_mutex_lock(&context->lock);
+}
+
+static inline void context_unlock(rma_context *context)
+{
+    pthread_mutex_unlock(&context->lock);
+}
+
+/* Unlocks and passes a status on: return context_leave(context, work(...)). */
+static inline rma_status context_leave(rma_context *context, rma_status status)
+{
+    context_unlock(context);
+    return status;
+}
+
+static inline heap *context_heap(const rma_context *context)
+{
+    return shm_heap(context->transports[TRANSPORT_SHM]);
+}
+
+static inline void context_count(rma_context *context, transport_kind route)
+{
+    if (UNLIKELY(context->settings.stats))
+        atomic_fetch_add_explicit(&context->operations[route], 1, memory_order_relaxed);
+}
+
+/* Opens a transport unless it is open. Takes the lock. */
+rma_status context_open_transport(rma_context *context, transport_kind kind);
+
+/* One round of progress by a thread of the program, which holds the lock. Returns whether it worked. */
+bool context_poll(rma_context *context);
+
+/* Copies a caller's options, which may be NULL or from another release, over the defaults in `into`. */
+rma_status options_read(void *into, size_t bytes, const void *options);
+
+#endif

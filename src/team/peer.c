@@ -1,0 +1,84 @@
+/* The directory of peers. */
+#include "team/peer.h"
+
+#include "base/error.h"
+#include "team/channel.h"
+#include "team/team.h"
+
+#include <stdlib.h>
+
+peer *peer_find(rma_context *context, uint64_t id)
+{
+    peer *found = context->latest_peer;
+    if (found && found->id == id) return found;
+    HASH_FIND_WORD(context->peers, id, found);
+    return context->latest_peer = found;
+}
+
+rma_status peer_add(rma_context *context, uint64_t id, bool near, transport_kind route, peer **added)
+{
+    if ((*added = peer_find(context, id))) return RMA_OK;
+    peer *other = calloc(1, sizeof *other);
+    if (other) {
+        *other = (peer){.id = id, .route = route, .near = near};
+        HASH_ADD_WORD(context->peers, id, other);
+    }
+    if (!other || !HASH_ADDED(other)) {
+        free(other);
+        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a peer");
+    }
+    *added = other;
+    return RMA_OK;
+}
+
+rma_status peer_set_address(peer *other, transport_kind kind, const void *address, size_t bytes)
+{
+    if (other->by[kind].address) return RMA_OK;
+    other->by[kind].address = malloc(bytes);
+    if (!other->by[kind].address) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a peer's address");
+    memcpy(other->by[kind].address, address, bytes);
+    other->by[kind].bytes = bytes;
+    return RMA_OK;
+}
+
+rma_status peer_endpoint(rma_context *context, peer *other, transport_kind kind, endpoint **found)
+{
+    if (!other->by[kind].endpoint) {
+        transport *open = context->transports[kind];
+        TRY(open->ops->connect(open, other->id, other->by[kind].address, other->by[kind].bytes,
+                               &other->by[kind].endpoint));
+    }
+    *found = other->by[kind].endpoint;
+    return RMA_OK;
+}
+
+void peer_fail(rma_context *context, peer *other, const char *reason)
+{
+    if (other->state != PEER_PRESENT) return;
+    other->state = PEER_DEAD;
+    other->reason = strdup(reason);
+    LL_PREPEND2(context->dead, other, next_dead);
+    teams_fail(context, other);
+    for (channel *each = context->channels; each; each = each->next) channel_schedule(each);
+}
+
+void peer_lost(void *argument, uint64_t id, const char *reason)
+{
+    /* Two that leave at once may cut each other's goodbye short, which is no death to report. */
+    rma_context *context = argument;
+    peer *other = peer_find(context, id);
+    if (other && reason && !context->leaving) peer_fail(context, other, reason);
+    if (other && other->state == PEER_PRESENT) other->state = PEER_LEFT;
+}
+
+void peers_destroy(rma_context *context)
+{
+    peer *other = context->peers;
+    HASH_CLEAR(hh, context->peers);
+    for (peer *next; other; other = next) {
+        next = other->hh.next;
+        for (int kind = 0; kind < TRANSPORT_KINDS; kind++) free(other->by[kind].address);
+        free(other->reason);
+        free(other);
+    }
+}

@@ -1,0 +1,106 @@
+/* The one way to wait. */
+#include "team/wait.h"
+
+#include "base/error.h"
+#include "team/channel.h"
+#include "team/team.h"
+
+enum {
+    HOOK_NS = 50000,     /* most waits are over by then, and the embedder's hook would only slow them */
+    WATCH_NS = 1000000,  /* and few last this long, so getting in touch is rare */
+    TURNS_PER_POLL = 32, /* of a wait for stores */
+};
+
+static rma_status failure(const waiter *wait)
+{
+    if (wait->team) TRY(team_status(wait->team));
+    if (wait->peer && wait->peer->state != PEER_PRESENT)
+        return FAIL(RMA_ERR_PEER, "rank %d has destroyed its context", wait->rank);
+    if (wait->deadline && clock_ns() > wait->deadline) return FAIL(RMA_ERR_PEER, "a peer does not answer");
+    return RMA_OK;
+}
+
+rma_status wait_check(waiter *wait)
+{
+    TRY(failure(wait));
+    if (wait->watching || !wait->peer || wait->peer->id == wait->context->host.self) return RMA_OK;
+    channel *to;
+    TRY(team_channel(wait->team, wait->rank, &to));
+    wait->watching = channel_room(to, 1) != 0; /* an empty batch, which the next round sends */
+    return RMA_OK;
+}
+
+static void call_hook(const waiter *wait)
+{
+    const rma_context_options *options = &wait->context->options;
+    if (options->wait_hook && wait->pace.waited >= HOOK_NS) options->wait_hook(options->wait_argument);
+}
+
+static void sleep_locked(rma_context *context, int64_t nanoseconds)
+{
+    int64_t end = clock_ns() + nanoseconds;
+    context->sleepers++;
+    pthread_cond_clockwait(&context->worked, &context->lock, CLOCK_MONOTONIC,
+                           &(struct timespec){end / 1000000000, end % 1000000000});
+    context->sleepers--;
+}
+
+rma_status wait_turn(waiter *wait)
+{
+    rma_context *context = wait->context;
+    rma_status status = wait->team && wait->pace.waited >= WATCH_NS ? wait_check(wait) : failure(wait);
+    if (UNLIKELY(status != RMA_OK)) {
+        /* The peer may have met the condition just before it went, so the caller looks once more. */
+        if (wait->doomed) return status;
+        wait->doomed = true;
+        return RMA_OK;
+    }
+    if (context_poll(context)) {
+        /* Traffic that keeps coming must keep neither other threads nor the embedder out. */
+        if (++wait->pace.turns % TURNS_PER_POLL) {
+            wait->pace.since = wait->pace.waited = 0;
+            return RMA_OK;
+        }
+        if (wait->team && !wait->watching && wait->pace.turns > 1024 * TURNS_PER_POLL) wait_check(wait);
+        context_unlock(context);
+        if (context->options.wait_hook) context->options.wait_hook(context->options.wait_argument);
+        context_lock(context);
+        return RMA_OK;
+    }
+    unsigned polls = context->polls;
+    context_unlock(context);
+    int64_t nap = backoff_turn(&wait->pace);
+    if (!nap) call_hook(wait);
+    context_lock(context);
+    if (nap) {
+        if (polls == context->polls) sleep_locked(context, nap);
+        context_unlock(context);
+        call_hook(wait);
+        context_lock(context);
+    }
+    return RMA_OK;
+}
+
+rma_status wait_turn_unlocked(waiter *wait)
+{
+    if (wait->stores_only && wait->pace.waited == 0 && (wait->pace.turns + 1) % TURNS_PER_POLL) {
+        backoff_turn(&wait->pace);
+        return RMA_OK;
+    }
+    context_lock(wait->context);
+    return context_leave(wait->context, wait_turn(wait));
+}
+
+rma_status rma_wait_until(rma_context *context, bool (*done)(void *argument), void *argument)
+{
+    if (!context || !done) return FAIL(RMA_ERR_ARG, "rma_wait_until: a NULL argument");
+    waiter wait = {.context = context};
+    while (!done(argument)) {
+        if (UNLIKELY(atomic_load_explicit(&context->failed_teams, memory_order_relaxed))) {
+            context_lock(context);
+            TRY(context_leave(context, teams_status(context)));
+        }
+        TRY(wait_turn_unlocked(&wait));
+    }
+    return RMA_OK;
+}

@@ -1,0 +1,42 @@
+/* The team of the whole job, and the short way to start and end. */
+#include "base/error.h"
+#include "runtime/bootstrap.h"
+#include "team/team.h"
+
+rma_status rma_team_world(rma_context *context, rma_team **team)
+{
+    if (!context || !team) return FAIL(RMA_ERR_ARG, "rma_team_world: a NULL argument");
+    int rank, size;
+    /* It stays open until the context ends, since a launcher takes its closing for the rank's orderly end. */
+    if (!context->job.bootstrap) {
+        TRY(bootstrap_open(&context->job.bootstrap, &rank, &size));
+        context->job.rank = rank;
+        context->job.size = size;
+    }
+    return rma_team_create(context, context->job.rank, context->job.size, bootstrap_allgather,
+                           context->job.bootstrap, team);
+}
+
+/* Destroys the context without losing the text of an earlier error. */
+static rma_status end_with(rma_context *context, rma_status status)
+{
+    char text[ERROR_TEXT];
+    memcpy(text, rma_last_error(), sizeof text);
+    rma_context_destroy(context);
+    return status == RMA_OK ? RMA_OK : FAIL(status, "%s", text);
+}
+
+rma_status rma_init(rma_team **world)
+{
+    if (!world) return FAIL(RMA_ERR_ARG, "rma_init: no place for the team");
+    rma_context *context;
+    TRY(rma_context_create(NULL, &context));
+    rma_status status = rma_team_world(context, world);
+    return status == RMA_OK ? RMA_OK : end_with(context, status);
+}
+
+rma_status rma_finalize(rma_team *world)
+{
+    if (!world) return FAIL(RMA_ERR_ARG, "rma_finalize: the team is NULL");
+    return end_with(world->context, rma_barrier(world));
+}

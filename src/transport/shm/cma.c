@@ -1,0 +1,61 @@
+/* Put and get in a peer's private memory by cross-memory attach, where the kernel permits it. */
+#include "transport/shm/link.h"
+
+#include <sys/uio.h>
+
+/* Through the ring two cores copy at once, which beats the kernel's page-by-page copy at every size.
+ * So this route is for a target that is not polling: it spares it the wake-up and the CPU time. */
+enum { THRESHOLD = 4 << 10 };
+
+static bool copy(pid_t pid, transport_block block, bool put)
+{
+    while (block.bytes) {
+        struct iovec local = {block.local, block.bytes},
+                     remote = {address_at(NULL, (int64_t)block.remote), block.bytes};
+        ssize_t done = (put ? process_vm_writev : process_vm_readv)(pid, &local, 1, &remote, 1, 0);
+        if (done <= 0) return false;
+        block = (transport_block){(char *)block.local + done, block.remote + (size_t)done,
+                                  block.bytes - (size_t)done};
+    }
+    return true;
+}
+
+/* Reading the peer's id shows that the kernel permits this, and that the pid means the peer here. */
+static cma_state probe(const shm_link *link)
+{
+    uint64_t id = 0;
+    bool works = link_transport(link)->host->settings->cma &&
+                 copy(link->pid, (transport_block){&id, link->notice->address, sizeof id}, false) &&
+                 id == link->id;
+    return works ? CMA_WORKS : CMA_REFUSED;
+}
+
+size_t cma_threshold(endpoint *to, bool put)
+{
+    (void)put;
+    shm_link *link = (shm_link *)to;
+    if (!link->notice || link->gone || !atomic_load_explicit(&link->notice->asleep, memory_order_relaxed))
+        return SIZE_MAX;
+    if (link->cma == CMA_UNTRIED) link->cma = probe(link);
+    return link->cma == CMA_WORKS ? THRESHOLD : SIZE_MAX;
+}
+
+static bool transfer(shm_link *link, const transport_block *blocks, size_t count, bool put, uint64_t *ticket)
+{
+    for (size_t i = 0; i < count && link->cma == CMA_WORKS; i++)
+        if (link->gone || !copy(link->pid, blocks[i], put)) link->cma = CMA_REFUSED;
+    *ticket = 0;
+    return link->cma == CMA_WORKS;
+}
+
+bool cma_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key, uint64_t *ticket)
+{
+    (void)key;
+    return transfer((shm_link *)to, blocks, count, true, ticket);
+}
+
+bool cma_get(endpoint *to, const transport_block *blocks, size_t count, transport_key *key, uint64_t *ticket)
+{
+    (void)key;
+    return transfer((shm_link *)to, blocks, count, false, ticket);
+}

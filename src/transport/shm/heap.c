@@ -1,0 +1,217 @@
+/* The memory that a context shares with its node. */
+#include "transport/shm/heap.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+enum { POOLED_MAX = HEAP_POOL / 4 };
+
+typedef struct segment {
+    interval addresses;
+    int64_t offset, length;
+    bool pool;
+    int64_t blocks; /* in a pool */
+    UT_hash_handle hh;
+} segment;
+
+static char *segment_base(const segment *part)
+{
+    return address_at(NULL, (int64_t)part->addresses.low);
+}
+
+rma_status heap_map(int file, int64_t offset, int64_t length, char **address)
+{
+    size_t padded = (size_t)length + HEAP_ALIGNMENT_MAX;
+    char *room = mmap(NULL, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room != MAP_FAILED) {
+        size_t before = -(uintptr_t)room & (HEAP_ALIGNMENT_MAX - 1);
+        char *base =
+            mmap(room + before, (size_t)length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, offset);
+        if (base != MAP_FAILED) {
+            if (before) munmap(room, before);
+            munmap(base + length, HEAP_ALIGNMENT_MAX - before);
+            *address = base;
+            return RMA_OK;
+        }
+        munmap(room, padded);
+    }
+    return FAIL(RMA_ERR_NO_MEMORY, "cannot map %" PRId64 " bytes of shared memory: %m", length);
+}
+
+rma_status heap_open(heap *memory)
+{
+    *memory = (heap){.lock = PTHREAD_MUTEX_INITIALIZER, .file = memfd_create("librma", MFD_CLOEXEC)};
+    if (memory->file < 0) return FAIL(RMA_ERR_SYSTEM, "cannot make a shared-memory file: %m");
+    if (ranges_add(&memory->file_space, 0, INT64_MAX / 2)) return RMA_OK;
+    return FAIL(RMA_ERR_NO_MEMORY, "no memory for a heap");
+}
+
+static void segment_unmap(void *item)
+{
+    segment *part = item;
+    munmap(segment_base(part), (size_t)part->length);
+    free(part);
+}
+
+void heap_close(heap *memory)
+{
+    HASH_CLEAR(hh, memory->by_offset);
+    intervals_clear(&memory->by_address, segment_unmap);
+    ranges_clear(&memory->file_space);
+    ranges_clear(&memory->pooled_space);
+    if (memory->file >= 0) close(memory->file);
+}
+
+static rma_status file_grow(heap *memory, int64_t bytes)
+{
+    if (bytes <= memory->file_bytes) return RMA_OK;
+    struct rlimit limit; /* passing it would raise SIGXFSZ */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)bytes > limit.rlim_cur)
+        return FAIL(RMA_ERR_NO_MEMORY,
+                    "%" PRId64 " bytes of shared memory pass the limit on file size; raise it with ulimit -f",
+                    bytes);
+    if (ftruncate(memory->file, bytes))
+        return FAIL(RMA_ERR_NO_MEMORY, "cannot grow shared memory to %" PRId64 " bytes: %m", bytes);
+    memory->file_bytes = bytes;
+    return RMA_OK;
+}
+
+static void segment_drop_pages(const segment *part)
+{
+    madvise(segment_base(part), (size_t)part->length, MADV_REMOVE);
+}
+
+static void segment_destroy(heap *memory, segment *part)
+{
+    segment_drop_pages(part);
+    intervals_remove(&memory->by_address, &part->addresses);
+    if (HASH_ADDED(part)) HASH_DEL(memory->by_offset, part);
+    ranges_give(&memory->file_space, part->offset);
+    segment_unmap(part);
+}
+
+static rma_status segment_create(heap *memory, int64_t length, bool pool, segment **made)
+{
+    segment *part = calloc(1, sizeof *part);
+    int64_t offset =
+        part ? ranges_take(&memory->file_space, length, pool ? HEAP_POOL : HEAP_ALIGNMENT_MAX) : -1;
+    char *base = NULL;
+    rma_status status =
+        offset < 0 ? FAIL(RMA_ERR_NO_MEMORY, "no memory for a segment") : file_grow(memory, offset + length);
+    if (status == RMA_OK) status = heap_map(memory->file, offset, length, &base);
+    if (status != RMA_OK) {
+        ranges_give(&memory->file_space, offset);
+        free(part);
+        return status;
+    }
+    *part = (segment){.addresses = {(uintptr_t)base, (uintptr_t)(base + length)},
+                      .offset = offset,
+                      .length = length,
+                      .pool = pool};
+    HASH_ADD_WORD(memory->by_offset, offset, part);
+    if (!HASH_ADDED(part) || !intervals_add(&memory->by_address, &part->addresses) ||
+        (pool && !ranges_add(&memory->pooled_space, offset, length))) {
+        segment_destroy(memory, part);
+        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a segment");
+    }
+    *made = part;
+    return RMA_OK;
+}
+
+static rma_status take_pooled(heap *memory, int64_t bytes, int64_t alignment, void **block)
+{
+    segment *pool;
+    int64_t offset = ranges_take(&memory->pooled_space, bytes, alignment);
+    if (offset < 0) {
+        TRY(segment_create(memory, HEAP_POOL, true, &pool));
+        offset = ranges_take(&memory->pooled_space, bytes, alignment);
+    }
+    heap_place place = heap_pooled_place(offset);
+    HASH_FIND_WORD(memory->by_offset, place.segment, pool);
+    if (!pool) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a block");
+    pool->blocks++;
+    *block = segment_base(pool) + (offset - pool->offset);
+    return RMA_OK;
+}
+
+static rma_status take_segment(heap *memory, int64_t bytes, void **block)
+{
+    /* The file would take any size, and the process would be killed on touching it. */
+    struct sysinfo machine;
+    sysinfo(&machine);
+    uint64_t total = (machine.totalram + machine.totalswap) * (uint64_t)machine.mem_unit;
+    if ((uint64_t)bytes > total)
+        return FAIL(RMA_ERR_NO_MEMORY, "%" PRId64 " bytes were asked for, and the machine has %" PRIu64,
+                    bytes, total);
+    segment *part;
+    TRY(segment_create(memory, round_up(bytes, HEAP_ALIGNMENT_MAX), false, &part));
+    *block = segment_base(part);
+    return RMA_OK;
+}
+
+rma_status heap_alloc(heap *memory, int64_t bytes, int64_t alignment, bool zeroed, void **block)
+{
+    if (bytes < 0) return FAIL(RMA_ERR_COUNT, "cannot allocate %" PRId64 " bytes", bytes);
+    if (alignment < 0 || alignment > HEAP_ALIGNMENT_MAX || (alignment & (alignment - 1)))
+        return FAIL(RMA_ERR_ARG, "alignment %" PRId64 " is not a power of two up to %d", alignment,
+                    HEAP_ALIGNMENT_MAX);
+    bool pooled = bytes <= POOLED_MAX;
+    pthread_mutex_lock(&memory->lock);
+    rma_status status = pooled ? take_pooled(memory, round_up(max64(bytes, 1), CACHE_LINE),
+                                             max64(alignment, CACHE_LINE), block)
+                               : take_segment(memory, bytes, block);
+    pthread_mutex_unlock(&memory->lock);
+    if (status == RMA_OK && pooled && zeroed) memset(*block, 0, (size_t)bytes);
+    return status;
+}
+
+static bool give_back(heap *memory, uintptr_t address)
+{
+    segment *part = (segment *)intervals_find(&memory->by_address, address);
+    if (!part) return false;
+    int64_t inside = (int64_t)(address - part->addresses.low);
+    if (!part->pool) {
+        if (inside == 0) segment_destroy(memory, part);
+        return inside == 0;
+    }
+    if (!ranges_give(&memory->pooled_space, part->offset + inside)) return false;
+    if (--part->blocks == 0 && memory->spare != part) {
+        if (memory->spare && memory->spare->blocks == 0) segment_drop_pages(memory->spare);
+        memory->spare = part;
+    }
+    return true;
+}
+
+bool heap_free(heap *memory, void *block)
+{
+    pthread_mutex_lock(&memory->lock);
+    bool known = give_back(memory, (uintptr_t)block);
+    pthread_mutex_unlock(&memory->lock);
+    return known;
+}
+
+bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place)
+{
+    uintptr_t at = (uintptr_t)address;
+    pthread_mutex_lock(&memory->lock);
+    const segment *part = (segment *)intervals_find(&memory->by_address, at);
+    bool inside = part && (uintptr_t)bytes <= part->addresses.high - at;
+    if (inside)
+        *place = (heap_place){part->offset, part->length, part->offset + (int64_t)(at - part->addresses.low)};
+    pthread_mutex_unlock(&memory->lock);
+    return inside;
+}
+
+int64_t heap_offset(heap *memory, const void *block)
+{
+    heap_place place = {0};
+    heap_locate(memory, block, 0, &place);
+    return place.offset;
+}

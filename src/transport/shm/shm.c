@@ -1,0 +1,203 @@
+/* The shared-memory transport: messages through rings, between the processes of one node. */
+#include "base/error.h"
+#include "transport/shm/link.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    POLLS_PER_LOOK = 2048, /* a look at the sockets is a system call */
+    MESSAGES_PER_POLL = 8, /* from one peer, so that none starves the others or delays the replies */
+};
+
+heap *shm_heap(transport *self)
+{
+    return &((shm_transport *)self)->heap;
+}
+
+static void shm_close(transport *base)
+{
+    shm_transport *self = (shm_transport *)base;
+    if (self->notice) atomic_store(&self->notice->closed, true);
+    links_close(self);
+    heap_close(&self->heap);
+    free(self);
+}
+
+static rma_status shm_start(shm_transport *self)
+{
+    void *notice;
+    TRY(heap_open(&self->heap));
+    TRY(heap_alloc(&self->heap, 2 * (int64_t)CACHE_LINE, 2 * (int64_t)CACHE_LINE, true, &notice));
+    self->notice = notice;
+    self->notice->id = self->host->self;
+    self->notice->address = (uintptr_t)&self->notice->id;
+    return links_open(self);
+}
+
+static rma_status shm_transport_open(const transport_host *host, transport **opened)
+{
+    shm_transport *self = malloc(sizeof *self);
+    if (!self) return FAIL(RMA_ERR_NO_MEMORY, "no memory for the shared-memory transport");
+    *self = (shm_transport){.host = host, .listener = -1};
+    self->transport = (transport){
+        .ops = &shm_transport_ops,
+        .capabilities = CAP_MESSAGES | CAP_MAPPING | (host->settings->cma ? CAP_DIRECT : 0),
+        .descriptor = -1,
+        .message_max = RING_MESSAGE_MAX,
+        .address = &self->name,
+        .address_bytes = sizeof self->name,
+    };
+    rma_status status = shm_start(self);
+    if (status == RMA_OK)
+        *opened = &self->transport;
+    else
+        shm_close(&self->transport);
+    return status;
+}
+
+static void shm_describe(transport *self, transport_fact_fn fact, void *argument)
+{
+    (void)self;
+    char text[32];
+    snprintf(text, sizeof text, "%d", RING_BYTES);
+    fact(argument, "ring_bytes", text);
+}
+
+static rma_status shm_connect(transport *self, uint64_t peer, const void *address, size_t bytes,
+                              endpoint **made)
+{
+    uint64_t name;
+    shm_link *link;
+    if (bytes != sizeof name) return FAIL(RMA_ERR_TRANSPORT, "a shared-memory address of %zu bytes", bytes);
+    memcpy(&name, address, sizeof name);
+    TRY(link_connect((shm_transport *)self, peer, name, &link));
+    *made = &link->endpoint;
+    return RMA_OK;
+}
+
+static void *shm_reserve(endpoint *to)
+{
+    return ring_reserve(&((shm_link *)to)->writer);
+}
+
+static void shm_commit(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes)
+{
+    (void)tail, (void)tail_bytes;
+    shm_link *link = (shm_link *)to;
+    ring_commit(&link->writer, bytes);
+    /* Pairs with the fence in shm_arm(): the peer sees the message, or we see that it sleeps. */
+    atomic_thread_fence(memory_order_seq_cst);
+    shm_notice *notice = link->notice;
+    if (!notice || (atomic_load_explicit(&notice->asleep, memory_order_relaxed) &&
+                    atomic_exchange(&notice->asleep, false)))
+        link_wake(link);
+}
+
+static bool receive(const shm_transport *self, shm_link *link, int most)
+{
+    int count = 0;
+    size_t bytes;
+    for (const void *message; count < most && (message = ring_peek(&link->reader, &bytes)); count++) {
+        self->host->deliver(self->host->argument, message, bytes);
+        ring_consume(&link->reader, bytes);
+    }
+    return count > 0;
+}
+
+static bool look_at_sockets(shm_transport *self)
+{
+    self->polls = POLLS_PER_LOOK;
+    if (!links_serve(self)) return false;
+    for (shm_link *link = self->links; link; link = link->hh.next) {
+        if (!link->gone || link->reported) continue;
+        link->reported = true;
+        if (link->reader.ring) receive(self, link, RING_CELLS);
+        self->host->lost(self->host->argument, link->id, link_ending(link));
+    }
+    return true;
+}
+
+static bool shm_poll(transport *base)
+{
+    shm_transport *self = (shm_transport *)base;
+    bool worked = UNLIKELY(self->polls-- == 0 || self->awaited) && look_at_sockets(self);
+    for (shm_link *link = self->readers; link; link = link->next_reader)
+        worked |= receive(self, link, MESSAGES_PER_POLL);
+    return worked;
+}
+
+static bool shm_arm(transport *base)
+{
+    shm_transport *self = (shm_transport *)base;
+    if (links_have_events(self)) {
+        self->polls = 0;
+        return false;
+    }
+    atomic_store_explicit(&self->notice->asleep, true, memory_order_relaxed);
+    atomic_thread_fence(memory_order_seq_cst);
+    size_t bytes;
+    for (shm_link *link = self->readers; link; link = link->next_reader)
+        if (ring_peek(&link->reader, &bytes)) return false;
+    return true;
+}
+
+static void shm_disarm(transport *base)
+{
+    atomic_store_explicit(&((shm_transport *)base)->notice->asleep, false, memory_order_relaxed);
+}
+
+/* Cross-memory attach needs no registration and no key, and is complete on return. */
+
+static rma_status shm_register(transport *self, void *base, size_t bytes, transport_memory **memory,
+                               void *key, size_t *key_bytes)
+{
+    (void)self, (void)base, (void)bytes, (void)key;
+    *memory = NULL;
+    *key_bytes = 0;
+    return RMA_OK;
+}
+
+static void shm_release_memory(transport *self, transport_memory *memory)
+{
+    (void)self, (void)memory;
+}
+
+static rma_status shm_import_key(endpoint *to, const void *packed, size_t bytes, transport_key **key)
+{
+    (void)to, (void)packed, (void)bytes;
+    *key = NULL;
+    return RMA_OK;
+}
+
+static void shm_release_key(endpoint *to, transport_key *key)
+{
+    (void)to, (void)key;
+}
+
+static bool shm_flush(endpoint *to, uint64_t *ticket)
+{
+    (void)to;
+    *ticket = 0;
+    return true;
+}
+
+const transport_ops shm_transport_ops = {
+    .open = shm_transport_open,
+    .close = shm_close,
+    .describe = shm_describe,
+    .connect = shm_connect,
+    .reserve = shm_reserve,
+    .commit = shm_commit,
+    .poll = shm_poll,
+    .arm = shm_arm,
+    .disarm = shm_disarm,
+    .direct_threshold = cma_threshold,
+    .register_memory = shm_register,
+    .release_memory = shm_release_memory,
+    .import_key = shm_import_key,
+    .release_key = shm_release_key,
+    .put = cma_put,
+    .get = cma_get,
+    .flush = shm_flush,
+};

@@ -1,0 +1,202 @@
+/* Chooses the route of an operation, and carries it out where the memory is in reach. */
+#include "window/access.h"
+
+#include "window/nic.h"
+
+#include <stdlib.h>
+
+void side_pack(const side *from, int64_t position, void *packed, int64_t bytes)
+{
+    if (!from->layout) {
+        copy_bytes(packed, address_at(from->address, position), bytes);
+        return;
+    }
+    walker walk;
+    side_walk(from, position, bytes, &walk);
+    walk_pack(&walk, packed, bytes);
+}
+
+void side_unpack(const side *to, int64_t position, const void *packed, int64_t bytes)
+{
+    if (!to->layout) {
+        copy_bytes(address_at(to->address, position), packed, bytes);
+        return;
+    }
+    walker walk;
+    side_walk(to, position, bytes, &walk);
+    walk_unpack(&walk, packed, bytes);
+}
+
+static void side_copy(const side *to, int64_t to_position, const side *from, int64_t from_position,
+                      int64_t bytes)
+{
+    if (!from->layout) {
+        side_unpack(to, to_position, address_at(from->address, from_position), bytes);
+    } else if (!to->layout) {
+        side_pack(from, from_position, address_at(to->address, to_position), bytes);
+    } else {
+        walker writer, reader;
+        side_walk(to, to_position, bytes, &writer);
+        side_walk(from, from_position, bytes, &reader);
+        walk_copy(&writer, &reader, bytes);
+    }
+}
+
+static rma_status apply_swap(const operation *what, const update_area *area)
+{
+    char old[ELEMENT_MAX];
+    TRY(update_swap(area, what->offset, what->source.address + what->bytes, what->source.address, old,
+                    what->type));
+    side_unpack(&what->result, 0, old, what->bytes);
+    return RMA_OK;
+}
+
+static rma_status apply_update(const operation *what, const update_area *area, int64_t position,
+                               int64_t bytes)
+{
+    bool supplies = what->op != RMA_NO_OP, fetches = what->kind == ACCESS_FETCH;
+    if (!supplies && !fetches) return RMA_OK;
+    if (!what->layout && !what->source.layout && !what->result.layout &&
+        elements[what->type].size == elements[what->type].extent)
+        return update_array(area, what->offset + position, supplies ? what->source.address : NULL,
+                            fetches ? what->result.address : NULL, bytes, what->type, what->op);
+    walker memory, source, result;
+    side part = operation_target(what, area->base);
+    side_walk(&part, position, bytes, &memory);
+    side_walk(&what->source, 0, bytes, &source);
+    side_walk(&what->result, 0, bytes, &result);
+    return update_walk(area, what->low, what->high, &memory, supplies ? &source : NULL,
+                       fetches ? &result : NULL, bytes, what->type, what->op);
+}
+
+rma_status operation_apply(const operation *what, const update_area *area, int64_t position, int64_t bytes)
+{
+    side part = operation_target(what, area->base);
+    switch (what->kind) {
+    case ACCESS_PUT: side_copy(&part, position, &what->source, 0, bytes); return RMA_OK;
+    case ACCESS_GET: side_copy(&what->result, 0, &part, position, bytes); return RMA_OK;
+    case ACCESS_SWAP: return apply_swap(what, area);
+    default: return apply_update(what, area, position, bytes);
+    }
+}
+
+rma_status operation_check_range(const operation *what, int rank, int64_t size)
+{
+    if (LIKELY(what->low >= 0 && what->high <= size)) return RMA_OK;
+    return FAIL(RMA_ERR_RANGE,
+                "bytes %" PRId64 " to %" PRId64 " are outside the %" PRId64
+                " of rank %d's part of the window",
+                what->low, what->high - 1, size, rank);
+}
+
+static bool is_own_dynamic(const target *to)
+{
+    const window *shared = to->handle->window;
+    return shared->flavour == FLAVOUR_DYNAMIC && to->rank == shared->team->rank;
+}
+
+static bool is_for_nic(const target *to, const operation *what)
+{
+    return (to->handle->window->flags & RMA_WIN_NIC_ATOMICS) && operation_updates(what);
+}
+
+rma_status operation_route(target *to, const operation *what, bool may_ride)
+{
+    window *shared = to->handle->window;
+    if (to->mapped || is_own_dynamic(to)) {
+        TRY(lock_before_access(to, 0));
+        context_count(shared->context, TRANSPORT_SHM);
+        if (!to->mapped) {
+            TRY(dynamic_check(shared, what, 0, what->bytes));
+            return operation_apply(what, &shared->area, 0, what->bytes);
+        }
+        context_unlock(shared->context);
+        rma_status status = operation_apply(what, &to->area, 0, what->bytes);
+        context_lock(shared->context);
+        return status;
+    }
+
+    TRY(target_connect(to));
+    context_count(shared->context, to->channel->peer->route);
+    if (UNLIKELY(to->lock >= LOCK_DEFERRED))
+        TRY(lock_before_access(to, may_ride ? send_rider_bytes(what) : 0));
+    if (to->lock != LOCK_REQUESTED && direct_suits(to, what)) {
+        bool done = true;
+        TRY(direct_transfer(to, what, &done));
+        if (done) return RMA_OK;
+    }
+    return send_operation(to, what);
+}
+
+static rma_status start_locked(target *to, const operation *what, rma_request **request)
+{
+    rma_request *made = NULL;
+    if (request) TRY(request_allocate(&made));
+    tickets before = to->local;
+    /* A rider's acknowledgement comes before its result, so it cannot stand for a request. */
+    rma_status status = is_for_nic(to, what) ? nic_update(to, what)
+                                             : operation_route(to, what, !request || !operation_reads(what));
+    if (status == RMA_OK && request) {
+        *request = NULL;
+        if (to->local.message != before.message || to->local.direct != before.direct) {
+            request_begin(made, to);
+            *request = made;
+            return RMA_OK;
+        }
+    }
+    free(made);
+    return status;
+}
+
+static rma_status check_bounds(const rma_win *win, int rank, const operation *what)
+{
+    const window *shared = win->window;
+    return operation_check_range(what, rank,
+                                 shared->flavour == FLAVOUR_DYNAMIC ? INT64_MAX : window_size(shared, rank));
+}
+
+rma_status operation_start(rma_win *win, int rank, const operation *what, rma_request **request)
+{
+    target *to = NULL;
+    if (UNLIKELY(what->bytes == 0)) {
+        TRY(window_check(win, rank));
+    } else {
+        TRY(target_get(win, rank, &to));
+        TRY(check_bounds(win, rank, what));
+        if (!to->mapped || atomic_load_explicit(&to->lock, memory_order_acquire) >= LOCK_DEFERRED ||
+            is_for_nic(to, what)) {
+            context_lock(win->context);
+            return context_leave(win->context, start_locked(to, what, request));
+        }
+        context_count(win->context, TRANSPORT_SHM);
+        TRY(operation_apply(what, &to->area, 0, what->bytes));
+    }
+    if (request) *request = NULL;
+    return RMA_OK;
+}
+
+static rma_status notify(target *to, operation *data, target *signalled, const operation *signal)
+{
+    const peer *other = target_waiter(to).peer;
+    bool by_message = !signalled->mapped && !is_own_dynamic(signalled) && !is_for_nic(signalled, signal);
+    data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
+    if (data->bytes) TRY(start_locked(to, data, NULL));
+    TRY(order_peer(to->handle->context, other, by_message));
+    TRY(start_locked(signalled, signal, NULL));
+    if (other->channel && other->state == PEER_PRESENT) channel_send(other->channel);
+    return RMA_OK;
+}
+
+rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma_win *signal_win,
+                                    const operation *signal)
+{
+    target *to, *signalled;
+    if (win && signal_win && win->window->team != signal_win->window->team)
+        return FAIL(RMA_ERR_ARG, "the signal's window is on another team than the data's");
+    TRY(target_get(win, rank, &to));
+    TRY(target_get(signal_win, rank, &signalled));
+    if (data->bytes) TRY(check_bounds(win, rank, data));
+    TRY(check_bounds(signal_win, rank, signal));
+    context_lock(win->context);
+    return context_leave(win->context, notify(to, data, signalled, signal));
+}

@@ -1,0 +1,144 @@
+/* A checked operation, and the routes that carry it out. */
+#ifndef WINDOW_ACCESS_H
+#define WINDOW_ACCESS_H
+
+#include "base/error.h"
+#include "window/window.h"
+
+#include <inttypes.h>
+
+typedef enum access_kind { ACCESS_PUT, ACCESS_GET, ACCESS_UPDATE, ACCESS_FETCH, ACCESS_SWAP } access_kind;
+
+/* Local memory: repetitions of a layout at `address`, or, if the layout is NULL, plain bytes. */
+typedef struct side {
+    char *address;
+    int64_t count;
+    const rma_layout *layout;
+} side;
+
+typedef struct operation {
+    access_kind kind;
+    rma_op op;
+    rma_type type;
+    bool by_message; /* even where a direct transfer would do */
+    int64_t bytes;   /* of data to move */
+    /* The target: as a side at `offset`, with its data between the offsets `low` and `high`. */
+    int64_t offset, count;
+    const rma_layout *layout;
+    int64_t low, high;
+    side source; /* of a swap: the packed new value, then the expected one */
+    side result;
+} operation;
+
+static inline bool operation_reads(const operation *what)
+{
+    return what->kind != ACCESS_PUT && what->kind != ACCESS_UPDATE;
+}
+
+static inline bool operation_updates(const operation *what)
+{
+    return what->kind >= ACCESS_UPDATE;
+}
+
+/* How many bytes the origin supplies for `bytes` of the target. */
+static inline int64_t operation_payload(const operation *what, int64_t bytes)
+{
+    if (what->kind == ACCESS_SWAP) return 2 * bytes;
+    return what->kind == ACCESS_GET || (what->kind == ACCESS_FETCH && what->op == RMA_NO_OP) ? 0 : bytes;
+}
+
+/* What an operation may be cut into. */
+static inline int64_t operation_unit(const operation *what)
+{
+    return operation_updates(what) ? elements[what->type].size : 1;
+}
+
+static inline side operation_target(const operation *what, const void *base)
+{
+    return (side){address_at(base, what->offset), what->count, what->layout};
+}
+
+static inline void side_walk(const side *memory, int64_t position, int64_t bytes, walker *walk)
+{
+    if (memory->layout) {
+        walk_start(walk, memory->layout, memory->count, memory->address);
+        walk_seek(walk, position);
+    } else {
+        walk_start_bytes(walk, address_at(memory->address, position), bytes);
+    }
+}
+
+/* memmove, without the call for single words. */
+static ALWAYS_INLINE void copy_bytes(void *to, const void *from, int64_t bytes)
+{
+    if (LIKELY(bytes == 8))
+        memmove(to, from, 8);
+    else if (bytes == 4)
+        memmove(to, from, 4);
+    else
+        memmove(to, from, (size_t)bytes);
+}
+
+void side_pack(const side *from, int64_t position, void *packed, int64_t bytes);
+void side_unpack(const side *to, int64_t position, const void *packed, int64_t bytes);
+
+/* Places the target of an operation: the only way to its addresses, so they all follow the true bounds. */
+static ALWAYS_INLINE rma_status operation_place(operation *what, int64_t offset, int64_t count,
+                                                const rma_layout *layout, int64_t *capacity)
+{
+    layout_span span;
+    if (UNLIKELY(!layout_measure(layout, count, &span)))
+        return FAIL(RMA_ERR_COUNT, "the target's count, %" PRId64 ", is negative or overflows", count);
+    if (UNLIKELY(__builtin_add_overflow(offset, span.low, &what->low) ||
+                 __builtin_add_overflow(offset, span.high, &what->high)))
+        return FAIL(RMA_ERR_RANGE, "the target's layout at offset %" PRId64 " overflows", offset);
+    what->offset = span.contiguous ? what->low : offset;
+    what->count = count;
+    what->layout = span.contiguous ? NULL : layout;
+    *capacity = span.bytes;
+    return RMA_OK;
+}
+
+/* RMA_ERR_RANGE unless the operation lies in a part of `size` bytes. */
+rma_status operation_check_range(const operation *what, int rank, int64_t size);
+
+/* Carries out `bytes` of an operation in memory that this process reaches, from `position` in the
+ * target's stream and from the start of its source and result. */
+rma_status operation_apply(const operation *what, const update_area *area, int64_t position, int64_t bytes);
+
+/* Checks the range, chooses the route and starts the operation. Without the lock. */
+rma_status operation_start(rma_win *win, int rank, const operation *what, rma_request **request);
+
+/* Starts a put, and an update that takes effect after it and all earlier operations on that rank. */
+rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma_win *signal_win,
+                                    const operation *signal);
+
+/* The rest needs the lock. */
+
+/* operation_start() in the CPU's atomicity domain, for an operation that is in range. */
+rma_status operation_route(target *to, const operation *what, bool may_ride);
+
+/* By messages. */
+rma_status send_operation(target *to, const operation *what);
+
+/* The size of its message if the operation can ride with a lock request, else 0. */
+int64_t send_rider_bytes(const operation *what);
+
+/* Whether a put or get is better done by the transport itself. May ask the target for its key. */
+bool direct_suits(target *to, const operation *what);
+
+/* Clears `done` if the transport has withdrawn the route. */
+rma_status direct_transfer(target *to, const operation *what, bool *done);
+
+/* Asks the target, without waiting, for the key to its part on a transport, unless it has been asked. */
+rma_status direct_ask_key(target *to, transport_kind kind);
+void direct_take_key(target *to, uint64_t address, const void *key, size_t bytes);
+
+/* RMA_ERR_RANGE unless `bytes` of the operation from `position` lie in attached regions. */
+rma_status dynamic_check(window *shared, const operation *what, int64_t position, int64_t bytes);
+
+/* Makes `request` stand for the target's latest local tickets. */
+void request_begin(rma_request *request, target *to);
+rma_status request_allocate(rma_request **request);
+
+#endif

@@ -1,0 +1,308 @@
+/* The public data calls: the fast path on mapped memory, and else the checks that make an operation. */
+#include "window/access.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+
+static ALWAYS_INLINE bool is_open(const _Atomic uint64_t *open, int64_t offset, int64_t bytes)
+{
+    uint64_t size = atomic_load_explicit(open, memory_order_acquire);
+    return (uint64_t)offset < size && (uint64_t)bytes <= size - (uint64_t)offset;
+}
+
+/* The target, if the caller may copy those bytes at once. */
+static ALWAYS_INLINE const target *open_for_copy(const rma_win *win, int rank, int64_t offset, int64_t bytes)
+{
+    const target *to = target_if_known(win, rank);
+    return to && is_open(&to->open_copy, offset, bytes) ? to : NULL;
+}
+
+/* The target, if the caller may update an element there at once. */
+static ALWAYS_INLINE const target *open_for_update(const rma_win *win, int rank, int64_t offset,
+                                                   rma_type type)
+{
+    const target *to = target_if_known(win, rank);
+    return to && element_valid(type) && is_open(&to->open_update, offset, elements[type].extent) ? to : NULL;
+}
+
+/* Describes local memory, as plain bytes where its data is contiguous. */
+static ALWAYS_INLINE rma_status side_from(const rma_local *local, const char *role, side *made,
+                                          int64_t *bytes)
+{
+    layout_span span;
+    if (UNLIKELY(!local || !local->layout)) return FAIL(RMA_ERR_ARG, "the %s has no layout", role);
+    if (UNLIKELY(!layout_measure(local->layout, local->count, &span)))
+        return FAIL(RMA_ERR_COUNT, "the %s's count, %" PRId64 ", is negative or overflows", role,
+                    local->count);
+    if (UNLIKELY(span.bytes && !local->address && span.low <= 0))
+        return FAIL(RMA_ERR_ARG, "the %s is NULL", role);
+    *made = span.contiguous ? (side){address_at(local->address, span.low), 0, NULL}
+                            : (side){address_at(local->address, 0), local->count, local->layout};
+    *bytes = span.bytes;
+    return RMA_OK;
+}
+
+static rma_status too_small(const char *role, int64_t capacity, int64_t bytes)
+{
+    return FAIL(RMA_ERR_COUNT, "%" PRId64 " bytes of data do not fit the %" PRId64 " of the %s", bytes,
+                capacity, role);
+}
+
+static rma_status mismatch(const char *role, rma_type type, rma_type target_type)
+{
+    const char *name = rma_type_name(type), *target_name = rma_type_name(target_type);
+    return FAIL(RMA_ERR_TYPE, "the %s holds %s and the target %s; an update needs one type", role,
+                name ? name : "several types", target_name ? target_name : "several types");
+}
+
+/* Makes an operation from a call's arguments, or finds what is wrong with them. */
+static ALWAYS_INLINE rma_status describe(access_kind kind, const rma_remote *remote, const rma_local *source,
+                                         const rma_local *result, rma_op op, operation *what)
+{
+    if (UNLIKELY(!remote || !remote->layout)) return FAIL(RMA_ERR_ARG, "the target has no layout");
+    *what = (operation){.kind = kind, .op = op, .type = remote->layout->type};
+    int64_t capacity, result_capacity = 0;
+    TRY(operation_place(what, remote->offset, remote->count, remote->layout, &capacity));
+    what->bytes = capacity;
+    bool supplies = operation_payload(what, 1) > 0;
+    if (supplies) TRY(side_from(source, "source", &what->source, &what->bytes));
+    if (operation_reads(what)) TRY(side_from(result, "result", &what->result, &result_capacity));
+
+    if (operation_updates(what) && what->bytes && capacity) {
+        if (UNLIKELY(supplies && source->layout->type != what->type))
+            return mismatch("source", source->layout->type, what->type);
+        if (UNLIKELY(operation_reads(what) && result_capacity && result->layout->type != what->type))
+            return mismatch("result", result->layout->type, what->type);
+    }
+    if (operation_updates(what) && (capacity || element_valid(what->type))) TRY(op_check(op, what->type));
+    if (UNLIKELY(what->bytes > capacity)) return too_small("target", capacity, what->bytes);
+    if (UNLIKELY(operation_reads(what) && what->bytes > result_capacity))
+        return too_small("result", result_capacity, what->bytes);
+    return RMA_OK;
+}
+
+static ALWAYS_INLINE rma_status start(rma_win *win, access_kind kind, const rma_remote *remote,
+                                      const rma_local *source, const rma_local *result, rma_op op,
+                                      rma_request **request)
+{
+    operation what;
+    TRY(describe(kind, remote, source, result, op, &what));
+    return operation_start(win, remote->rank, &what, request);
+}
+
+rma_status rma_put_layout(rma_win *win, const rma_remote *remote, const rma_local *source,
+                          rma_request **request)
+{
+    return start(win, ACCESS_PUT, remote, source, NULL, RMA_REPLACE, request);
+}
+
+rma_status rma_get_layout(rma_win *win, const rma_remote *remote, const rma_local *result,
+                          rma_request **request)
+{
+    return start(win, ACCESS_GET, remote, NULL, result, RMA_NO_OP, request);
+}
+
+rma_status rma_accumulate_layout(rma_win *win, const rma_remote *remote, const rma_local *source, rma_op op,
+                                 rma_request **request)
+{
+    return start(win, ACCESS_UPDATE, remote, source, NULL, op, request);
+}
+
+rma_status rma_get_accumulate_layout(rma_win *win, const rma_remote *remote, const rma_local *source,
+                                     const rma_local *result, rma_op op, rma_request **request)
+{
+    return start(win, ACCESS_FETCH, remote, source, result, op, request);
+}
+
+/* The contiguous calls are the general ones, on arrays of one element type. */
+static ALWAYS_INLINE rma_status describe_array(access_kind kind, int64_t offset, const void *source,
+                                               const void *result, int64_t count, rma_type type, rma_op op,
+                                               operation *what)
+{
+    if (UNLIKELY(!element_valid(type))) return FAIL(RMA_ERR_TYPE, "%d is no element type", (int)type);
+    const rma_layout *layout = &layout_elements[type];
+    return describe(kind, &(rma_remote){0, offset, count, layout}, &(rma_local){source, count, layout},
+                    &(rma_local){result, count, layout}, op, what);
+}
+
+static NOINLINE rma_status put_slowly(rma_win *win, int rank, int64_t offset, const void *source,
+                                      int64_t bytes, rma_request **request)
+{
+    operation what;
+    TRY(describe_array(ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, &what));
+    return operation_start(win, rank, &what, request);
+}
+
+static NOINLINE rma_status get_slowly(rma_win *win, int rank, int64_t offset, void *result, int64_t bytes,
+                                      rma_request **request)
+{
+    operation what;
+    TRY(describe_array(ACCESS_GET, offset, NULL, result, bytes, RMA_BYTE, RMA_NO_OP, &what));
+    return operation_start(win, rank, &what, request);
+}
+
+static NOINLINE rma_status accumulate_slowly(rma_win *win, int rank, int64_t offset, const void *source,
+                                             int64_t count, rma_type type, rma_op op, rma_request **request)
+{
+    operation what;
+    TRY(describe_array(ACCESS_UPDATE, offset, source, NULL, count, type, op, &what));
+    return operation_start(win, rank, &what, request);
+}
+
+static NOINLINE rma_status fetch_slowly(rma_win *win, int rank, int64_t offset, const void *source,
+                                        void *result, int64_t count, rma_type type, rma_op op,
+                                        rma_request **request)
+{
+    operation what;
+    TRY(describe_array(ACCESS_FETCH, offset, source, result, count, type, op, &what));
+    return operation_start(win, rank, &what, request);
+}
+
+static NOINLINE rma_status fetch_one_slowly(rma_win *win, int rank, int64_t offset, const void *operand,
+                                            void *result, rma_type type, rma_op op)
+{
+    return fetch_slowly(win, rank, offset, operand, result, 1, type, op, NULL);
+}
+
+static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, const void *expected,
+                                       const void *desired, void *result, rma_type type,
+                                       rma_request **request)
+{
+    operation what;
+    if (!expected) return FAIL(RMA_ERR_ARG, "the expected value is NULL");
+    TRY(describe_array(ACCESS_SWAP, offset, desired, result, 1, type, RMA_REPLACE, &what));
+    char operands[2 * ELEMENT_MAX];
+    side_pack(&what.source, 0, operands, what.bytes);
+    what.source.address = address_at(expected, 0);
+    side_pack(&what.source, 0, operands + what.bytes, what.bytes);
+    what.source = (side){.address = operands};
+    return operation_start(win, rank, &what, request);
+}
+
+static rma_status no_request(void)
+{
+    return FAIL(RMA_ERR_ARG, "no place for the request");
+}
+
+rma_status rma_put(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes)
+{
+    const target *to = open_for_copy(win, rank, offset, bytes);
+    if (UNLIKELY(!to || !source)) return put_slowly(win, rank, offset, source, bytes, NULL);
+    copy_bytes(to->area.base + offset, source, bytes);
+    return RMA_OK;
+}
+
+rma_status rma_rput(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes,
+                    rma_request **request)
+{
+    if (UNLIKELY(!request)) return no_request();
+    const target *to = open_for_copy(win, rank, offset, bytes);
+    if (UNLIKELY(!to || !source)) return put_slowly(win, rank, offset, source, bytes, request);
+    *request = NULL;
+    copy_bytes(to->area.base + offset, source, bytes);
+    return RMA_OK;
+}
+
+rma_status rma_get(rma_win *win, int rank, int64_t offset, void *result, int64_t bytes)
+{
+    const target *from = open_for_copy(win, rank, offset, bytes);
+    if (UNLIKELY(!from || !result)) return get_slowly(win, rank, offset, result, bytes, NULL);
+    copy_bytes(result, from->area.base + offset, bytes);
+    return RMA_OK;
+}
+
+rma_status rma_rget(rma_win *win, int rank, int64_t offset, void *result, int64_t bytes,
+                    rma_request **request)
+{
+    if (UNLIKELY(!request)) return no_request();
+    const target *from = open_for_copy(win, rank, offset, bytes);
+    if (UNLIKELY(!from || !result)) return get_slowly(win, rank, offset, result, bytes, request);
+    *request = NULL;
+    copy_bytes(result, from->area.base + offset, bytes);
+    return RMA_OK;
+}
+
+rma_status rma_accumulate(rma_win *win, int rank, int64_t offset, const void *source, int64_t count,
+                          rma_type type, rma_op op)
+{
+    const target *to = count == 1 ? open_for_update(win, rank, offset, type) : NULL;
+    if (LIKELY(to && source && update_try(&to->area, offset, source, NULL, type, op))) return RMA_OK;
+    return accumulate_slowly(win, rank, offset, source, count, type, op, NULL);
+}
+
+rma_status rma_raccumulate(rma_win *win, int rank, int64_t offset, const void *source, int64_t count,
+                           rma_type type, rma_op op, rma_request **request)
+{
+    return request ? accumulate_slowly(win, rank, offset, source, count, type, op, request) : no_request();
+}
+
+rma_status rma_fetch_op(rma_win *win, int rank, int64_t offset, const void *operand, void *result,
+                        rma_type type, rma_op op)
+{
+    const target *to = open_for_update(win, rank, offset, type);
+    if (LIKELY(to && result && (operand || op == RMA_NO_OP) &&
+               update_try(&to->area, offset, operand, result, type, op)))
+        return RMA_OK;
+    return fetch_one_slowly(win, rank, offset, operand, result, type, op);
+}
+
+rma_status rma_rfetch_op(rma_win *win, int rank, int64_t offset, const void *operand, void *result,
+                         rma_type type, rma_op op, rma_request **request)
+{
+    return rma_rget_accumulate(win, rank, offset, operand, result, 1, type, op, request);
+}
+
+rma_status rma_get_accumulate(rma_win *win, int rank, int64_t offset, const void *source, void *result,
+                              int64_t count, rma_type type, rma_op op)
+{
+    if (count == 1) return rma_fetch_op(win, rank, offset, source, result, type, op);
+    return fetch_slowly(win, rank, offset, source, result, count, type, op, NULL);
+}
+
+rma_status rma_rget_accumulate(rma_win *win, int rank, int64_t offset, const void *source, void *result,
+                               int64_t count, rma_type type, rma_op op, rma_request **request)
+{
+    return request ? fetch_slowly(win, rank, offset, source, result, count, type, op, request) : no_request();
+}
+
+rma_status rma_compare_swap(rma_win *win, int rank, int64_t offset, const void *expected, const void *desired,
+                            void *result, rma_type type)
+{
+    const target *to = open_for_update(win, rank, offset, type);
+    if (LIKELY(to && expected && desired && result &&
+               update_try_swap(&to->area, offset, expected, desired, result, type)))
+        return RMA_OK;
+    return swap_slowly(win, rank, offset, expected, desired, result, type, NULL);
+}
+
+rma_status rma_rcompare_swap(rma_win *win, int rank, int64_t offset, const void *expected,
+                             const void *desired, void *result, rma_type type, rma_request **request)
+{
+    return request ? swap_slowly(win, rank, offset, expected, desired, result, type, request) : no_request();
+}
+
+static NOINLINE rma_status notify_slowly(rma_win *win, int rank, int64_t offset, const void *source,
+                                         int64_t bytes, rma_win *signal_win, int64_t signal_offset,
+                                         uint64_t value, rma_op op)
+{
+    operation data, signal;
+    TRY(describe_array(ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, &data));
+    TRY(describe_array(ACCESS_UPDATE, signal_offset, &value, NULL, 1, RMA_UINT64, op, &signal));
+    return operation_start_notified(win, rank, &data, signal_win, &signal);
+}
+
+rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes,
+                          rma_win *signal_win, int64_t signal_offset, uint64_t value, rma_op op)
+{
+    const target *to = open_for_copy(win, rank, offset, bytes);
+    const target *signalled = open_for_update(signal_win, rank, signal_offset, RMA_UINT64);
+    if (LIKELY(to && signalled && (source || !bytes) && (op == RMA_REPLACE || op == RMA_SUM) &&
+               win->window->team == signal_win->window->team &&
+               !atomic_load_explicit(&win->context->windows->actives, memory_order_acquire))) {
+        if (bytes) copy_bytes(to->area.base + offset, source, bytes);
+        /* The update is sequentially consistent, so it publishes the copy. */
+        return rma_accumulate(signal_win, rank, signal_offset, &value, 1, RMA_UINT64, op);
+    }
+    return notify_slowly(win, rank, offset, source, bytes, signal_win, signal_offset, value, op);
+}

@@ -1,0 +1,131 @@
+/* The origin's end of the wire protocol: takes replies. */
+#include "window/wire.h"
+
+#include <stdlib.h>
+
+conversation *conversation_of(channel *with)
+{
+    if (UNLIKELY(!with->conversation)) with->conversation = calloc(1, sizeof *with->conversation);
+    return with->conversation;
+}
+
+awaited *reply_await(target *from, awaited_kind kind)
+{
+    conversation *talk = from->channel->conversation;
+    windows *all = from->handle->context->windows;
+    awaited *reply = all->spare;
+    if (reply)
+        all->spare = reply->next;
+    else if (!(reply = malloc(sizeof *reply)))
+        return NULL;
+    if (++talk->latest_id == 0) talk->latest_id = 1;
+    *reply = (awaited){.id = talk->latest_id, .kind = kind, .target = from};
+    DL_APPEND(talk->awaited, reply);
+    return reply;
+}
+
+static void reply_drop(channel *from, awaited *reply)
+{
+    windows *all = from->context->windows;
+    if (reply->result.layout) rma_layout_free((rma_layout *)reply->result.layout);
+    DL_DELETE(from->conversation->awaited, reply);
+    LL_PREPEND(all->spare, reply);
+}
+
+static remote_error **error_find(conversation *talk, uint64_t window_id)
+{
+    remote_error **link = &talk->errors;
+    while (*link && (*link)->window != window_id) link = &(*link)->next;
+    return link;
+}
+
+bool reply_has_error(const channel *from, uint64_t window_id)
+{
+    return *error_find(from->conversation, window_id) != NULL;
+}
+
+static void error_drop(remote_error **link)
+{
+    remote_error *error = *link;
+    if (error) *link = error->next;
+    free(error);
+}
+
+rma_status reply_take_error(channel *from, uint64_t window_id, int rank)
+{
+    remote_error **link = error_find(from->conversation, window_id);
+    if (LIKELY(!*link)) return RMA_OK;
+    rma_status status = FAIL((*link)->status, "rank %d refused an operation: %s", rank, (*link)->text);
+    error_drop(link);
+    return status;
+}
+
+static void error_receive(channel *from, const char *body, size_t bytes)
+{
+    wire_place place;
+    if (bytes < sizeof place) return;
+    memcpy(&place, body, sizeof place);
+    remote_error **link = error_find(from->conversation, place.window);
+    if (*link) return;
+    if (!(*link = calloc(1, sizeof **link))) {
+        peer_fail(from->context, from->peer, "this process has no memory for its error report");
+        return;
+    }
+    (*link)->window = place.window;
+    (*link)->status = place.offset ? (rma_status)place.offset : RMA_ERR_TRANSPORT;
+    memcpy((*link)->text, body + sizeof place,
+           (size_t)min64((int64_t)(bytes - sizeof place), ERROR_TEXT - 1));
+}
+
+/* Returns whether the reply is complete. */
+static bool answer_receive(awaited *reply, const char *body, size_t bytes)
+{
+    uint64_t address = 0;
+    switch (reply->kind) {
+    case AWAIT_GRANT: lock_granted(reply->target); return true;
+    case AWAIT_KEY:
+        if (bytes >= sizeof address) memcpy(&address, body, sizeof address);
+        direct_take_key(reply->target, address, body + sizeof address, address ? bytes - sizeof address : 0);
+        return true;
+    default: {
+        int64_t taken = min64((int64_t)bytes, reply->end - reply->position);
+        side_unpack(&reply->result, reply->position, body, taken);
+        reply->position += taken;
+        return reply->position == reply->end;
+    }
+    }
+}
+
+void reply_receive(channel *from, const record *head, const char *body)
+{
+    wire_read read;
+    if (head->bytes < sizeof read) return;
+    memcpy(&read, body, sizeof read);
+    awaited *reply = from->conversation->awaited;
+    while (reply && reply->id != read.id) reply = reply->next;
+
+    if (head->kind == WIRE_ERROR) error_receive(from, body + sizeof read, head->bytes - sizeof read);
+    if (reply &&
+        (head->kind == WIRE_ERROR || answer_receive(reply, body + sizeof read, head->bytes - sizeof read)))
+        reply_drop(from, reply);
+}
+
+void reply_forget(target *from)
+{
+    if (!from->channel) return;
+    awaited *reply, *next;
+    DL_FOREACH_SAFE (from->channel->conversation->awaited, reply, next)
+        if (reply->target == from) reply_drop(from->channel, reply);
+    if (!from->handle->stream) error_drop(error_find(from->channel->conversation, from->id));
+}
+
+void conversation_destroy(channel *with)
+{
+    conversation *talk = with->conversation;
+    if (!talk) return;
+    while (talk->errors) error_drop(&talk->errors);
+    for (int slot = 0; slot < LAYOUT_SLOTS; slot++) rma_layout_free(talk->layouts[slot]);
+    free(talk->incoming);
+    free(talk);
+    with->conversation = NULL;
+}

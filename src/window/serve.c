@@ -1,0 +1,313 @@
+/* The target's end of the wire protocol. It trusts nothing that a record says. */
+#include "window/wire.h"
+
+#include <stdlib.h>
+
+enum { RIDERS_MAX = 1 << 20 /* bytes; far above what an origin sends */ };
+
+/* A remote rank that waits for a lock, with the requests that rode along. */
+typedef struct lock_waiter {
+    channel *origin;
+    window *window;
+    lock_claim claim;
+    backlog *riders, *grant;
+    int64_t rider_bytes;
+    struct lock_waiter *prev, *next;
+} lock_waiter;
+
+/* A request, as far as it has been read. */
+typedef struct request {
+    channel *from;
+    const record *head;
+    const char *rest;
+    size_t left;
+    wire_place place;
+    wire_read read;
+    window *window;
+} request;
+
+static bool take_field(request *in, void *field, size_t bytes)
+{
+    if (in->left < bytes) return false;
+    memcpy(field, in->rest, bytes);
+    in->rest += bytes;
+    in->left -= bytes;
+    return true;
+}
+
+static bool give_up_on(const request *in, const char *reason)
+{
+    peer_fail(in->from->context, in->from->peer, reason);
+    return true;
+}
+
+static bool malformed(const request *in)
+{
+    return give_up_on(in, "it sent a malformed request");
+}
+
+/* Starts a reply, for which there is room, and returns the place for its `bytes`. */
+static char *reply_begin(const request *in, uint8_t kind, size_t bytes)
+{
+    char *body =
+        channel_append(in->from, (record){.kind = kind, .bytes = (uint32_t)(sizeof in->read + bytes)});
+    memcpy(body, &in->read, sizeof in->read);
+    return body + sizeof in->read;
+}
+
+/* Reports the thread's latest error to the origin. */
+static bool refuse(const request *in, rma_status status)
+{
+    wire_place place = {in->place.window, status};
+    size_t length = strlen(rma_last_error());
+    if (!channel_room(in->from, sizeof in->read + sizeof place + length)) return false;
+    char *body = reply_begin(in, WIRE_ERROR, sizeof place + length);
+    memcpy(body, &place, sizeof place);
+    memcpy(body + sizeof place, rma_last_error(), length);
+    return true;
+}
+
+/* Rebuilds the origin's operation. `capacity` is all that its target holds. False if it makes no sense. */
+static bool decode(request *in, operation *what, int64_t *position, int64_t *capacity)
+{
+    const record *head = in->head;
+    int form = head->form & ~FORM_RIDER;
+    wire_piece piece = {0, 0};
+    *what =
+        (operation){.kind = (access_kind)(head->kind - WIRE_OPERATION), .op = head->op, .type = head->type};
+    if (operation_reads(what) && !take_field(in, &in->read, sizeof in->read)) return false;
+    if (form != FORM_WHOLE && !take_field(in, &piece, sizeof piece)) return false;
+    what->bytes = operation_reads(what) ? in->read.bytes : (int64_t)in->left;
+    what->source.address = address_at(in->rest, 0);
+    if (operation_payload(what, what->bytes) != (int64_t)in->left || form >= FORM_LAYOUT + LAYOUT_SLOTS)
+        return false;
+
+    const rma_layout *layout = form >= FORM_LAYOUT ? in->from->conversation->layouts[form - FORM_LAYOUT]
+                                                   : &layout_elements[RMA_BYTE];
+    if (!layout || operation_place(what, in->place.offset, form == FORM_WHOLE ? what->bytes : piece.count,
+                                   layout, capacity) != RMA_OK)
+        return false;
+    *position = piece.position;
+    if (what->bytes == 0 || piece.position < 0 || piece.position > *capacity - what->bytes) return false;
+    if (!operation_updates(what)) return true;
+
+    if (op_check(what->op, what->type) != RMA_OK || (form >= FORM_LAYOUT && layout->type != what->type))
+        return false;
+    int64_t unit = operation_unit(what);
+    if (what->kind != ACCESS_SWAP)
+        return (what->bytes == unit || what->bytes % unit == 0) &&
+               (!piece.position || piece.position % unit == 0);
+    /* A swap goes by the element's own shape, whatever the layout says. */
+    int64_t high = what->high;
+    return what->bytes == unit && piece.position == 0 &&
+           operation_place(what, what->low, 1, &layout_elements[what->type], capacity) == RMA_OK &&
+           what->high == high;
+}
+
+/* The first piece is checked for the whole operation, so that a bad one writes nothing at all. Later
+ * ones are checked too, since a region may have been detached meanwhile. */
+static rma_status permit(const request *in, const operation *what, int64_t position, int64_t bytes,
+                         int64_t capacity)
+{
+    window *shared = in->window;
+    if (!shared) return FAIL(RMA_ERR_ARG, "it has freed the window");
+    TRY(team_status(shared->team));
+    if (shared->flavour != FLAVOUR_DYNAMIC)
+        return operation_check_range(what, shared->team->rank, shared->bytes);
+    bool *rejecting = &in->from->conversation->rejecting,
+         in_pieces = (in->head->form & ~FORM_RIDER) != FORM_WHOLE;
+    if (position > 0 && in_pieces && *rejecting)
+        return FAIL(RMA_ERR_RANGE, "part of it lies outside the attached regions");
+    rma_status status = dynamic_check(shared, what, position, position ? bytes : capacity);
+    if (in_pieces) *rejecting = status != RMA_OK;
+    return status;
+}
+
+/* Answers as much of a reading operation as there is room for. */
+static bool serve_read(const request *in, operation *what, int64_t position, int64_t capacity,
+                       int64_t *progress)
+{
+    channel *out = in->from;
+    int64_t total = what->bytes, unit = operation_unit(what);
+    const char *payload = what->source.address;
+    /* A dynamic region could be detached while the transport still reads it. */
+    bool in_place = what->kind == ACCESS_GET && !what->layout && total >= WIRE_TAIL_MIN && in->window &&
+                    in->window->flavour != FLAVOUR_DYNAMIC &&
+                    (out->endpoint->transport->capabilities & CAP_TAIL);
+    while (*progress < total) {
+        int64_t left = total - *progress;
+        size_t room = channel_room(out, sizeof in->read + (size_t)min64(left, WIRE_PIECE_MIN));
+        if (!room) return false;
+        int64_t most = min64((int64_t)(room - sizeof in->read), in_place ? left : WIRE_COPY_MAX);
+        int64_t bytes = left <= most ? left : most - most % unit, at = position + *progress;
+        rma_status status = permit(in, what, at, bytes, capacity);
+        if (status != RMA_OK) return refuse(in, status);
+
+        what->result.address = reply_begin(in, WIRE_ANSWER, (size_t)bytes);
+        what->source.address = address_at(payload, *progress);
+        if (in_place)
+            channel_send_tail(out, what->result.address, in->window->base + what->offset + at, (size_t)bytes);
+        else if ((status = operation_apply(what, &in->window->area, at, bytes)) != RMA_OK) {
+            out->used = (size_t)(what->result.address - out->batch) - sizeof in->read - sizeof(record);
+            return refuse(in, status);
+        }
+        *progress += bytes;
+        if (*progress < total) channel_send(out);
+    }
+    return true;
+}
+
+static bool serve_operation(request *in, int64_t *progress)
+{
+    operation what;
+    int64_t position, capacity;
+    if (!decode(in, &what, &position, &capacity)) return malformed(in);
+    if (operation_reads(&what)) return serve_read(in, &what, position, capacity, progress);
+    rma_status status = permit(in, &what, position, what.bytes, capacity);
+    if (status == RMA_OK) status = operation_apply(&what, &in->window->area, position, what.bytes);
+    return status == RMA_OK || refuse(in, status);
+}
+
+static bool serve_layout(request *in)
+{
+    conversation *talk = in->from->conversation;
+    wire_piece piece;
+    if (!take_field(in, &piece, sizeof piece) || in->head->form >= LAYOUT_SLOTS || piece.count <= 0 ||
+        piece.count > LAYOUT_WIRE_MAX)
+        return malformed(in);
+    if (piece.position == 0) {
+        free(talk->incoming);
+        talk->incoming = malloc((size_t)piece.count);
+        talk->incoming_bytes = 0;
+        talk->incoming_total = piece.count;
+    }
+    if (!talk->incoming) return give_up_on(in, "this process has no memory for its layout");
+    if ((int64_t)in->left > talk->incoming_total - talk->incoming_bytes) return malformed(in);
+    memcpy(talk->incoming + talk->incoming_bytes, in->rest, in->left);
+    talk->incoming_bytes += (int64_t)in->left;
+    if (talk->incoming_bytes < talk->incoming_total) return true;
+
+    rma_layout **slot = &talk->layouts[in->head->form];
+    rma_layout_free(*slot);
+    *slot = NULL;
+    rma_status status = layout_deserialise(talk->incoming, talk->incoming_total, slot);
+    free(talk->incoming);
+    talk->incoming = NULL;
+    return status == RMA_OK || give_up_on(in, rma_last_error());
+}
+
+static bool serve_lock(const request *in, const char *body)
+{
+    if (!channel_room(in->from, sizeof in->read)) return false;
+    lock_claim claim = {.mode = in->head->op};
+    if (in->head->kind == WIRE_GRANT || lock_word_try(&in->window->control->lock, &claim)) {
+        reply_begin(in, WIRE_ANSWER, 0);
+        return true;
+    }
+    lock_waiter *waiting = malloc(sizeof *waiting);
+    backlog *grant = backlog_make(&(record){.kind = WIRE_GRANT, .bytes = in->head->bytes}, body);
+    if (!waiting || !grant) {
+        free(waiting);
+        free(grant);
+        return give_up_on(in, "this process has no memory for its lock request");
+    }
+    grant->served = true;
+    *waiting = (lock_waiter){.origin = in->from, .window = in->window, .claim = claim, .grant = grant};
+    DL_APPEND(in->from->context->windows->lock_waiters, waiting);
+    return true;
+}
+
+/* Sets a rider aside while its lock is awaited, so that the origin's other requests can pass. */
+static bool park(const request *in, const char *body)
+{
+    lock_waiter *waiting = in->from->context->windows->lock_waiters;
+    while (waiting && (waiting->origin != in->from || waiting->window != in->window)) waiting = waiting->next;
+    if (!waiting) return false;
+    record head = *in->head;
+    head.form &= (uint8_t)~FORM_RIDER;
+    waiting->rider_bytes += (int64_t)sizeof head + head.bytes;
+    backlog *rider = waiting->rider_bytes <= RIDERS_MAX ? backlog_make(&head, body) : NULL;
+    if (!rider) return give_up_on(in, "its requests cannot be kept until their lock is free");
+    rider->served = true;
+    DL_APPEND(waiting->riders, rider);
+    return true;
+}
+
+static void waiter_remove(windows *all, lock_waiter *waiting)
+{
+    DL_DELETE(all->lock_waiters, waiting);
+    free(waiting);
+}
+
+bool serve_lock_waiters(rma_context *context)
+{
+    windows *all = context->windows;
+    lock_waiter *waiting, *next;
+    DL_FOREACH_SAFE (all->lock_waiters, waiting, next) {
+        if (!lock_word_try(&waiting->window->control->lock, &waiting->claim)) continue;
+        /* The riders go first, so the grant tells the origin that they have been served too. */
+        DL_APPEND(waiting->riders, waiting->grant);
+        DL_CONCAT(waiting->riders, waiting->origin->backlog);
+        waiting->origin->backlog = waiting->riders;
+        channel_schedule(waiting->origin);
+        waiter_remove(all, waiting);
+    }
+    return all->lock_waiters != NULL;
+}
+
+void serve_forget_waiters(const window *shared)
+{
+    windows *all = shared->context->windows;
+    lock_waiter *waiting, *next;
+    DL_FOREACH_SAFE (all->lock_waiters, waiting, next) {
+        if (waiting->window != shared) continue;
+        backlog_free(waiting->riders);
+        free(waiting->grant);
+        waiter_remove(all, waiting);
+    }
+}
+
+static bool serve_key(const request *in)
+{
+    const registration *memory = in->head->op < TRANSPORT_KINDS ? in->window->registered[in->head->op] : NULL;
+    uint64_t address = (uintptr_t)in->window->base;
+    size_t bytes = memory ? sizeof address + memory->key_bytes : 0;
+    if (!channel_room(in->from, sizeof in->read + bytes)) return false;
+    char *body = reply_begin(in, WIRE_ANSWER, bytes);
+    if (memory) {
+        memcpy(body, &address, sizeof address);
+        memcpy(body + sizeof address, memory->key, memory->key_bytes);
+    }
+    return true;
+}
+
+static bool serve_signal(const request *in)
+{
+    int64_t limit = in->head->op == SIGNAL_FENCE ? FENCE_ROUNDS : in->window->team->size;
+    if (in->head->op > SIGNAL_COMPLETE || in->place.offset < 0 || in->place.offset >= limit)
+        return malformed(in);
+    control_signal(in->window->control, in->head->op, (int)in->place.offset);
+    return true;
+}
+
+bool serve_request(channel *from, const record *head, const char *body, int64_t *progress)
+{
+    request in = {.from = from, .head = head, .rest = body, .left = head->bytes};
+    if (head->kind == WIRE_LAYOUT) return serve_layout(&in);
+    if (!take_field(&in, &in.place, sizeof in.place)) return malformed(&in);
+    in.window = window_find(from->context, in.place.window);
+    if (UNLIKELY(head->form & FORM_RIDER) && *progress == 0 && park(&in, body)) return true;
+    if (LIKELY(head->kind < WIRE_LAYOUT)) return serve_operation(&in, progress);
+
+    /* Only a window that has failed is freed with requests under way, and their origin hears of that. */
+    if (!in.window || in.window->failed) return true;
+    switch (head->kind) {
+    case WIRE_SIGNAL: return serve_signal(&in);
+    case WIRE_UNLOCK: lock_word_release(&in.window->control->lock, head->op); return true;
+    case WIRE_LOCK:
+    case WIRE_GRANT:
+        return take_field(&in, &in.read, sizeof in.read) ? serve_lock(&in, body) : malformed(&in);
+    case WIRE_KEY: return take_field(&in, &in.read, sizeof in.read) ? serve_key(&in) : malformed(&in);
+    default: return malformed(&in);
+    }
+}

@@ -1,0 +1,165 @@
+/* What a handle knows of each target: how to reach it, and what is outstanding there. */
+#include "window/wire.h"
+
+#include <stdlib.h>
+
+void target_open(target *to)
+{
+    const window *shared = to->handle->window;
+    bool open = to->mapped && to->lock < LOCK_DEFERRED && !shared->failed && !shared->context->settings.stats;
+    uint64_t bytes = open ? (uint64_t)to->size : 0;
+    atomic_store_explicit(&to->open_copy, bytes, memory_order_release);
+    atomic_store_explicit(&to->open_update, shared->flags & RMA_WIN_NIC_ATOMICS ? 0 : bytes,
+                          memory_order_release);
+}
+
+/* update_area.check(): the holder of a stripe may have died. The owner will know, and tell. */
+static rma_status check_owner(void *argument)
+{
+    const target *to = argument;
+    waiter wait = target_waiter(to);
+    context_lock(wait.context);
+    rma_status status = wait_check(&wait);
+    context_poll(wait.context);
+    return context_leave(wait.context, status);
+}
+
+/* Waits until a rank's heap can be mapped. */
+static rma_status reach_heap(rma_team *team, int rank, endpoint **source)
+{
+    TRY(team_endpoint(team, rank, TRANSPORT_SHM, source));
+    waiter wait = waiter_for(team, rank);
+    while (!shm_can_map(*source)) TRY(wait_turn(&wait));
+    return RMA_OK;
+}
+
+rma_status window_map(rma_team *team, int rank, const heap_place *place, endpoint **held, void **address)
+{
+    endpoint *source;
+    TRY(reach_heap(team, rank, &source));
+    TRY(shm_map(source, place, address));
+    *held = source;
+    return RMA_OK;
+}
+
+static rma_status target_map(target *to)
+{
+    window *shared = to->handle->window;
+    rma_team *team = shared->team;
+    void *words = shared->control, *base = shared->base;
+    if (to->rank == team->rank) {
+        to->mapped = shared->flavour != FLAVOUR_DYNAMIC;
+    } else if (team->members[to->rank]->route == TRANSPORT_SHM || shared->flavour == FLAVOUR_SHARED) {
+        heap_place place = heap_pooled_place((int64_t)to->id);
+        TRY(window_map(team, to->rank, &place, &to->control_source, &words));
+        const control *block = words;
+        to->mapped = block->data_rank >= 0;
+        to->data = block->data;
+        base = NULL;
+        if (block->data_rank == team->rank) /* rank 0 holds all parts of a shared window */
+            base = address_at(shared->base, to->data.offset - shared->control->data.offset);
+        else if (to->mapped && to->data.length)
+            TRY(window_map(team, block->data_rank, &to->data, &to->data_source, &base));
+    } else {
+        return RMA_OK;
+    }
+    to->control = words;
+    update_area_init(&to->area, base, to->size, &to->control->guard, team->rank, check_owner, to);
+    return RMA_OK;
+}
+
+void target_destroy(target *to)
+{
+    target_retire(to);
+    reply_forget(to);
+    heap_place place = heap_pooled_place((int64_t)to->id);
+    if (to->key_state == KEY_READY) to->direct->transport->ops->release_key(to->direct, to->key);
+    if (to->control_source) shm_unmap(to->control_source, &place);
+    if (to->data_source) shm_unmap(to->data_source, &to->data);
+    free(to);
+}
+
+rma_status target_attach(rma_win *win, int rank, target **found)
+{
+    if ((*found = win->targets[rank])) return RMA_OK;
+    target *to = malloc(sizeof *to);
+    if (!to) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a target");
+    *to = (target){
+        .handle = win, .rank = rank, .size = window_size(win->window, rank), .id = win->window->ids[rank]};
+    rma_status status = target_map(to);
+    /* Mapping may wait, and another thread may have been quicker. */
+    if (status != RMA_OK || (*found = win->targets[rank])) {
+        target_destroy(to);
+        return status;
+    }
+    if (win->locked_all) {
+        to->lock = LOCK_DEFERRED;
+        to->lock_mode = LOCK_PASSING;
+    }
+    target_open(to);
+    LL_PREPEND(win->touched, to);
+    atomic_store_explicit(&win->targets[rank], to, memory_order_release);
+    *found = to;
+    return RMA_OK;
+}
+
+rma_status target_get(rma_win *win, int rank, target **found)
+{
+    if (LIKELY((*found = target_if_known(win, rank)) != NULL)) return team_status(win->window->team);
+    TRY(window_check(win, rank));
+    context_lock(win->context);
+    return context_leave(win->context, target_attach(win, rank, found));
+}
+
+rma_status target_connect(target *to)
+{
+    if (LIKELY(to->channel)) return RMA_OK;
+    channel *opened;
+    TRY(team_channel(to->handle->window->team, to->rank, &opened));
+    if (!conversation_of(opened)) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a channel");
+    to->channel = opened;
+    return RMA_OK;
+}
+
+/* The counts change only under the lock; they are atomic for the flushes that read them without it. */
+static void count(_Atomic int *total, int change)
+{
+    atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + change,
+                          memory_order_release);
+}
+
+static void advance(tickets *latest, tickets added)
+{
+    if (added.message) latest->message = added.message;
+    if (added.direct) latest->direct = added.direct;
+}
+
+void target_set_reading(target *to, bool reading)
+{
+    if (to->reading != reading) count(&to->handle->readers, reading ? 1 : -1);
+    to->reading = reading;
+}
+
+void target_note(target *to, tickets remote, tickets local)
+{
+    advance(&to->remote, remote);
+    advance(&to->local, local);
+    if (local.message || local.direct) target_set_reading(to, true);
+    if (atomic_load_explicit(&to->active, memory_order_relaxed)) return;
+    atomic_store_explicit(&to->active, true, memory_order_relaxed);
+    DL_APPEND2(to->handle->active, to, active_prev, active_next);
+    DL_APPEND2(to->channel->conversation->active, to, peer_prev, peer_next);
+    count(&to->handle->actives, 1);
+    count(&to->handle->context->windows->actives, 1);
+}
+
+void target_retire(target *to)
+{
+    if (!atomic_load_explicit(&to->active, memory_order_relaxed)) return;
+    target_set_reading(to, false);
+    atomic_store_explicit(&to->active, false, memory_order_release);
+    DL_DELETE2(to->handle->active, to, active_prev, active_next);
+    DL_DELETE2(to->channel->conversation->active, to, peer_prev, peer_next);
+    count(&to->handle->actives, -1);
+    count(&to->handle->context->windows->actives, -1);
+}

@@ -1,0 +1,228 @@
+/* The windows of a context and their handles: the register, queries, failure and the end. */
+#include "window/wire.h"
+
+#include <stdlib.h>
+
+enum { POISON = 1 << 30 /* added to a failed handle's counts */ };
+
+window *window_find(const rma_context *context, uint64_t id)
+{
+    windows *all = context->windows;
+    window *found = all->latest;
+    if (found && found->id == id) return found;
+    HASH_FIND_WORD(all->by_id, id, found);
+    return all->latest = found;
+}
+
+static bool receive(channel *from, const record *head, const char *body, int64_t *progress)
+{
+    if (!conversation_of(from))
+        peer_fail(from->context, from->peer, "this process has no memory for its channel");
+    else if (head->kind & RECORD_REPLY)
+        reply_receive(from, head, body);
+    else
+        return serve_request(from, head, body, progress);
+    return true;
+}
+
+/* Sends every later call down a slow path, which reports the failure, and lets go of the user's buffers. */
+static void window_fail(window *shared)
+{
+    shared->failed = true;
+    serve_forget_waiters(shared);
+    for (rma_win *win = shared->handles; win; win = win->next) {
+        win->actives += POISON;
+        win->readers += POISON;
+        for (target *to = win->touched; to; to = to->next) {
+            target_open(to);
+            target_retire(to);
+            reply_forget(to);
+        }
+    }
+}
+
+static void team_failed(rma_context *context)
+{
+    for (window *shared = context->windows->by_id; shared; shared = shared->hh.next)
+        if (!shared->failed && shared->team->dead_rank >= 0) window_fail(shared);
+}
+
+static void destroy_all(rma_context *context)
+{
+    windows *all = context->windows;
+    while (all->by_id) window_destroy(all->by_id);
+    for (channel *each = context->channels; each; each = each->next) conversation_destroy(each);
+    awaited *spare, *next;
+    LL_FOREACH_SAFE (all->spare, spare, next) free(spare);
+    free(all);
+    context->service = NULL;
+}
+
+static const service window_service = {receive, serve_lock_waiters, team_failed, destroy_all};
+
+rma_status window_enlist(window *shared)
+{
+    rma_context *context = shared->context;
+    if (!context->windows && (context->windows = calloc(1, sizeof(windows))))
+        context->service = &window_service;
+    if (context->windows) HASH_ADD_WORD(context->windows->by_id, id, shared);
+    return HASH_ADDED(shared) ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");
+}
+
+rma_status handle_create(window *shared, rma_win **made)
+{
+    rma_win *win = malloc(sizeof *win);
+    target *_Atomic *targets = calloc((size_t)shared->team->size, sizeof(target *));
+    if (!win || !targets) {
+        free(win);
+        free(targets);
+        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", shared->team->size);
+    }
+    *win = (rma_win){.targets = targets,
+                     .ranks = shared->team->size,
+                     .stream = shared->handles != NULL,
+                     .window = shared,
+                     .context = shared->context};
+    DL_APPEND(shared->handles, win);
+    *made = win;
+    return RMA_OK;
+}
+
+static void handle_destroy(rma_win *win)
+{
+    target *to, *next;
+    LL_FOREACH_SAFE (win->touched, to, next) target_destroy(to);
+    DL_DELETE(win->window->handles, win);
+    free(win->targets);
+    free(win);
+}
+
+void window_destroy(window *shared)
+{
+    rma_context *context = shared->context;
+    while (shared->handles) handle_destroy(shared->handles->prev);
+    if (HASH_ADDED(shared)) {
+        serve_forget_waiters(shared);
+        context->windows->latest = NULL;
+        HASH_DEL(context->windows->by_id, shared);
+    }
+    for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
+        if (!shared->registered[kind]) continue;
+        context->transports[kind]->ops->release_memory(context->transports[kind],
+                                                       shared->registered[kind]->memory);
+        free(shared->registered[kind]);
+    }
+    if (shared->base_source) shm_unmap(shared->base_source, &shared->control->data);
+    /* Without the closing barrier a survivor may still store here, so the memory is not used again. */
+    if (shared->team->dead_rank < 0) {
+        heap_free(context_heap(context), shared->allocation);
+        heap_free(context_heap(context), shared->control);
+    }
+    intervals_clear(&shared->regions, free);
+    intervals_clear(&shared->empty_regions, free);
+    team_release(shared->team);
+    free(shared->epochs.targets);
+    free(shared->ids);
+    free(shared->sizes);
+    free(shared);
+}
+
+/* Completes what is outstanding, and for a window waits until no other rank uses it any more. */
+static rma_status quiesce(rma_win *win)
+{
+    rma_status status = RMA_OK;
+    char text[ERROR_TEXT] = "";
+    for (rma_win *each = win; each; each = win->stream ? NULL : each->next) {
+        rma_status flushed = handle_flush(each);
+        if (flushed == RMA_OK || status != RMA_OK) continue;
+        status = flushed;
+        memcpy(text, rma_last_error(), sizeof text);
+    }
+    if (!win->stream) {
+        context_unlock(win->context);
+        rma_status met = rma_barrier(win->window->team);
+        context_lock(win->context);
+        TRY(met);
+    }
+    return status == RMA_OK ? RMA_OK : FAIL(status, "%s", text);
+}
+
+static rma_status free_handle(rma_win *win)
+{
+    if (!win->stream && !win->window->failed) TRY(window_check_closed(win));
+    rma_status status = quiesce(win);
+    waiter wait = {.context = win->context};
+    while (win->context->windows->ordering) wait_turn(&wait);
+    if (win->stream)
+        handle_destroy(win);
+    else
+        window_destroy(win->window);
+    return status;
+}
+
+rma_status rma_win_free(rma_win *win)
+{
+    if (!win) return FAIL(RMA_ERR_ARG, "rma_win_free: the window is NULL");
+    rma_context *context = win->context;
+    context_lock(context);
+    return context_leave(context, free_handle(win));
+}
+
+rma_status window_check(const rma_win *win, int rank)
+{
+    if (!win) return FAIL(RMA_ERR_ARG, "the window is NULL");
+    if (rank < 0 || rank >= win->ranks)
+        return FAIL(RMA_ERR_RANK, "rank %d is not in a window of %d ranks", rank, win->ranks);
+    return team_status(win->window->team);
+}
+
+rma_status rma_win_stream(rma_win *win, rma_win **stream)
+{
+    if (!win || !stream) return FAIL(RMA_ERR_ARG, "rma_win_stream: a NULL argument");
+    context_lock(win->context);
+    rma_status status = team_status(win->window->team);
+    return context_leave(win->context, status == RMA_OK ? handle_create(win->window, stream) : status);
+}
+
+rma_team *rma_win_team(const rma_win *win)
+{
+    return win ? win->window->team : NULL;
+}
+
+uint64_t rma_win_flags(const rma_win *win)
+{
+    return win ? win->window->flags : 0;
+}
+
+rma_status rma_win_size(const rma_win *win, int rank, int64_t *bytes)
+{
+    if (!bytes) return FAIL(RMA_ERR_ARG, "rma_win_size: a NULL argument");
+    TRY(window_check(win, rank));
+    *bytes = window_size(win->window, rank);
+    return RMA_OK;
+}
+
+rma_status rma_win_route(rma_win *win, int rank, rma_route *route)
+{
+    static const rma_route routes[TRANSPORT_KINDS] = {RMA_ROUTE_SHM, RMA_ROUTE_UCX, RMA_ROUTE_VERBS};
+    target *to;
+    if (!route) return FAIL(RMA_ERR_ARG, "rma_win_route: a NULL argument");
+    TRY(target_get(win, rank, &to));
+    const rma_team *team = win->window->team;
+    *route = to->mapped || rank == team->rank ? RMA_ROUTE_MAPPED : routes[team->members[rank]->route];
+    return RMA_OK;
+}
+
+rma_status rma_win_pointer(rma_win *win, int rank, void *base)
+{
+    target *to;
+    if (!base) return FAIL(RMA_ERR_ARG, "rma_win_pointer: a NULL argument");
+    TRY(target_get(win, rank, &to));
+    if (!to->mapped) return FAIL(RMA_ERR_NOT_MAPPED, "rank %d's part of the window is not mapped here", rank);
+    if (to->lock >= LOCK_DEFERRED) {
+        context_lock(win->context);
+        TRY(context_leave(win->context, lock_before_access(to, 0)));
+    }
+    memcpy(base, &to->area.base, sizeof to->area.base);
+    return RMA_OK;
+}

@@ -1,0 +1,226 @@
+/* Windows, their handles, and what a handle knows of each target. */
+#ifndef WINDOW_WINDOW_H
+#define WINDOW_WINDOW_H
+
+#include "base/error.h"
+#include "team/channel.h"
+#include "team/team.h"
+#include "window/control.h"
+#include <rma/access.h>
+#include <rma/sync.h>
+
+typedef enum flavour { FLAVOUR_ALLOCATED, FLAVOUR_SHARED, FLAVOUR_CREATED, FLAVOUR_DYNAMIC } flavour;
+
+/* The points on a target's channel and on its direct endpoint that some operations end at. */
+typedef struct tickets {
+    uint64_t message, direct;
+} tickets;
+
+typedef enum lock_state {
+    LOCK_NONE,
+    LOCK_HELD,
+    LOCK_DEFERRED,  /* promised to the user, and to be asked for with the first access */
+    LOCK_REQUESTED, /* and not yet granted */
+} lock_state;
+
+typedef enum key_state { KEY_NONE, KEY_ASKED, KEY_READY, KEY_REFUSED } key_state;
+
+/* Made on first use. The context's lock guards what changes, but for the atomic members. */
+typedef struct target {
+    /* How many bytes the fast paths may copy and update: the part's size, or 0 to send every call
+     * down the slow path, as for memory that is not mapped, a lock still to take, or RMA_STATS. */
+    _Atomic uint64_t open_copy, open_update;
+    update_area area; /* its base is the mapped part */
+    control *control; /* NULL if only the owner can reach it */
+    bool mapped;
+    _Atomic bool active; /* operations are outstanding */
+    _Atomic lock_state lock;
+    lock_mode lock_mode;
+    int64_t rider_bytes; /* sent ahead of the grant */
+
+    rma_win *handle;
+    int rank;
+    int64_t size;
+    uint64_t id;      /* of the window, at the target */
+    channel *channel; /* NULL until first used */
+    tickets remote, local;
+    bool reading;   /* `local` may be outstanding */
+    bool unflushed; /* direct puts need a flush of the endpoint */
+
+    key_state key_state;
+    endpoint *direct;
+    transport_key *key;
+    uint64_t address; /* of the part, in the target */
+
+    bool post_parity;
+    uint64_t listed;                        /* the latest check of an epoch's ranks that named it */
+    endpoint *control_source, *data_source; /* whose mappings it holds, or NULL */
+    heap_place data;
+    struct target *next;                      /* in the handle's `touched` */
+    struct target *active_prev, *active_next; /* in the handle's `active` */
+    struct target *peer_prev, *peer_next;     /* in the conversation's `active` */
+} target;
+
+typedef struct registration {
+    transport_memory *memory;
+    size_t key_bytes;
+    char key[];
+} registration;
+
+typedef struct epochs {
+    uint32_t fences;      /* so far */
+    uint32_t completions; /* that will have come when this exposure ends */
+    bool exposing, accessing;
+    int *targets; /* of the access epoch */
+    int count, capacity;
+    _Atomic uint64_t checks;
+} epochs;
+
+/* What all handles of a window share. */
+typedef struct window {
+    uint64_t id; /* the offset of `control` in the heap, so that a rank on this node can find it */
+    rma_context *context;
+    rma_team *team;
+    flavour flavour;
+    uint64_t flags;
+    bool all_mapped; /* no operation on it needs a message */
+    bool failed;
+    char *base;
+    int64_t bytes;
+    void *allocation;      /* to free with the window */
+    endpoint *base_source; /* of rank 0, if the part lies in its heap */
+    control *control;
+    update_area area; /* for updates made with the context's lock held */
+    uint64_t *ids;    /* by rank */
+    int64_t *sizes;   /* by rank; NULL if all equal `bytes` */
+    intervals regions, empty_regions;
+    registration *registered[TRANSPORT_KINDS];
+    rma_win *handles; /* the window's own, then its streams */
+    epochs epochs;
+    UT_hash_handle hh;
+} window;
+
+struct rma_win {
+    target *_Atomic *targets; /* by rank; NULL until used */
+    int ranks;
+    /* How many targets are active, and how many reading. A failure makes both non-zero for good. */
+    _Atomic int actives, readers;
+    bool locked_all;
+    bool stream;
+    window *window;
+    rma_context *context;
+    target *touched, *active;
+    rma_win *prev, *next;
+};
+
+/* The window layer's state in a context. */
+typedef struct windows {
+    window *by_id, *latest;
+    _Atomic int actives; /* targets, in all handles */
+    int ordering;        /* threads that wait for targets of handles that are not theirs */
+    struct lock_waiter *lock_waiters;
+    struct awaited *spare;
+} windows;
+
+/* Without the lock. */
+
+/* RMA_ERR_ARG, RMA_ERR_RANK or the team's failure. */
+rma_status window_check(const rma_win *win, int rank);
+
+/* RMA_ERR_ARG for NULL or a stream. */
+static inline rma_status window_check_own(const rma_win *win, const char *call)
+{
+    if (LIKELY(win && !win->stream)) return RMA_OK;
+    return FAIL(RMA_ERR_ARG, "%s: the window is %s", call, win ? "a stream" : "NULL");
+}
+
+static ALWAYS_INLINE target *target_if_known(const rma_win *win, int rank)
+{
+    if (UNLIKELY(!win || (unsigned)rank >= (unsigned)win->ranks)) return NULL;
+    return atomic_load_explicit(&win->targets[rank], memory_order_acquire);
+}
+
+/* Checks the arguments, and attaches the target on first use. */
+rma_status target_get(rma_win *win, int rank, target **found);
+
+static inline int64_t window_size(const window *shared, int rank)
+{
+    return shared->sizes ? shared->sizes[rank] : shared->bytes;
+}
+
+static inline waiter target_waiter(const target *to)
+{
+    return waiter_for(to->handle->window->team, to->rank);
+}
+
+/* The full fence that a flush promises. */
+static inline void window_fence(void)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+/* With the lock held. */
+
+rma_status window_enlist(window *shared);
+window *window_find(const rma_context *context, uint64_t id);
+
+/* Frees a window, however far its creation got. */
+void window_destroy(window *shared);
+
+rma_status handle_create(window *shared, rma_win **made);
+
+/* Maps a block of a rank's heap. `held` gets the endpoint for shm_unmap(). */
+rma_status window_map(rma_team *team, int rank, const heap_place *place, endpoint **held, void **address);
+
+rma_status target_attach(rma_win *win, int rank, target **found);
+void target_destroy(target *to);
+
+/* Lets the fast paths through, if nothing speaks against it. */
+void target_open(target *to);
+
+/* Opens the target's channel on first use. */
+rma_status target_connect(target *to);
+
+/* Notes operations that were issued: a flush waits for `remote`, and a local one for `local`. The
+ * target is connected. */
+void target_note(target *to, tickets remote, tickets local);
+
+void target_set_reading(target *to, bool reading);
+
+/* Takes a target off the lists of outstanding work. */
+void target_retire(target *to);
+
+/* Waits for local completion, or for all of it. Errors that the target found are left for later. */
+rma_status target_complete_local(target *to);
+rma_status target_complete(target *to);
+
+/* Makes a message sent next take effect after the earlier operations on `to`. */
+rma_status target_order_before_message(target *to);
+
+/* target_complete(), and the error that the target found. */
+rma_status target_flush(target *to);
+
+/* target_flush() of every active target of a handle, all at once. Returns the first error. */
+rma_status handle_flush(rma_win *win);
+
+/* Whether the channel and the endpoint, which may be NULL if their ticket is 0, have got that far. */
+static inline bool tickets_reached(tickets goal, const channel *messages, const endpoint *direct)
+{
+    return (!goal.message || messages->acknowledged >= goal.message) &&
+           (!goal.direct || direct->completed >= goal.direct);
+}
+
+/* Makes what is sent next to a peer take effect after all earlier operations on it. */
+rma_status order_peer(rma_context *context, const peer *other, bool next_is_message);
+
+/* Makes sure that an access comes under the target's lock, if there is one. One that can ride, which
+ * is `rider_bytes` > 0 of a single message, may go ahead of the grant. */
+rma_status lock_before_access(target *to, int64_t rider_bytes);
+
+/* RMA_ERR_SYNC if the caller has a lock or an epoch open. */
+rma_status window_check_closed(const rma_win *win);
+
+/* The grant has come. */
+void lock_granted(target *to);
+
+#endif

@@ -1,0 +1,115 @@
+/* The window layer's records, and what each end of a channel remembers about them.
+ *
+ * An operation's body is a wire_place, a wire_read if it has a result, a wire_piece unless its form is
+ * FORM_WHOLE, and its packed data. The target checks each record by itself against its own memory. */
+#ifndef WINDOW_WIRE_H
+#define WINDOW_WIRE_H
+
+#include "window/access.h"
+
+enum {
+    WIRE_OPERATION = RECORD_SERVICE,                /* plus its access_kind */
+    WIRE_LAYOUT = WIRE_OPERATION + ACCESS_SWAP + 1, /* wire_piece, part of the layout for slot `form` */
+    WIRE_LOCK,                                      /* wire_place, wire_read; `op` is the mode */
+    WIRE_UNLOCK,                                    /* wire_place; likewise */
+    WIRE_GRANT,                                     /* WIRE_LOCK's body; the target queues it for itself */
+    WIRE_SIGNAL,                                    /* wire_place with the index; `op` is the kind */
+    WIRE_KEY,                                       /* wire_place, wire_read; `op` is the transport */
+
+    WIRE_ANSWER = RECORD_SERVICE_REPLY, /* wire_read, then data, nothing for a lock, or address and key */
+    WIRE_ERROR,                         /* wire_read, wire_place with the status, then text */
+};
+
+enum {
+    FORM_WHOLE,      /* contiguous, in one record */
+    FORM_CONTIGUOUS, /* a piece of `count` bytes */
+    FORM_LAYOUT,     /* plus a slot: a piece of `count` repetitions of the layout there */
+    LAYOUT_SLOTS = 32,
+    FORM_RIDER = 0x80, /* with FORM_WHOLE: it waits at the target until its lock is granted */
+};
+
+enum {
+    WIRE_PIECE_MIN = 2048,     /* less room than this is not worth a piece */
+    WIRE_COPY_MAX = 64 << 10,  /* of a piece that is packed, so that packing overlaps with sending */
+    WIRE_TAIL_MIN = 256 << 10, /* of a transfer that is sent from where it lies */
+};
+
+typedef struct wire_place {
+    uint64_t window;
+    int64_t offset;
+} wire_place;
+
+typedef struct wire_read {
+    uint32_t id; /* that the replies carry; never 0 */
+    uint32_t bytes;
+} wire_read;
+
+typedef struct wire_piece {
+    int64_t count;
+    int64_t position; /* in the stream of data */
+} wire_piece;
+
+typedef enum awaited_kind { AWAIT_DATA, AWAIT_GRANT, AWAIT_KEY } awaited_kind;
+
+/* A reply that the origin expects. */
+typedef struct awaited {
+    uint32_t id;
+    awaited_kind kind;
+    target *target;
+    side result; /* holds a reference to its layout */
+    int64_t position, end;
+    struct awaited *prev, *next;
+} awaited;
+
+/* The first error that a target found in a window since the last flush. */
+typedef struct remote_error {
+    uint64_t window;
+    rma_status status;
+    char text[ERROR_TEXT];
+    struct remote_error *next;
+} remote_error;
+
+typedef struct conversation {
+    /* As the origin. */
+    awaited *awaited;
+    uint32_t latest_id;
+    remote_error *errors;
+    target *active;
+    uint64_t sent_layouts[LAYOUT_SLOTS]; /* their ids */
+
+    /* As the target. */
+    rma_layout *layouts[LAYOUT_SLOTS];
+    char *incoming; /* a serialised layout */
+    int64_t incoming_bytes, incoming_total;
+    bool rejecting; /* the rest of an operation whose first piece was refused */
+} conversation;
+
+/* All with the lock held. */
+
+/* Makes the channel's conversation on first use; NULL when out of memory. */
+conversation *conversation_of(channel *with);
+void conversation_destroy(channel *with);
+
+/* Sends a record of the target's window that carries no data. `reply`, unless AWAIT_DATA, is awaited. */
+rma_status send_control(target *to, record head, int64_t index, awaited_kind reply);
+
+/* Registers a reply to come; NULL when out of memory. */
+awaited *reply_await(target *from, awaited_kind kind);
+void reply_receive(channel *from, const record *head, const char *body);
+
+/* Forgets the replies and errors that concern a target. */
+void reply_forget(target *from);
+
+bool reply_has_error(const channel *from, uint64_t window_id);
+
+/* Returns and forgets the error that `rank` found in one of its windows, if any. */
+rma_status reply_take_error(channel *from, uint64_t window_id, int rank);
+
+/* service.receive() for requests. */
+bool serve_request(channel *from, const record *head, const char *body, int64_t *progress);
+
+/* service.poll(): tries again for the remote ranks that wait for a lock. */
+bool serve_lock_waiters(rma_context *context);
+void serve_forget_waiters(const window *shared);
+
+#endif
