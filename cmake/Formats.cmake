@@ -26,7 +26,7 @@ foreach(name _Float128 __float128 _Quad "long double")
     check_c_source_compiles("
         typedef ${name} quad;
         _Static_assert(sizeof(quad) == 16, \"\");
-        __extension__ _Static_assert((quad)1 + (quad)0x1p-112 != 1 && (quad)1 + (quad)0x1p-113 == 1, \"\");
+        int constant_only_at_113_bits = 1 / ((quad)1 + (quad)0x1p-112 != 1 && (quad)1 + (quad)0x1p-113 == 1);
         int main(void) { volatile quad x = 3; return x * x + x < x; }" ${found})
     if(${found})
         set(RMA_HAVE_FLOAT128 1)

@@ -197,10 +197,10 @@ static inline int model_order(rma_type scalar, const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* One sum or product in the precision that the type computes in. */
+/* One sum or product in the precision that the type computes in; volatile, so that nothing is fused. */
 static inline model_real model_compute(rma_op op, rma_type scalar, model_real x, model_real y)
 {
-#define MODEL_IN(T) (op == RMA_SUM ? (T)x + (T)y : (T)x * (T)y)
+#define MODEL_IN(T) ((volatile T){op == RMA_SUM ? (T)(x) + (T)(y) : (T)(x) * (T)(y)})
     if (scalar == RMA_FLOAT16 || scalar == RMA_FLOAT32) return MODEL_IN(float);
     if (scalar == RMA_FLOAT64) return MODEL_IN(double);
     return scalar == RMA_FLOAT80 ? MODEL_IN(long double) : MODEL_IN(model_real);
