@@ -1,0 +1,42 @@
+add_executable(behaviour main.c harness.c transfers.c requests.c ops.c layouts.c races.c ordering.c passive.c
+               locks.c epochs.c threads.c windows.c dynamic.c teams.c errors.c mixed.c footprint.c faults.c)
+target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
+
+# Every case at every place. Each job has its own seed, and those with many ranks do fewer rounds.
+set(seed 0)
+foreach(job alone:1 node:2 node:3 node:8 ucx:2 ucx:5 hosts:2 hosts:4 hosts:7)
+    string(REPLACE ":" ";" job ${job})
+    list(GET job 1 ranks)
+    math(EXPR seed "${seed} + 1")
+    set(quick "")
+    if(ranks GREATER 4)
+        set(quick --quick)
+    endif()
+    rma_add_job_test(behaviour ${job} LABELS behaviour COMMAND behaviour --seed ${seed} ${quick})
+endforeach()
+
+# The cases that a setting or the kernel can send another way.
+set(bulk transfers layouts ordering locks dynamic mixed)
+rma_add_job_test(behaviour.attach_off node 2 LABELS behaviour ENVIRONMENT RMA_CMA=off
+                 COMMAND behaviour --flavour malloc ${bulk})
+rma_add_job_test(behaviour.undumpable node 6 LABELS behaviour COMMAND behaviour --undumpable --quick ${bulk} windows)
+rma_add_job_test(behaviour.small_flow_window ucx 2 LABELS behaviour ENVIRONMENT RMA_FLOW_WINDOW=256k
+                 COMMAND behaviour --flavour malloc ${bulk})
+rma_add_job_test(behaviour.nic_atomics_ignored hosts 3 LABELS behaviour
+                 COMMAND behaviour --nic-atomics --quick ops races)
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+rma_add_job_test(stats node 2 LABELS behaviour JUDGE ${here}/stats "shm shm" COMMAND behaviour)
+rma_add_job_test(stats ucx 2 LABELS behaviour JUDGE ${here}/stats "ucx ucx" COMMAND behaviour)
+rma_add_job_test(stats hosts 4 LABELS behaviour JUDGE ${here}/stats "shm ucx shm ucx" COMMAND behaviour)
+foreach(place node ucx)
+    rma_add_job_test(killed_peer ${place} 4 LABELS faults WITH --keep-going JUDGE ${here}/killed-peer 4 COMMAND behaviour)
+endforeach()
+rma_add_job_test(killed_peer hosts 4 LABELS faults WITH --enable-recovery JUDGE ${here}/killed-peer 4 COMMAND behaviour)
+
+foreach(example hello halo work_stealing hash_table)
+    foreach(job "alone;1" "node;6" "hosts;4")
+        rma_add_job_test(example.${example} ${job} LABELS examples COMMAND ${example})
+    endforeach()
+endforeach()

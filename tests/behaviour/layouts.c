@@ -1,0 +1,218 @@
+/* Any layout against any layout, compared with naive type maps. */
+#include "atomics/op_model.h"
+#include "datatype/random_layout.h"
+#include "harness.h"
+
+/* Repetitions of a random layout, in some memory. */
+typedef struct side {
+    random_layout map;
+    int64_t repeats, bytes;
+    int64_t low, span; /* of the data, from the base */
+    int64_t *offsets;  /* of each byte of the stream, from the lowest */
+} side;
+
+enum { SPAN_MAX = 1024 * 1024 };
+
+/* Draws until the side holds between `least` and `most` bytes. One that is written names no byte twice. */
+static side draw_side(uint64_t *state, rma_type type, bool written, int64_t least, int64_t most)
+{
+    for (int attempt = 0;; attempt++) {
+        int depth = attempt < 20 ? (int)draw_below(state, 5) : 0;
+        if (depth == 0 && type == RMA_TYPE_MIXED) type = attempt < 20 ? type : RMA_BYTE;
+        side s = {.map = random_layout_make(state, &(random_options){depth, type, written, 400})};
+        rma_bounds b = s.map.bounds;
+        s.repeats = b.size == 0        ? 1
+                    : least            ? (least + b.size - 1) / b.size
+                    : most < INT64_MAX ? most / b.size
+                                       : 1 + draw_below(state, 3);
+        s.bytes = s.repeats * b.size;
+        int64_t reach = s.bytes ? (s.repeats - 1) * b.extent : 0;
+        s.low = b.true_lb + (reach < 0 ? reach : 0);
+        s.span = s.bytes ? b.true_extent + llabs(reach) : 0;
+        if (s.bytes >= least && (s.bytes > 0 || attempt % 8 == 7 || most == 0) && s.span <= SPAN_MAX &&
+            (!written || random_layout_disjoint(&s.map, s.repeats))) {
+            s.offsets = random_layout_bytes(&s.map, s.repeats);
+            for (int64_t i = 0; i < s.bytes; i++) s.offsets[i] -= s.low;
+            return s;
+        }
+        random_layout_free(&s.map);
+    }
+}
+
+static void side_free(side *s)
+{
+    random_layout_free(&s->map);
+    free(s->offsets);
+}
+
+/* The layout's base may lie outside the memory, where C has no pointers. */
+static rma_local local_in(const side *s, const char *memory)
+{
+    return (rma_local){pointer_to((intptr_t)memory - s->low), s->repeats, s->map.layout};
+}
+
+static void copy_stream(const side *to, char *to_memory, const side *from, const char *from_memory,
+                        int64_t bytes)
+{
+    for (int64_t i = 0; i < bytes; i++) to_memory[to->offsets[i]] = from_memory[from->offsets[i]];
+}
+
+typedef enum verb { PUT, GET, ACCUMULATE, GET_ACCUMULATE, VERBS } verb;
+
+/* Types whose every bit pattern is a value that the model and the library treat alike. */
+static const rma_type update_types[] = {
+    RMA_UINT8, RMA_INT16, RMA_INT32, RMA_UINT64, RMA_INT128, RMA_PAIR_INT16_INT32, RMA_PAIR_INT64_INT32};
+
+static rma_op draw_op(uint64_t *state, rma_type type)
+{
+    for (;;) {
+        rma_op op = (rma_op)draw_below(state, MODEL_LAST_OP + 1);
+        if (model_defined(op, type)) return op;
+    }
+}
+
+/* One operation on the next rank, whose memory `model` follows. */
+static void one_transfer(const window *w, char *model, uint64_t *state, verb v)
+{
+    rma_type type = v <= GET && draw_below(state, 2)
+                        ? RMA_TYPE_MIXED
+                        : update_types[draw_below(state, COUNT_OF(update_types))];
+    rma_op op = v <= GET ? RMA_REPLACE : draw_op(state, type);
+    side target = draw_side(state, type, v != GET, 0, INT64_MAX);
+    side source = draw_side(state, type, false, 0, target.bytes);
+    int64_t moved = v == GET || (v == GET_ACCUMULATE && op == RMA_NO_OP) ? target.bytes : source.bytes;
+    side result = draw_side(state, type, true, moved, INT64_MAX);
+
+    /* Often hard against an end of the window, where only the true bounds are inside. */
+    int64_t room = w->bytes - target.span, edge = draw_below(state, 4);
+    int64_t place = edge < 2 ? edge * room : draw_below(state, room + 1) & -(edge == 2 ? 16 : 1);
+    char *from = pattern(draw_below(state, INT32_MAX), source.span), *to = zeroes(result.span);
+    char *want = zeroes(result.span), *image = zeroes(target.span);
+    rma_remote remote = {job.next, at(w, job.next, place - target.low), target.repeats, target.map.layout};
+    rma_local in = local_in(&source, from), out = local_in(&result, to);
+    rma_request *request = NULL, **maybe = draw_below(state, 2) ? &request : NULL;
+    if (v == PUT) OK(rma_put_layout(w->win, &remote, &in, maybe));
+    if (v == GET) OK(rma_get_layout(w->win, &remote, &out, maybe));
+    if (v == ACCUMULATE) OK(rma_accumulate_layout(w->win, &remote, &in, op, maybe));
+    if (v == GET_ACCUMULATE) OK(rma_get_accumulate_layout(w->win, &remote, &in, &out, op, maybe));
+
+    if (v == GET || v == GET_ACCUMULATE) copy_stream(&result, want, &target, model + place, moved);
+    if (v == PUT) copy_stream(&target, model + place, &source, from, moved);
+    int64_t size = v <= GET ? 0 : rma_layout_bounds(rma_layout_of(type)).size;
+    for (int64_t i = 0; size && i < source.bytes; i += size)
+        model_apply(op, type, model + place + target.offsets[i], from + source.offsets[i]);
+    /* The operation may still be using these layouts. */
+    side_free(&target);
+    side_free(&source);
+    side_free(&result);
+
+    OK(maybe ? rma_request_wait(maybe) : rma_flush_local(w->win, job.next));
+    SAME(to, want, result.span);
+    memset(from, 0, (size_t)source.span);
+    OK(rma_flush(w->win, job.next));
+    OK(rma_get(AT(*w, job.next, place), image, target.span));
+    OK(rma_flush(w->win, job.next));
+    SAME(image, model + place, target.span);
+}
+
+CASE(random_nested_layouts_agree_with_their_type_maps, EACH_FLAVOUR)
+{
+    window w = window_open(SPAN_MAX);
+    char *model = pattern(0, w.bytes), *image = zeroes(w.bytes);
+    memcpy(w.base, model, (size_t)w.bytes);
+    settle(&w);
+    uint64_t state = seeded(job.rank * FLAVOURS + (int)job.flavour);
+    for (int round = 0; round < rounds(200); round++) {
+        note("round %d", round);
+        one_transfer(&w, model, &state, (verb)(round % VERBS));
+    }
+    OK(rma_get(AT(w, job.next, 0), image, w.bytes));
+    settle(&w);
+    SAME(image, model, w.bytes);
+    window_close(&w);
+}
+
+/* Puts, adds, adds and fetches, then gets, with `cells` as the type map of a layout of doubles. */
+static void move_cells(const window *w, rma_layout *layout, const int64_t *cells, int64_t count)
+{
+    const rma_layout *real = rma_layout_of(RMA_DOUBLE);
+    double *dense = zeroes(count * WORD), *fetched = zeroes(count * WORD), *twice = zeroes(count * WORD);
+    double *want = zeroes(w->bytes), *spread = zeroes(w->bytes), *got = zeroes(w->bytes);
+    for (int64_t i = 0; i < count; i++) {
+        spread[cells[i]] = dense[i] = (double)i + 0.5;
+        twice[i] = 2 * dense[i];
+        want[cells[i]] = 3 * dense[i];
+    }
+    memset(w->base, 0, (size_t)w->bytes);
+    settle(w);
+    rma_remote remote = {job.next, at(w, job.next, 0), 1, layout};
+    rma_local packed = {dense, count, real}, laid_out = {spread, 1, layout};
+    OK(rma_put_layout(w->win, &remote, &packed, NULL));
+    OK(rma_flush(w->win, job.next));
+    OK(rma_accumulate_layout(w->win, &remote, &laid_out, RMA_SUM, NULL));
+    OK(rma_get_accumulate_layout(w->win, &remote, &packed, &(rma_local){fetched, count, real}, RMA_SUM,
+                                 NULL));
+    OK(rma_flush(w->win, job.next));
+    OK(rma_get_layout(w->win, &remote, &(rma_local){got, 1, layout}, NULL));
+    rma_layout_free(layout);
+    settle(w);
+    SAME(fetched, twice, count * WORD);
+    SAME(got, want, w->bytes);
+    SAME(w->base, want, w->bytes);
+}
+
+/* Its description alone is larger than a message, and than the smallest window of flow control. */
+CASE(a_long_irregular_layout_travels_whole, EACH_FLAVOUR)
+{
+    int64_t blocks = rounds(40000), count = 0, cell = 0;
+    int64_t *lengths = zeroes(blocks * WORD), *displacements = zeroes(blocks * WORD),
+            *cells = zeroes(2 * blocks * WORD);
+    uint64_t state = seeded(0);
+    for (int64_t i = 0; i < blocks; i++) {
+        cell += 1 + draw_below(&state, 2);
+        displacements[i] = cell * WORD;
+        lengths[i] = 1 + draw_below(&state, 2);
+        for (int64_t j = 0; j < lengths[i]; j++) cells[count++] = cell++;
+    }
+    rma_layout *layout;
+    OK(rma_layout_indexed(blocks, lengths, displacements, rma_layout_of(RMA_DOUBLE), &layout));
+    window w = window_open(cell * WORD);
+    move_cells(&w, layout, cells, count);
+    window_close(&w);
+}
+
+/* From single elements to rows large enough to be sent directly, one by one. */
+CASE(patches_of_a_matrix_move_with_rows_of_any_length, EACH_FLAVOUR)
+{
+    static const int64_t widths[] = {1, 30, 1000, 9000};
+    window w = window_open(job.quick ? 400 * KIB : MIB);
+    int64_t *cells = zeroes(w.bytes);
+    for (int i = 0; i < COUNT_OF(widths); i++) {
+        int64_t sizes[] = {w.bytes / WORD / (widths[i] + 3), widths[i] + 3};
+        int64_t subsizes[] = {sizes[0] - 2, widths[i]}, starts[] = {1, 2}, count = 0;
+        for (int64_t y = 0; y < subsizes[0]; y++)
+            for (int64_t x = 0; x < subsizes[1]; x++)
+                cells[count++] = (starts[0] + y) * sizes[1] + starts[1] + x;
+        rma_layout *layout;
+        OK(rma_layout_subarray(2, sizes, subsizes, starts, RMA_ORDER_C, rma_layout_of(RMA_DOUBLE), &layout));
+        note("rows of %ld", widths[i]);
+        move_cells(&w, layout, cells, count);
+    }
+    window_close(&w);
+}
+
+/* One row of a matrix is contiguous, but starts at its true lower bound, not at its lower bound of 0. */
+CASE(a_contiguous_subarray_lands_at_its_true_lower_bound, EACH_FLAVOUR)
+{
+    static const int64_t sizes[] = {4, 4}, subsizes[] = {4, 1}, starts[] = {0, 2}, cells[] = {8, 9, 10, 11};
+    rma_layout *layout;
+    OK(rma_layout_subarray(2, sizes, subsizes, starts, RMA_ORDER_FORTRAN, rma_layout_of(RMA_DOUBLE),
+                           &layout));
+    rma_bounds bounds = rma_layout_bounds(layout);
+    CHECK(bounds.lb == 0 && bounds.extent == 16 * WORD && bounds.true_lb == 8 * WORD &&
+          bounds.true_extent == 4 * WORD);
+    EQUAL(rma_layout_type(layout), RMA_DOUBLE);
+    window w = window_open(12 * WORD);
+    move_cells(&w, layout, cells, COUNT_OF(cells));
+    window_close(&w);
+}
