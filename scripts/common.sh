@@ -5,7 +5,8 @@ cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
 
 build_packages=(gcc libc6-dev cmake ninja-build pkgconf uthash-dev libjansson-dev libpmix-dev libhwloc-dev
     libucx-dev libibverbs-dev ibverbs-providers libopenmpi-dev openmpi-bin libmpich-dev mpich)
-test_packages=("${build_packages[@]}" libcmocka-dev g++ gfortran binutils jq iproute2 util-linux mount hostname
+demo_packages=("${build_packages[@]}" iproute2 util-linux)
+test_packages=("${demo_packages[@]}" libcmocka-dev g++ gfortran binutils jq mount hostname
     python3-mpi4py python3-numpy qemu-system-x86 busybox-static cpio kmod xz-utils zstd)
 lint_packages=("${test_packages[@]}" clang-format clang-tidy shellcheck)
 

@@ -93,8 +93,8 @@ static bool parse(const setting *row, const char *raw, void *field)
     size_t length = strlen(raw);
     while (length && isspace((unsigned char)raw[length - 1])) length--;
     if (length >= SETTING_TEXT) return false;
-    char trimmed[SETTING_TEXT] = "";
-    memcpy(trimmed, raw, length);
+    char trimmed[SETTING_TEXT];
+    snprintf(trimmed, sizeof trimmed, "%.*s", (int)length, raw);
     const char *text = length ? trimmed : row->preset;
 
     switch (row->kind) {
