@@ -13,6 +13,12 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${RMA_WERROR}>:-Werror>)
 # A small put takes a few nanoseconds, so a jump through the PLT shows.
 add_compile_options(-fno-plt -fno-semantic-interposition)
+# Intel cores from Skylake to Cascade Lake decode a loop afresh if its jump crosses a 32-byte boundary.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries RMA_CAN_ALIGN_BRANCHES)
+if(RMA_CAN_ALIGN_BRANCHES)
+    add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wa,-mbranches-within-32B-boundaries>)
+endif()
 
 if(RMA_SANITIZE)
     add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${RMA_SANITIZE} -fno-sanitize-recover=all)

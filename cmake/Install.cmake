@@ -1,5 +1,5 @@
 # The shape of an installation, which can be moved as a whole, and the files that describe it.
-# Each folder installs its own targets. Modules and shims go to lib/rma.
+# Each folder installs its own targets. Transport modules go to lib/rma.
 
 # Fixed, since the tools find their libraries by a relative path. The build tree has the same shape.
 set(CMAKE_INSTALL_BINDIR bin)

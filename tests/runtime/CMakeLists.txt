@@ -1,6 +1,7 @@
 rma_add_unit_test(settings settings.c)
 target_compile_definitions(test_settings PRIVATE SETTINGS_MANUAL="${PROJECT_SOURCE_DIR}/docs/settings.md")
 rma_add_unit_test(topology topology.c)
+rma_add_unit_test(info info.c)
 
 foreach(program member placed)
     add_executable(runtime_${program} ${program}.c)
@@ -20,6 +21,8 @@ function(add_cases script label)
 endfunction()
 
 add_cases(rmarun tools)
+add_cases(rma-info tools)
+add_cases(library install HELLO=${PROJECT_BINARY_DIR}/examples/hello)
 
 # Start-up under each MPI's launcher, and beside that MPI in one process.
 set(openmpi_package ompi-c)
