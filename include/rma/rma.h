@@ -10,6 +10,7 @@
 #include <rma/access.h>
 #include <rma/config.h>
 #include <rma/context.h>
+#include <rma/heap.h>
 #include <rma/info.h>
 #include <rma/layout.h>
 #include <rma/status.h>
