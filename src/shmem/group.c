@@ -1,0 +1,182 @@
+/* Signals and letters between the members of a collective, and the algorithms that need nothing else. */
+#include "group.h"
+
+#include "transfer.h"
+#include "update.h"
+#include "watch.h"
+
+_Static_assert(sizeof(line) == CACHE_LINE, "a round has one cache line");
+_Static_assert((MOST_ROUNDS + 1) * sizeof(line) <= SHMEM_SYNC_SIZE * sizeof(long),
+               "a pSync holds aligned lines");
+
+static int rounds_of(int size)
+{
+    return 32 - __builtin_clz((unsigned)size);
+}
+
+/* Successive exchanges of letters alternate between two sets of lines. No member can be two exchanges ahead
+ * of another, since each exchange synchronises them all. */
+size_t group_team_bytes(int size)
+{
+    return 2 * (size_t)rounds_of(size) * sizeof(line);
+}
+
+group group_of_active_set(int start, int log_stride, int size, long *sync)
+{
+    job_require_running();
+    if (size == 1) log_stride = 0;
+    if (start < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
+        start + ((int64_t)(size - 1) << log_stride) >= job.size)
+        job_fail("the active set (start %d, log stride %d, size %d) is not among the %d PEs", start,
+                 log_stride, size, job.size);
+    int me = (job.me - start) >> log_stride;
+    if (job.me < start || me >= size || start + (me << log_stride) != job.me)
+        job_fail("this PE is not in the active set (start %d, log stride %d, size %d)", start, log_stride,
+                 size);
+    place lines = place_of_state(sync, SHMEM_SYNC_SIZE * sizeof *sync);
+    lines.offset = (lines.offset + CACHE_LINE - 1) & -CACHE_LINE;
+    return (group){me, size, NULL, start, 1 << log_stride, lines, NULL};
+}
+
+static inline place place_in_line(const group *of, int member, int index, size_t field)
+{
+    place at = of->lines;
+    at.rank = of->used ? member : group_pe(of, member);
+    at.offset += index * CACHE_LINE + (int64_t)field;
+    return at;
+}
+
+static inline line *my_line(const group *of, int index)
+{
+    return (line *)(void *)(of->lines.in->base + of->lines.offset) + index;
+}
+
+static inline place place_of_signal(const group *of, int member, int round, channel kind)
+{
+    return place_in_line(of, member, round, offsetof(line, signals) + kind * sizeof(uint64_t));
+}
+
+inline void group_signal(const group *of, int member, int round, channel kind, void *dest, const void *source,
+                         size_t bytes)
+{
+    place signal = place_of_signal(of, member, round, kind);
+    uint64_t value = of->used ? ++of->used->sent[round][kind] : 1;
+    rma_op op = of->used ? RMA_REPLACE : RMA_SUM;
+    if (!bytes && signal.in->direct) {
+        update_direct(place_pointer(signal), sizeof value, op, value, false);
+        return;
+    }
+    place to = bytes ? place_of(SHMEM_CTX_DEFAULT, dest, bytes, group_pe(of, member)) : signal;
+    transfer_put_signal(&to, source, bytes, &signal, value, op, BLOCKING);
+}
+
+inline void group_await(const group *of, int round, channel kind)
+{
+    watch_counter(of->lines.in, &my_line(of, round)->signals[kind],
+                  of->used ? ++of->used->taken[round][kind] : 1);
+    if (of->used) return;
+    place mine = place_of_signal(of, of->me, round, kind);
+    update_fetch(&mine, sizeof(uint64_t), RMA_SUM, UINT64_MAX); /* the next signal may be in already */
+}
+
+/* Dissemination: after round k, a member has heard from the 2^(k+1) - 1 before it. */
+void group_sync(const group *of)
+{
+    for (int round = 0; (of->size - 1) >> round; round++) {
+        int ahead = of->me - of->size + (1 << round);
+        group_signal(of, ahead < 0 ? ahead + of->size : ahead, round, RING, NULL, NULL, 0);
+        group_await(of, round, RING);
+    }
+}
+
+/* One exchange of letters. */
+typedef struct mail {
+    const group *of;
+    int first_line;
+    uint64_t stamp;
+    size_t bytes;
+} mail;
+
+static inline mail mail_open(const group *of, size_t bytes)
+{
+    if (!of->used) return (mail){of, 0, 1, bytes};
+    uint64_t stamp = ++of->used->exchanges;
+    return (mail){of, stamp % 2 ? 0 : rounds_of(of->size), stamp, bytes};
+}
+
+static inline void mail_send(mail post, int member, int round, const void *letter)
+{
+    place to = place_in_line(post.of, member, post.first_line + round, offsetof(line, letter));
+    place stamp = place_in_line(post.of, member, post.first_line + round, offsetof(line, stamp));
+    if (to.in->direct) {
+        memcpy(place_pointer(to), letter, LETTER_BYTES);
+        update_direct(place_pointer(stamp), sizeof post.stamp, RMA_REPLACE, post.stamp, false);
+    } else {
+        transfer_put_signal(&to, letter, post.bytes, &stamp, post.stamp, RMA_REPLACE, BLOCKING);
+    }
+}
+
+/* Letters are kept in buffers of LETTER_BYTES, so that copies have a fixed size. */
+static inline void mail_receive(mail post, int round, void *letter)
+{
+    line *box = my_line(post.of, post.first_line + round);
+    watch_counter(post.of->lines.in, &box->stamp, post.stamp);
+    memcpy(letter, box->letter, LETTER_BYTES);
+    if (post.of->used) return;
+    memset(box->letter, 0, LETTER_BYTES);
+    atomic_store_explicit(&box->stamp, 0, memory_order_relaxed);
+}
+
+/* Recursive doubling. The lower member's values are always the left operand, so all get the same bits. */
+void group_reduce_small(const group *of, void *values, size_t count, size_t size, rma_type type, rma_op op)
+{
+    pairing folded = pairing_of(of);
+    mail post = mail_open(of, count * size);
+    _Alignas(max_align_t) char letters[2][CACHE_LINE] = {0};
+    char *mine = memcpy(letters[0], values, post.bytes), *other = letters[1];
+    if (folded.player < 0) {
+        mail_send(post, of->me - 1, 0, mine);
+        mail_receive(post, 0, mine);
+    } else {
+        for (int round = !folded.paired; round <= folded.last; round++) {
+            int partner = round ? pairing_partner(folded, round) : of->me + 1;
+            if (round) mail_send(post, partner, round, mine);
+            mail_receive(post, round, other);
+            char *left = partner < of->me ? other : mine;
+            other = partner < of->me ? mine : other;
+            mine = left;
+            must(rma_reduce_local(mine, other, (int64_t)count, type, op));
+        }
+        if (folded.paired) mail_send(post, of->me + 1, 0, mine);
+    }
+    memcpy(values, mine, post.bytes);
+}
+
+void group_measure(const group *of, size_t bytes, extents *found)
+{
+    enum { TOTAL, OFFSET, WORDS = LETTER_BYTES / sizeof(size_t) };
+    pairing folded = pairing_of(of);
+    mail post = mail_open(of, 2 * sizeof(size_t));
+    size_t sum[WORDS] = {bytes}, other[WORDS], below[MOST_ROUNDS];
+    if (folded.player < 0) {
+        mail_send(post, of->me - 1, 0, sum);
+        mail_receive(post, 0, sum);
+        found->offset = sum[OFFSET];
+        found->total = sum[TOTAL];
+        return;
+    }
+    found->offset = 0;
+    for (int round = !folded.paired; round <= folded.last; round++) {
+        int partner = round ? pairing_partner(folded, round) : of->me + 1;
+        if (round) mail_send(post, partner, round, sum);
+        mail_receive(post, round, other);
+        found->mine[round] = sum[TOTAL];
+        below[round] = found->offset;
+        sum[TOTAL] += other[TOTAL];
+        if (partner < of->me) found->offset += other[TOTAL];
+    }
+    for (int round = 1; round <= folded.last; round++) found->from[round] = found->offset - below[round];
+    found->total = sum[TOTAL];
+    sum[OFFSET] = found->offset + bytes;
+    if (folded.paired) mail_send(post, of->me + 1, 0, sum);
+}

@@ -1,0 +1,26 @@
+/* Teams: each is a team of librma with a small window for its collectives. */
+#ifndef SHMEM_TEAM_H
+#define SHMEM_TEAM_H
+
+#include "group.h"
+
+struct shmem_team {
+    group group;
+    segment lines;
+    tally used;
+    rma_team *team;
+    shmem_team_config_t config;
+    struct shmem_team *prev, *next;
+    int members[];
+};
+
+/* Makes the predefined teams. Collective. */
+void teams_open(void);
+
+/* Releases all teams, apart from what their librma context holds. */
+void teams_close(void);
+
+/* Fails for SHMEM_TEAM_INVALID. */
+struct shmem_team *team_of(shmem_team_t team);
+
+#endif

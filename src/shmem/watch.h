@@ -1,0 +1,21 @@
+/* Waits until a word of this PE compares with a value. */
+#ifndef SHMEM_WATCH_H
+#define SHMEM_WATCH_H
+
+#include "job.h"
+
+/* A store from another core arrives in less time than a call into librma's progress takes to return, so a
+ * wait on a direct segment first looks this many times. */
+enum { WATCH_LOOKS = 512 };
+
+/* Waits on an unsigned word of 4 or 8 bytes, and returns what it saw. */
+uint64_t watch_word(const void *word, size_t size, int cmp, uint64_t value);
+
+static inline void watch_counter(const segment *in, const _Atomic uint64_t *counter, uint64_t least)
+{
+    for (int looks = in->direct ? WATCH_LOOKS : 1; looks; looks--)
+        if (atomic_load_explicit(counter, memory_order_acquire) >= least) return;
+    watch_word((const void *)counter, sizeof *counter, SHMEM_CMP_GE, least);
+}
+
+#endif
