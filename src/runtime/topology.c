@@ -133,7 +133,7 @@ static void remove_claimed_cpus(cpu_set_t *cpus)
     closedir(processes);
 }
 
-void topology_place_progress_thread(void)
+void topology_place_thread(pthread_t thread)
 {
     /* The launcher's own CPUs are what the job was given. The thread keeps its creator's too, so the
      * scheduler has a way out when a rank that starts later takes one that looked free. */
@@ -146,7 +146,12 @@ void topology_place_progress_thread(void)
     remove_claimed_cpus(&unused);
     if (covers(&bound, &unused)) return;
     topology_choose_cpus(&bound, &unused, &chosen);
-    sched_setaffinity(0, sizeof chosen, &chosen);
+    pthread_setaffinity_np(thread, sizeof chosen, &chosen);
+}
+
+void topology_place_progress_thread(void)
+{
+    topology_place_thread(pthread_self());
 }
 
 /* The number of CPUs in the smallest part of the machine that holds the device and one of `bound`. */

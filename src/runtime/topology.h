@@ -4,10 +4,13 @@
 
 #include "base/base.h"
 
+#include <pthread.h>
 #include <sched.h>
 
-/* Binds the calling thread, a new progress thread that inherited its creator's binding, to the place
- * where it disturbs the program least. It stays where it is if there is no better one. */
+/* Binds a progress thread that the caller has just made to the place where it disturbs the program
+ * least. It stays where it is if there is no better one. The caller does this, not the new thread,
+ * since it reads the environment and may load hwloc, which must not race with the program. */
+void topology_place_thread(pthread_t thread);
 void topology_place_progress_thread(void);
 
 /* Its choice for a process on the CPUs `bound`: those, and of the `unused` ones their cores' other

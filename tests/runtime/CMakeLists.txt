@@ -22,7 +22,7 @@ endfunction()
 
 add_cases(rmarun tools)
 add_cases(rma-info tools)
-add_cases(library install HELLO=${PROJECT_BINARY_DIR}/examples/hello)
+add_cases(library install HELLO=$<TARGET_FILE:hello>)
 
 # Start-up under each MPI's launcher, and beside that MPI in one process.
 set(openmpi_package ompi-c)

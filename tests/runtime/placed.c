@@ -6,7 +6,7 @@
 int main(void)
 {
     cpu_set_t cpus;
-    topology_place_progress_thread();
+    topology_place_thread(pthread_self());
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return 1;
     printf("%d\n", CPU_COUNT(&cpus));
     return 0;
