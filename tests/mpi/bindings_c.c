@@ -1,5 +1,6 @@
 /* The C half of bindings.F90. */
 #include <mpi.h>
+#include <stddef.h>
 
 /* A window on one int, which holds 100 plus the rank. */
 int c_make_window(void)
