@@ -50,8 +50,12 @@ bool direct_suits(target *to, const operation *what)
     if (operation_updates(what) || what->by_message || !(link->transport->capabilities & CAP_DIRECT) ||
         to->handle->window->flavour == FLAVOUR_DYNAMIC || !pays(link, what))
         return false;
+    /* A target has one direct endpoint, and in the NIC domain that is the adapter's even on this node. */
+    const window *shared = to->handle->window;
+    transport_kind kind =
+        shared->flags & RMA_WIN_NIC_ATOMICS ? shared->team->network : to->channel->peer->route;
     /* Messages serve until the key has come, so the first access costs no extra round trip. */
-    return direct_ask_key(to, to->channel->peer->route) == RMA_OK && to->key_state == KEY_READY;
+    return direct_ask_key(to, kind) == RMA_OK && to->key_state == KEY_READY;
 }
 
 /* Hands out a side's memory block by block. */

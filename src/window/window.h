@@ -25,6 +25,13 @@ typedef enum lock_state {
 
 typedef enum key_state { KEY_NONE, KEY_ASKED, KEY_READY, KEY_REFUSED } key_state;
 
+/* The adapter's atomics that may still be on their way to a target, in any order. */
+typedef struct nic_flight {
+    uint64_t ticket;
+    int64_t low, high; /* offsets that they lie between */
+    int commuting;     /* the one op of them all, if their order cannot be seen; else -1 */
+} nic_flight;
+
 /* Made on first use. The context's lock guards what changes, but for the atomic members. */
 typedef struct target {
     /* How many bytes the fast paths may copy and update: the part's size, or 0 to send every call
@@ -51,6 +58,7 @@ typedef struct target {
     endpoint *direct;
     transport_key *key;
     uint64_t address; /* of the part, in the target */
+    nic_flight atomics;
 
     bool post_parity;
     uint64_t listed;                        /* the latest check of an epoch's ranks that named it */

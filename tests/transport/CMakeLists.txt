@@ -1,0 +1,16 @@
+add_executable(test_transport main.c messages.c direct.c failures.c station.c)
+target_link_libraries(test_transport PRIVATE rma_internal PkgConfig::CMOCKA)
+add_dependencies(test_transport rma)
+# The program holds the library's objects, so the modules must lie beside it.
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+file(CREATE_LINK ../../lib/rma ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rma SYMBOLIC)
+
+foreach(kind shm ucx)
+    add_test(NAME transport.${kind} COMMAND test_transport ${kind})
+    set_tests_properties(transport.${kind} PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 120
+                         ENVIRONMENT "UCX_NET_DEVICES=lo")
+endforeach()
+
+add_executable(adapter adapter.c)
+target_include_directories(adapter PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(adapter PRIVATE rma::rma)

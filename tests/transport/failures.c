@@ -1,0 +1,158 @@
+/* Peers that die or leave, devices that cannot be used, and the program's signals. */
+#include "station.h"
+
+#include <dlfcn.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { FAREWELLS = 40 };
+
+static station *const parent = &stations[0], *const child = &stations[1];
+static struct sigaction first_actions[NSIG];
+
+void remember_signals(void)
+{
+    for (int number = 1; number < SIGRTMIN; number++) sigaction(number, NULL, &first_actions[number]);
+}
+
+void no_signal_is_taken(void **state)
+{
+    (void)state;
+    for (int number = 1; number < SIGRTMIN; number++) {
+        struct sigaction action = {0};
+        Dl_info owner = {0};
+        sigaction(number, NULL, &action);
+        /* cmocka catches some while a test runs. */
+        if (dladdr(address_at(NULL, (int64_t)(uintptr_t)action.sa_handler), &owner) &&
+            strstr(owner.dli_fname, "cmocka"))
+            continue;
+        assert_true(action.sa_handler == first_actions[number].sa_handler);
+    }
+}
+
+typedef struct noticeboard {
+    _Atomic size_t bytes[2];
+    char address[2][8192];
+} noticeboard;
+
+/* Opens the parent's station here and the child's in a new process. Returns as fork() does. */
+static pid_t open_in_two_processes(void)
+{
+    static transport stand_in;
+    static char address[sizeof(noticeboard)];
+    noticeboard *board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_true(board != MAP_FAILED);
+    station_prepare(0);
+    station_prepare(1);
+    pid_t made = fork();
+    assert_true(made >= 0);
+    if (!made) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        setenv("CMOCKA_TEST_ABORT", "1", 1);
+    }
+    station *self = made ? parent : child;
+    station *other = made ? child : parent;
+    if (transport_open(kind_under_test, &self->host, &self->transport) != RMA_OK)
+        fail_msg("%s", rma_last_error());
+    assert_true(self->transport->address_bytes <= sizeof board->address[0]);
+    memcpy(board->address[self->index], self->transport->address, self->transport->address_bytes);
+    board->bytes[self->index] = self->transport->address_bytes;
+    TURN_UNTIL(board->bytes[other->index]);
+    stand_in.address_bytes = board->bytes[other->index];
+    stand_in.address = memcpy(address, board->address[other->index], stand_in.address_bytes);
+    other->transport = &stand_in;
+    station_endpoint(self, other->index);
+    other->transport = NULL;
+    munmap(board, sizeof *board);
+    return made;
+}
+
+void a_killed_peer_is_lost(void **state)
+{
+    (void)state;
+    pid_t other = open_in_two_processes();
+    if (!other) {
+        child->echoes = true;
+        TURN_UNTIL(false);
+    }
+    TURN_UNTIL(station_send(parent, 1, STATION_HEADER, 0));
+    TURN_UNTIL(parent->received[1] == 1);
+    kill(other, SIGKILL);
+    waitpid(other, NULL, 0);
+    parent->sleepy = true; /* and with nothing outstanding, as in a barrier */
+    TURN_UNTIL(parent->lost == child->host.self);
+    station_send(parent, 1, STATION_HEADER, 0);
+}
+
+void messages_before_close_arrive(void **state)
+{
+    (void)state;
+    pid_t other = open_in_two_processes();
+    if (!other) {
+        TURN_UNTIL(child->received[0] == 1);
+        for (int i = 0; i < FAREWELLS; i++) TURN_UNTIL(station_send(child, 0, TRANSPORT_MESSAGE_MIN, 0));
+        child->transport->ops->close(child->transport);
+        _exit(0);
+    }
+    TURN_UNTIL(station_send(parent, 1, STATION_HEADER, 0));
+    TURN_UNTIL(parent->received[1] == FAREWELLS);
+    int status = -1;
+    TURN_UNTIL(waitpid(other, &status, WNOHANG) == other);
+    assert_int_equal(status, 0);
+}
+
+static bool open_fails_naming(settings changed, const char *words)
+{
+    station_prepare(0);
+    parent->host.settings = &changed;
+    if (transport_open(kind_under_test, &parent->host, &parent->transport) == RMA_OK) return false;
+    print_message("%s\n", rma_last_error());
+    return strstr(rma_last_error(), words);
+}
+
+static void need_verbs(void)
+{
+    if (kind_under_test == TRANSPORT_VERBS) return;
+    print_message("this concerns verbs only\n");
+    skip();
+}
+
+void a_wrong_device_names_its_setting(void **state)
+{
+    (void)state;
+    need_verbs();
+    settings wrong[] = {station_settings, station_settings, station_settings};
+    snprintf(wrong[0].verbs_device, sizeof wrong[0].verbs_device, "absent0");
+    wrong[1].verbs_port = 99;
+    wrong[2].verbs_gid = 250;
+    assert_true(open_fails_naming(wrong[0], "RMA_VERBS_DEVICE"));
+    assert_true(open_fails_naming(wrong[1], "RMA_VERBS_PORT"));
+    assert_true(open_fails_naming(wrong[2], "RMA_VERBS_GID"));
+}
+
+void a_low_memlock_limit_names_its_cure(void **state)
+{
+    (void)state;
+    need_verbs();
+    pid_t other = fork();
+    if (!other) {
+        const struct rlimit low = {64 << 10, 64 << 10};
+        struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0};
+        struct __user_cap_data_struct rights[_LINUX_CAPABILITY_U32S_3];
+        if (setrlimit(RLIMIT_MEMLOCK, &low) || syscall(SYS_capget, &self, rights)) _exit(2);
+        rights[0].effective &= ~(1U << CAP_IPC_LOCK); /* which lifts the limit for root */
+        if (syscall(SYS_capset, &self, rights)) _exit(2);
+        _exit(!open_fails_naming(station_settings, "ulimit -l"));
+    }
+    int status = -1;
+    waitpid(other, &status, 0);
+    assert_int_equal(status, 0);
+}
