@@ -28,7 +28,8 @@ enum {
 enum {
     SLOT_UNUSED, /* refuses announcements until guard_enrol(), so the fast path need not test for that */
     SLOT_IDLE,
-    SLOT_BUSY, /* plus the stripe's offset among the stripes */
+    /* With the stripe's offset among the stripes in its clear bits, which one instruction puts there. */
+    SLOT_BUSY = ~((GUARD_STRIPES - 1) * CACHE_LINE),
 };
 
 typedef struct guard_stripe {
@@ -102,11 +103,12 @@ static ALWAYS_INLINE void guard_withdraw(guard_slot *slot)
 static ALWAYS_INLINE bool guard_announce(const update_area *area, int64_t offset, guard_slot **announced)
 {
     update_guard *guard = area->guard;
-    uint32_t stripe = guard_stripe_offset(area, offset);
+    int64_t busy = (offset >> area->shift) | SLOT_BUSY;
     guard_slot *slot = guard_own_slot(area);
     unsigned seen = SLOT_IDLE;
-    if (UNLIKELY(!atomic_compare_exchange_strong(&slot->state, &seen, SLOT_BUSY + stripe))) return false;
-    if (UNLIKELY(atomic_load(&guard_stripe_at(guard, stripe)->state) == STRIPE_KERNEL)) {
+    if (UNLIKELY(!atomic_compare_exchange_strong(&slot->state, &seen, (unsigned)busy))) return false;
+    guard_stripe *stripe = (guard_stripe *)((char *)guard->stripes + (busy - SLOT_BUSY));
+    if (UNLIKELY(atomic_load(&stripe->state) == STRIPE_KERNEL)) {
         guard_withdraw(slot);
         return false;
     }
@@ -165,7 +167,7 @@ static ALWAYS_INLINE bool guard_quiet(update_guard *guard, unsigned stripes)
 {
     for (unsigned used = atomic_load(&guard->used); used; used &= used - 1) {
         unsigned state = atomic_load(&guard->slots[__builtin_ctz(used)].state);
-        if (UNLIKELY(state >= SLOT_BUSY) && (stripes >> state / CACHE_LINE & 1)) return false;
+        if (UNLIKELY(state > SLOT_IDLE) && (stripes >> state / CACHE_LINE % GUARD_STRIPES & 1)) return false;
     }
     return true;
 }

@@ -57,7 +57,6 @@ static void *run(void *argument)
 {
     progress_thread *self = argument;
     pthread_setname_np(pthread_self(), "rma-progress");
-    topology_place_progress_thread();
     ask_for_short_slices();
     while (!atomic_load(&self->stopping)) {
         bool stand_by = progress_not_needed(self);
@@ -92,7 +91,10 @@ rma_status progress_start(progress_thread *self, bool (*serve)(void *), void *ar
         pthread_sigmask(SIG_SETMASK, &all, &before);
         int error = pthread_create(&self->thread, NULL, run, self);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
-        if (!error) return RMA_OK;
+        if (!error) {
+            topology_place_thread(self->thread);
+            return RMA_OK;
+        }
         errno = error;
     }
     error_describe("cannot start the progress thread: %m");

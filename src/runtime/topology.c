@@ -149,11 +149,6 @@ void topology_place_thread(pthread_t thread)
     pthread_setaffinity_np(thread, sizeof chosen, &chosen);
 }
 
-void topology_place_progress_thread(void)
-{
-    topology_place_thread(pthread_self());
-}
-
 /* The number of CPUs in the smallest part of the machine that holds the device and one of `bound`. */
 static int device_distance(hwloc_obj_t device, const cpu_set_t *bound)
 {

@@ -11,7 +11,6 @@
  * least. It stays where it is if there is no better one. The caller does this, not the new thread,
  * since it reads the environment and may load hwloc, which must not race with the program. */
 void topology_place_thread(pthread_t thread);
-void topology_place_progress_thread(void);
 
 /* Its choice for a process on the CPUs `bound`: those, and of the `unused` ones their cores' other
  * hardware threads, or else the nearest wholly unused cores in the same package. */

@@ -142,29 +142,6 @@ static NOINLINE rma_status get_slowly(rma_win *win, int rank, int64_t offset, vo
     return operation_start(win, rank, &what, request);
 }
 
-static NOINLINE rma_status accumulate_slowly(rma_win *win, int rank, int64_t offset, const void *source,
-                                             int64_t count, rma_type type, rma_op op, rma_request **request)
-{
-    operation what;
-    TRY(describe_array(ACCESS_UPDATE, offset, source, NULL, count, type, op, &what));
-    return operation_start(win, rank, &what, request);
-}
-
-static NOINLINE rma_status fetch_slowly(rma_win *win, int rank, int64_t offset, const void *source,
-                                        void *result, int64_t count, rma_type type, rma_op op,
-                                        rma_request **request)
-{
-    operation what;
-    TRY(describe_array(ACCESS_FETCH, offset, source, result, count, type, op, &what));
-    return operation_start(win, rank, &what, request);
-}
-
-static NOINLINE rma_status fetch_one_slowly(rma_win *win, int rank, int64_t offset, const void *operand,
-                                            void *result, rma_type type, rma_op op)
-{
-    return fetch_slowly(win, rank, offset, operand, result, 1, type, op, NULL);
-}
-
 static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, const void *expected,
                                        const void *desired, void *result, rma_type type,
                                        rma_request **request)
@@ -223,47 +200,95 @@ rma_status rma_rget(rma_win *win, int rank, int64_t offset, void *result, int64_
     return RMA_OK;
 }
 
+/* An update of an array: on mapped memory at once, else as an operation. A fetch has a result. */
+static ALWAYS_INLINE rma_status update(rma_win *win, access_kind kind, int rank, int64_t offset,
+                                       const void *source, void *result, int64_t count, rma_type type,
+                                       rma_op op, rma_request **request)
+{
+    const target *to = target_if_known(win, rank);
+    int64_t bytes;
+    if (LIKELY(to && op_defined(op, type) && elements[type].size == elements[type].extent &&
+               !__builtin_mul_overflow(count, elements[type].size, &bytes) && bytes &&
+               is_open(&to->open_update, offset, bytes) &&
+               (kind == ACCESS_FETCH ? result && (source || op == RMA_NO_OP) : source != NULL))) {
+        TRY(update_array(&to->area, offset, source, result, bytes, type, op));
+        if (request) *request = NULL;
+        return RMA_OK;
+    }
+    operation what;
+    TRY(describe_array(kind, offset, source, result, count, type, op, &what));
+    return operation_start(win, rank, &what, request);
+}
+
+static NOINLINE rma_status accumulate_array(rma_win *win, int rank, int64_t offset, const void *source,
+                                            int64_t count, rma_type type, rma_op op)
+{
+    return update(win, ACCESS_UPDATE, rank, offset, source, NULL, count, type, op, NULL);
+}
+
 rma_status rma_accumulate(rma_win *win, int rank, int64_t offset, const void *source, int64_t count,
                           rma_type type, rma_op op)
 {
     const target *to = count == 1 ? open_for_update(win, rank, offset, type) : NULL;
     if (LIKELY(to && source && update_try(&to->area, offset, source, NULL, type, op))) return RMA_OK;
-    return accumulate_slowly(win, rank, offset, source, count, type, op, NULL);
+    return accumulate_array(win, rank, offset, source, count, type, op);
 }
 
 rma_status rma_raccumulate(rma_win *win, int rank, int64_t offset, const void *source, int64_t count,
                            rma_type type, rma_op op, rma_request **request)
 {
-    return request ? accumulate_slowly(win, rank, offset, source, count, type, op, request) : no_request();
+    return request ? update(win, ACCESS_UPDATE, rank, offset, source, NULL, count, type, op, request)
+                   : no_request();
 }
 
-rma_status rma_fetch_op(rma_win *win, int rank, int64_t offset, const void *operand, void *result,
-                        rma_type type, rma_op op)
+rma_status rma_get_accumulate(rma_win *win, int rank, int64_t offset, const void *source, void *result,
+                              int64_t count, rma_type type, rma_op op)
+{
+    return update(win, ACCESS_FETCH, rank, offset, source, result, count, type, op, NULL);
+}
+
+rma_status rma_rget_accumulate(rma_win *win, int rank, int64_t offset, const void *source, void *result,
+                               int64_t count, rma_type type, rma_op op, rma_request **request)
+{
+    return request ? update(win, ACCESS_FETCH, rank, offset, source, result, count, type, op, request)
+                   : no_request();
+}
+
+static NOINLINE rma_status fetch_any(rma_win *win, int rank, int64_t offset, const void *operand,
+                                     void *result, rma_type type, rma_op op)
 {
     const target *to = open_for_update(win, rank, offset, type);
     if (LIKELY(to && result && (operand || op == RMA_NO_OP) &&
                update_try(&to->area, offset, operand, result, type, op)))
         return RMA_OK;
-    return fetch_one_slowly(win, rank, offset, operand, result, type, op);
+    return rma_get_accumulate(win, rank, offset, operand, result, 1, type, op);
+}
+
+/* Signed and unsigned sums have the same bits. Few arguments leave the fast path its registers. */
+static NOINLINE rma_status fetch_add_slowly(const void *operand, void *result, const target *to,
+                                            int64_t offset)
+{
+    return rma_get_accumulate(to->handle, to->rank, offset, operand, result, 1, RMA_INT64, RMA_SUM);
+}
+
+/* Counters and tickets are what this call is for, so their path carries no other type's weight. */
+rma_status rma_fetch_op(rma_win *win, int rank, int64_t offset, const void *operand, void *result,
+                        rma_type type, rma_op op)
+{
+    const target *to;
+    if (UNLIKELY(op != RMA_SUM) || (UNLIKELY(type != RMA_INT64) && type != RMA_UINT64) ||
+        UNLIKELY(!(to = target_if_known(win, rank))))
+        return fetch_any(win, rank, offset, operand, result, type, op);
+    if (LIKELY((uint64_t)offset < atomic_load_explicit(&to->open_words, memory_order_acquire) && operand &&
+               result && update_try(&to->area, offset, operand, result, RMA_INT64, RMA_SUM)))
+        return RMA_OK;
+    return fetch_add_slowly(operand, result, to, offset);
 }
 
 rma_status rma_rfetch_op(rma_win *win, int rank, int64_t offset, const void *operand, void *result,
                          rma_type type, rma_op op, rma_request **request)
 {
     return rma_rget_accumulate(win, rank, offset, operand, result, 1, type, op, request);
-}
-
-rma_status rma_get_accumulate(rma_win *win, int rank, int64_t offset, const void *source, void *result,
-                              int64_t count, rma_type type, rma_op op)
-{
-    if (count == 1) return rma_fetch_op(win, rank, offset, source, result, type, op);
-    return fetch_slowly(win, rank, offset, source, result, count, type, op, NULL);
-}
-
-rma_status rma_rget_accumulate(rma_win *win, int rank, int64_t offset, const void *source, void *result,
-                               int64_t count, rma_type type, rma_op op, rma_request **request)
-{
-    return request ? fetch_slowly(win, rank, offset, source, result, count, type, op, request) : no_request();
 }
 
 rma_status rma_compare_swap(rma_win *win, int rank, int64_t offset, const void *expected, const void *desired,

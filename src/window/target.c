@@ -9,8 +9,9 @@ void target_open(target *to)
     bool open = to->mapped && to->lock < LOCK_DEFERRED && !shared->failed && !shared->context->settings.stats;
     uint64_t bytes = open ? (uint64_t)to->size : 0;
     atomic_store_explicit(&to->open_copy, bytes, memory_order_release);
-    atomic_store_explicit(&to->open_update, shared->flags & RMA_WIN_NIC_ATOMICS ? 0 : bytes,
-                          memory_order_release);
+    if (shared->flags & RMA_WIN_NIC_ATOMICS) bytes = 0;
+    atomic_store_explicit(&to->open_update, bytes, memory_order_release);
+    atomic_store_explicit(&to->open_words, bytes < 8 ? 0 : bytes - 7, memory_order_release);
 }
 
 /* update_area.check(): the holder of a stripe may have died. The owner will know, and tell. */

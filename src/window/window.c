@@ -71,18 +71,11 @@ rma_status window_enlist(window *shared)
 
 rma_status handle_create(window *shared, rma_win **made)
 {
-    rma_win *win = malloc(sizeof *win);
-    target *_Atomic *targets = calloc((size_t)shared->team->size, sizeof(target *));
-    if (!win || !targets) {
-        free(win);
-        free(targets);
-        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", shared->team->size);
-    }
-    *win = (rma_win){.targets = targets,
-                     .ranks = shared->team->size,
-                     .stream = shared->handles != NULL,
-                     .window = shared,
-                     .context = shared->context};
+    int ranks = shared->team->size;
+    rma_win *win = calloc(1, sizeof *win + (size_t)ranks * sizeof(target *));
+    if (!win) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", ranks);
+    *win = (rma_win){
+        .ranks = ranks, .stream = shared->handles != NULL, .window = shared, .context = shared->context};
     DL_APPEND(shared->handles, win);
     *made = win;
     return RMA_OK;
@@ -93,7 +86,6 @@ static void handle_destroy(rma_win *win)
     target *to, *next;
     LL_FOREACH_SAFE (win->touched, to, next) target_destroy(to);
     DL_DELETE(win->window->handles, win);
-    free(win->targets);
     free(win);
 }
 

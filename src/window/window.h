@@ -37,8 +37,9 @@ typedef struct target {
     /* How many bytes the fast paths may copy and update: the part's size, or 0 to send every call
      * down the slow path, as for memory that is not mapped, a lock still to take, or RMA_STATS. */
     _Atomic uint64_t open_copy, open_update;
-    update_area area; /* its base is the mapped part */
-    control *control; /* NULL if only the owner can reach it */
+    _Atomic uint64_t open_words; /* the offsets below this have 8 bytes open for update */
+    update_area area;            /* its base is the mapped part */
+    control *control;            /* NULL if only the owner can reach it */
     bool mapped;
     _Atomic bool active; /* operations are outstanding */
     _Atomic lock_state lock;
@@ -109,7 +110,6 @@ typedef struct window {
 } window;
 
 struct rma_win {
-    target *_Atomic *targets; /* by rank; NULL until used */
     int ranks;
     /* How many targets are active, and how many reading. A failure makes both non-zero for good. */
     _Atomic int actives, readers;
@@ -119,6 +119,7 @@ struct rma_win {
     rma_context *context;
     target *touched, *active;
     rma_win *prev, *next;
+    target *_Atomic targets[]; /* by rank; NULL until used */
 };
 
 /* The window layer's state in a context. */
@@ -145,7 +146,7 @@ static inline rma_status window_check_own(const rma_win *win, const char *call)
 static ALWAYS_INLINE target *target_if_known(const rma_win *win, int rank)
 {
     if (UNLIKELY(!win || (unsigned)rank >= (unsigned)win->ranks)) return NULL;
-    return atomic_load_explicit(&win->targets[rank], memory_order_acquire);
+    return atomic_load_explicit(&win->targets[0] + (unsigned)rank, memory_order_acquire);
 }
 
 /* Checks the arguments, and attaches the target on first use. */

@@ -31,7 +31,7 @@ static int fresh_area(void **state)
 static void assert_guard_free(void)
 {
     for (int i = 0; i < GUARD_STRIPES; i++) assert_int_equal(guard.stripes[i].state, STRIPE_FREE);
-    for (int i = 0; i < GUARD_SLOTS; i++) assert_true(guard.slots[i].state < SLOT_BUSY);
+    for (int i = 0; i < GUARD_SLOTS; i++) assert_true(guard.slots[i].state <= SLOT_IDLE);
 }
 
 static void check_array(uint64_t *seed, rma_op op, rma_type type, int64_t offset, size_t count, bool fetching)
