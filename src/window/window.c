@@ -63,9 +63,11 @@ static const service window_service = {receive, serve_lock_waiters, team_failed,
 rma_status window_enlist(window *shared)
 {
     rma_context *context = shared->context;
-    if (!context->windows && (context->windows = calloc(1, sizeof(windows))))
+    if (!context->windows) context->windows = calloc(1, sizeof(windows));
+    if (context->windows) {
         context->service = &window_service;
-    if (context->windows) HASH_ADD_WORD(context->windows->by_id, id, shared);
+        HASH_ADD_WORD(context->windows->by_id, id, shared);
+    }
     return HASH_ADDED(shared) ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");
 }
 
