@@ -202,12 +202,12 @@ rma_status rma_context_destroy(rma_context *context)
 rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void **memory)
 {
     if (!context || !memory) return FAIL(RMA_ERR_ARG, "rma_mem_alloc: a NULL argument");
-    return heap_alloc(context_heap(context), bytes, alignment, false, memory);
+    return heap_lend(context_heap(context), bytes, alignment, memory);
 }
 
 rma_status rma_mem_free(rma_context *context, void *memory)
 {
     if (!context) return FAIL(RMA_ERR_ARG, "rma_mem_free: the context is NULL");
-    if (!memory || heap_free(context_heap(context), memory)) return RMA_OK;
+    if (!memory || heap_take_back(context_heap(context), memory)) return RMA_OK;
     return FAIL(RMA_ERR_ARG, "%p did not come from rma_mem_alloc, or is free already", memory);
 }

@@ -21,6 +21,11 @@ typedef struct segment {
     UT_hash_handle hh;
 } segment;
 
+typedef struct loan {
+    uint64_t address;
+    UT_hash_handle hh;
+} loan;
+
 static char *segment_base(const segment *part)
 {
     return address_at(NULL, (int64_t)part->addresses.low);
@@ -62,6 +67,12 @@ static void segment_unmap(void *item)
 
 void heap_close(heap *memory)
 {
+    loan *each = memory->loans;
+    HASH_CLEAR(hh, memory->loans);
+    for (loan *next; each; each = next) {
+        next = each->hh.next;
+        free(each);
+    }
     HASH_CLEAR(hh, memory->by_offset);
     intervals_clear(&memory->by_address, segment_unmap);
     ranges_clear(&memory->file_space);
@@ -194,6 +205,39 @@ bool heap_free(heap *memory, void *block)
     pthread_mutex_lock(&memory->lock);
     bool known = give_back(memory, (uintptr_t)block);
     pthread_mutex_unlock(&memory->lock);
+    return known;
+}
+
+rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **block)
+{
+    void *lent;
+    TRY(heap_alloc(memory, bytes, alignment, false, &lent));
+    loan *entry = malloc(sizeof *entry);
+    if (entry) {
+        *entry = (loan){.address = (uintptr_t)lent};
+        pthread_mutex_lock(&memory->lock);
+        HASH_ADD_WORD(memory->loans, address, entry);
+        pthread_mutex_unlock(&memory->lock);
+    }
+    if (entry && HASH_ADDED(entry)) {
+        *block = lent;
+        return RMA_OK;
+    }
+    free(entry);
+    heap_free(memory, lent);
+    return FAIL(RMA_ERR_NO_MEMORY, "no memory for a block");
+}
+
+bool heap_take_back(heap *memory, void *block)
+{
+    uint64_t address = (uintptr_t)block;
+    loan *entry;
+    pthread_mutex_lock(&memory->lock);
+    HASH_FIND_WORD(memory->loans, address, entry);
+    bool known = entry && give_back(memory, address);
+    if (entry) HASH_DEL(memory->loans, entry);
+    pthread_mutex_unlock(&memory->lock);
+    free(entry);
     return known;
 }
 

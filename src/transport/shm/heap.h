@@ -27,6 +27,7 @@ typedef struct heap {
     intervals by_address;
     struct segment *by_offset;
     struct segment *spare; /* the pool that fell empty last; it keeps its pages */
+    struct loan *loans;
 } heap;
 
 rma_status heap_open(heap *memory);
@@ -37,6 +38,10 @@ rma_status heap_alloc(heap *memory, int64_t bytes, int64_t alignment, bool zeroe
 
 /* False if no block starts there. */
 bool heap_free(heap *memory, void *block);
+
+/* The same two for the program's own blocks, so that it cannot free the library's, such as a window's. */
+rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **block);
+bool heap_take_back(heap *memory, void *block);
 
 /* False unless the bytes lie in one segment. */
 bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place);
