@@ -181,6 +181,8 @@ static rma_status notify(target *to, operation *data, target *signalled, const o
     bool by_message = !signalled->mapped && !is_own_dynamic(signalled) && !is_for_nic(signalled, signal);
     data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
     if (data->bytes) TRY(start_locked(to, data, NULL));
+    /* The owner of a dynamic window may yet refuse the data, and then the signal must not go. */
+    if (data->bytes && to->handle->window->flavour == FLAVOUR_DYNAMIC) TRY(target_flush(to));
     TRY(order_peer(to->handle->context, other, by_message));
     TRY(start_locked(signalled, signal, NULL));
     if (other->channel && other->state == PEER_PRESENT) channel_send(other->channel);
