@@ -73,7 +73,7 @@ static rma_status window_begin(rma_team *team, const order *wanted, window **mad
                    &words));
     shared->control = words;
     shared->id = (uint64_t)heap_offset(context_heap(team->context), words);
-    return RMA_OK;
+    return shared->id < HANDLE_TAG ? RMA_OK : FAIL(RMA_ERR_LIMIT, "shared memory has grown past 16 TiB");
 }
 
 static rma_status allocate(window *shared, int64_t bytes, int64_t alignment)

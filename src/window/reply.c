@@ -116,7 +116,7 @@ void reply_forget(target *from)
     awaited *reply, *next;
     DL_FOREACH_SAFE (from->channel->conversation->awaited, reply, next)
         if (reply->target == from) reply_drop(from->channel, reply);
-    if (!from->handle->stream) error_drop(error_find(from->channel->conversation, from->id));
+    error_drop(error_find(from->channel->conversation, from->id));
 }
 
 void conversation_destroy(channel *with)

@@ -295,7 +295,7 @@ bool serve_request(channel *from, const record *head, const char *body, int64_t 
     request in = {.from = from, .head = head, .rest = body, .left = head->bytes};
     if (head->kind == WIRE_LAYOUT) return serve_layout(&in);
     if (!take_field(&in, &in.place, sizeof in.place)) return malformed(&in);
-    in.window = window_find(from->context, in.place.window);
+    in.window = window_find(from->context, in.place.window % HANDLE_TAG);
     if (UNLIKELY(head->form & FORM_RIDER) && *progress == 0 && park(&in, body)) return true;
     if (LIKELY(head->kind < WIRE_LAYOUT)) return serve_operation(&in, progress);
 

@@ -51,7 +51,7 @@ static rma_status target_map(target *to)
     if (to->rank == team->rank) {
         to->mapped = shared->flavour != FLAVOUR_DYNAMIC;
     } else if (team->members[to->rank]->route == TRANSPORT_SHM || shared->flavour == FLAVOUR_SHARED) {
-        heap_place place = heap_pooled_place((int64_t)to->id);
+        heap_place place = heap_pooled_place((int64_t)(to->id % HANDLE_TAG));
         TRY(window_map(team, to->rank, &place, &to->control_source, &words));
         const control *block = words;
         to->mapped = block->data_rank >= 0;
@@ -73,7 +73,7 @@ void target_destroy(target *to)
 {
     target_retire(to);
     reply_forget(to);
-    heap_place place = heap_pooled_place((int64_t)to->id);
+    heap_place place = heap_pooled_place((int64_t)(to->id % HANDLE_TAG));
     if (to->key_state == KEY_READY) to->direct->transport->ops->release_key(to->direct, to->key);
     if (to->control_source) shm_unmap(to->control_source, &place);
     if (to->data_source) shm_unmap(to->data_source, &to->data);
@@ -85,8 +85,10 @@ rma_status target_attach(rma_win *win, int rank, target **found)
     if ((*found = win->targets[rank])) return RMA_OK;
     target *to = malloc(sizeof *to);
     if (!to) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a target");
-    *to = (target){
-        .handle = win, .rank = rank, .size = window_size(win->window, rank), .id = win->window->ids[rank]};
+    *to = (target){.handle = win,
+                   .rank = rank,
+                   .size = window_size(win->window, rank),
+                   .id = win->window->ids[rank] + win->tag};
     rma_status status = target_map(to);
     /* Mapping may wait, and another thread may have been quicker. */
     if (status != RMA_OK || (*found = win->targets[rank])) {

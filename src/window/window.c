@@ -78,6 +78,7 @@ rma_status handle_create(window *shared, rma_win **made)
     if (!win) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", ranks);
     *win = (rma_win){
         .ranks = ranks, .stream = shared->handles != NULL, .window = shared, .context = shared->context};
+    if (win->stream) win->tag = (shared->streams_made++ % (UINT64_MAX / HANDLE_TAG) + 1) * HANDLE_TAG;
     DL_APPEND(shared->handles, win);
     *made = win;
     return RMA_OK;

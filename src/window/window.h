@@ -16,6 +16,10 @@ typedef struct tickets {
     uint64_t message, direct;
 } tickets;
 
+/* A window's id is below HANDLE_TAG. Requests add a multiple of it that names the origin's handle, and
+ * errors bring that back, so that each stream learns of its own. */
+#define HANDLE_TAG ((uint64_t)1 << 44)
+
 typedef enum lock_state {
     LOCK_NONE,
     LOCK_HELD,
@@ -49,7 +53,7 @@ typedef struct target {
     rma_win *handle;
     int rank;
     int64_t size;
-    uint64_t id;      /* of the window, at the target */
+    uint64_t id;      /* of the window, at the target, plus the handle's tag */
     channel *channel; /* NULL until first used */
     tickets remote, local;
     bool reading;   /* `local` may be outstanding */
@@ -105,6 +109,7 @@ typedef struct window {
     intervals regions, empty_regions;
     registration *registered[TRANSPORT_KINDS];
     rma_win *handles; /* the window's own, then its streams */
+    uint64_t streams_made;
     epochs epochs;
     UT_hash_handle hh;
 } window;
@@ -115,6 +120,7 @@ struct rma_win {
     _Atomic int actives, readers;
     bool locked_all;
     bool stream;
+    uint64_t tag;
     window *window;
     rma_context *context;
     target *touched, *active;

@@ -61,7 +61,7 @@ typedef struct awaited {
     struct awaited *prev, *next;
 } awaited;
 
-/* The first error that a target found in a window since the last flush. */
+/* The first error that a target found in one handle's operations since the last flush. */
 typedef struct remote_error {
     uint64_t window;
     rma_status status;
