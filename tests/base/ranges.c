@@ -61,6 +61,16 @@ static void give(ranges *set, ranges *twin, model *m, int64_t index)
     m->starts[index] = m->starts[--m->count];
 }
 
+static void resize(ranges *set, ranges *twin, model *m, int64_t start, int64_t bytes)
+{
+    memset(&m->taken[start], false, (size_t)m->size[start]);
+    bool possible = fits(m, start, bytes);
+    assert_int_equal(ranges_resize(set, start, bytes), possible);
+    assert_int_equal(ranges_resize(twin, start, bytes), possible);
+    if (possible) m->size[start] = bytes;
+    memset(&m->taken[start], true, (size_t)m->size[start]);
+}
+
 static void random_calls_agree_with_the_map_and_repeat_exactly(void **unused)
 {
     (void)unused;
@@ -71,8 +81,11 @@ static void random_calls_agree_with_the_map_and_repeat_exactly(void **unused)
         add_spans(&set, &m);
         add_spans(&twin, &m);
         for (int step = 0; step < STEPS; step++) {
-            if (m.count && draw_below(&state, 100) < 45) {
+            if (m.count && draw_below(&state, 100) < 35) {
                 give(&set, &twin, &m, draw_below(&state, m.count));
+            } else if (m.count && step % 4 == 0) {
+                int64_t start = m.starts[draw_below(&state, m.count)];
+                resize(&set, &twin, &m, start, draw_size(&state, 1200));
             } else {
                 int64_t bytes = draw_size(&state, 1200);
                 take(&set, &twin, &m, bytes, (int64_t)1 << draw_below(&state, 9));

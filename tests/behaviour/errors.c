@@ -165,8 +165,8 @@ CASE(layouts_must_match_and_fit, EACH_FLAVOUR)
           rma_get_accumulate_layout(w.win, &two, &in, &(rma_local){result, 2, real}, RMA_SUM, NULL));
     FAILS(RMA_ERR_TYPE, rma_accumulate_layout(w.win, &(rma_remote){job.next, start, 1, mixed},
                                               &(rma_local){data, 1, mixed}, RMA_REPLACE, NULL));
-    FAILS(RMA_ERR_TYPE, rma_put_layout(w.win, &two, &(rma_local){data, 2, NULL}, NULL));
-    FAILS(RMA_ERR_TYPE, rma_get_layout(w.win, &(rma_remote){job.next, start, 2, NULL}, &out, NULL));
+    FAILS(RMA_ERR_ARG, rma_put_layout(w.win, &two, &(rma_local){data, 2, NULL}, NULL));
+    FAILS(RMA_ERR_ARG, rma_get_layout(w.win, &(rma_remote){job.next, start, 2, NULL}, &out, NULL));
     FAILS(RMA_ERR_ARG, rma_put_layout(w.win, NULL, &in, NULL));
     FAILS(RMA_ERR_ARG, rma_get_layout(w.win, &two, NULL, NULL));
     FAILS(RMA_ERR_ARG, rma_get_accumulate_layout(w.win, &two, NULL, &out, RMA_SUM, NULL));
@@ -204,13 +204,13 @@ CASE(queries_and_synchronisation_refuse_a_bad_rank, EACH_FLAVOUR)
         int64_t bytes = MARK;
         rma_route route;
         void *pointer = NULL;
-        int group[] = {0, rank};
+        int group[] = {rank, 0}, count = job.size > 1 ? 2 : 1;
         FAILS(RMA_ERR_RANK, rma_flush(w.win, rank));
         FAILS(RMA_ERR_RANK, rma_flush_local(w.win, rank));
         FAILS(RMA_ERR_RANK, rma_lock(w.win, rank, RMA_LOCK_SHARED));
         FAILS(RMA_ERR_RANK, rma_unlock(w.win, rank));
-        FAILS(RMA_ERR_RANK, rma_post(w.win, group, 2, 0));
-        FAILS(RMA_ERR_RANK, rma_start(w.win, group, 2, 0));
+        FAILS(RMA_ERR_RANK, rma_post(w.win, group, count, 0));
+        FAILS(RMA_ERR_RANK, rma_start(w.win, group, count, 0));
         FAILS(RMA_ERR_RANK, rma_win_size(w.win, rank, &bytes));
         FAILS(RMA_ERR_RANK, rma_win_route(w.win, rank, &route));
         FAILS(RMA_ERR_RANK, rma_win_pointer(w.win, rank, &pointer));

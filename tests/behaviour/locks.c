@@ -140,9 +140,11 @@ CASE(unused_locks_leave_nothing_held, EACH_FLAVOUR)
     for (int round = 0; round < 3; round++) {
         OK(rma_lock_all(w.win));
         OK(rma_unlock_all(w.win));
+        barrier(); /* lock-all takes its locks in no fixed order, so it could deadlock with the loop below */
         for (int rank = 0; rank < job.size; rank++)
             OK(rma_lock(w.win, rank, round ? RMA_LOCK_EXCLUSIVE : RMA_LOCK_SHARED));
         for (int rank = 0; rank < job.size; rank++) OK(rma_unlock(w.win, rank));
+        barrier();
     }
     OK(rma_lock(w.win, job.next, RMA_LOCK_EXCLUSIVE));
     word_put(&w, job.next, 0, 5);
