@@ -53,6 +53,7 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF) # the rest is not installed
     enable_testing()
     add_subdirectory(examples)
+    add_subdirectory(bench)
     pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
     if(NOT CMOCKA_FOUND)
         rma_summary(Tests "no: cmocka is not found (libcmocka-dev)")
