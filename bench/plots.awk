@@ -43,7 +43,7 @@ function begin_figure(where, kind, rows,    ops, height) {
     print "reset\nset terminal " (format == "svg" ? "svg" : "pngcairo") " size " (ops > 2 ? 1080 : 760) "," height \
           " noenhanced background 'white' font 'sans," (format == "svg" ? 12 : 9) "'"
     print "set output '" plot_file(where, kind) "'\nset encoding utf8\nset micro"
-    print "set logscale x 2\nset logscale y\nset format x '%.0b %BB'\nset grid lc '#cccccc' dt 1 lw 0.5"
+    print "set logscale x 2\nset logscale y\nset format x '%.0b %BB'\nset grid lt 1 lc '#dddddd' lw 0.6"
     print "set border 3\nset tics nomirror\nunset mxtics\nset title offset 0, -0.5"
     print "set multiplot title '" where "' font 'sans,14' layout " rows "," ops " margins char 11, char 3, char 6, char 5" \
           " spacing char 13, char 5"

@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { TRIALS = 5, WINDOW_BYTES = 1 << 16, APART_WORDS = 1024 + 16 };
+enum { TRIALS = 9, WINDOW_BYTES = 1 << 16, APART_WORDS = 1024 + 16 };
 
 /* Ends the job unless the target's integer `index` shows the origin's `calls`. */
 static void check_word(const bench_job *job, bench_op op, int64_t index, int64_t calls)
@@ -104,26 +104,6 @@ void mode_threads(int argc, char **argv)
     }
 }
 
-/* Computes for a while, and returns the rounds done in a second. */
-static double compute(double seconds)
-{
-    double began = bench_seconds(CLOCK_MONOTONIC), now, rounds = 0;
-    uint64_t state = 1;
-    do {
-        for (int i = 0; i < 10000; i++) state = (state ^ state >> 29) * 0x9e3779b97f4a7c15;
-        __asm__ volatile("" : "+r"(state));
-        rounds++;
-    } while ((now = bench_seconds(CLOCK_MONOTONIC)) < began + seconds);
-    return rounds / (now - began);
-}
-
-static double median_speed(double seconds)
-{
-    double speeds[TRIALS];
-    for (int i = 0; i < TRIALS; i++) speeds[i] = compute(seconds);
-    return bench_median(speeds, TRIALS);
-}
-
 static double other_threads_seconds(void)
 {
     return bench_seconds(CLOCK_PROCESS_CPUTIME_ID) - bench_seconds(CLOCK_THREAD_CPUTIME_ID);
@@ -136,25 +116,27 @@ static long sleeps(void)
     return usage.ru_nvcsw;
 }
 
-/* Both ranks compute, first before the library starts and then beside a window that has been used. The
- * speeds differ by the machine's noise too; the other threads' CPU time does not. */
+/* Both ranks keep their cores busy beside a window that has been used. The loss is read from the CPU
+ * clocks, since two timings of one computation differ by far more than it. */
 void mode_idle(int argc, char **argv)
 {
     if (argc != 1) bench_usage();
-    const double seconds = 5e-5 * (double)bench_number(argv[0], 1000000), without = median_speed(seconds);
+    const double seconds = 5e-4 * (double)bench_number(argv[0], 1000000);
     const bench_job job = bench_start(CREATE, WINDOW_BYTES, false);
     clear_window(&job);
     if (job.is_origin) api_burst(OP_ACC, 0);
     check_word(&job, OP_ACC, 0, job.is_origin ? BURST : 0);
 
     const long slept = sleeps();
-    const double began = bench_seconds(CLOCK_MONOTONIC), before = other_threads_seconds();
-    const double with = median_speed(seconds), taken = other_threads_seconds() - before;
-    const double elapsed = bench_seconds(CLOCK_MONOTONIC) - began;
-    if (job.is_origin)
-        printf("probe idle_cpu %.3f\nprobe idle_wakes %.1f\nprobe idle_slower %.2f\n",
+    const double before = other_threads_seconds(), began = bench_seconds(CLOCK_MONOTONIC);
+    const double ran = bench_seconds(CLOCK_THREAD_CPUTIME_ID);
+    while (bench_seconds(CLOCK_MONOTONIC) < began + seconds) continue;
+    const double running = bench_seconds(CLOCK_THREAD_CPUTIME_ID) - ran;
+    const double elapsed = bench_seconds(CLOCK_MONOTONIC) - began, taken = other_threads_seconds() - before;
+    if (job.is_target)
+        printf("probe idle_cpu %.3f\nprobe idle_wakes %.1f\nprobe idle_lost %.3f\n",
                taken > 0 ? 100 * taken / elapsed : 0, (double)(sleeps() - slept) / elapsed,
-               100 * (1 - with / without));
+               running < elapsed ? 100 * (1 - running / elapsed) : 0);
     api_sum(0);
 }
 

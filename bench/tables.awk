@@ -104,6 +104,7 @@ function print_table(name, titles, texts,    i) {
 
 function print_summary(    w, where, s) {
     print "\n## Summary\n\nA time is that of one operation and its flush, while the target waits in a collective call."
+    print "The same memory is used again and again, so small sizes stay in the caches."
     print "`acc` sums doubles. A speed-up is the time of the fastest MPI in that row over librma's. `slow` was not"
     print "tried, since a smaller size took too long; `wrong` is wrong data; `failed` is a crash or a hang."
     for (w = 1; w <= list["wheres"]; w++) {
@@ -141,14 +142,15 @@ function print_probes(    c, column, o, ops, one, two) {
             if (one) print "| " column " | " ops[o] " | " figure(one) " | " figure(two) " | " figure(two / one) " |"
         }
     if (list["idle"]) {
-        print "\n## Computing beside an idle window\n\nThe other threads include the host MPI's. The loss of speed is against the"
-        print "same process before the library starts, and includes the machine's noise."
-        header("Through | CPU time of other threads | Their wake-ups a second | Loss of speed", 1)
+        print "\n## Computing beside an idle window\n\nShares of the wall time of a target that computes on its only core."
+        print "The other threads are the progress thread and those of the launcher's client and the host MPI. The time"
+        print "off the core also counts the machine's other processes."
+        header("Through | CPU time of other threads | Their wake-ups a second | Time off the core", 1)
     }
     for (c = 1; c <= list["idle"]; c++) {
         column = list["idle", c]
-        printf "| %s | %.3f%% | %.1f | %.2f%% |\n", column, probe(column, "idle_cpu"), probe(column, "idle_wakes"),
-               probe(column, "idle_slower")
+        printf "| %s | %.3f%% | %.1f | %.3f%% |\n", column, probe(column, "idle_cpu"), probe(column, "idle_wakes"),
+               probe(column, "idle_lost")
     }
     if (list["instructions"]) {
         print "\n## Instructions\n\nCounted by callgrind from the call's entry to its return, on another rank's mapped memory."
