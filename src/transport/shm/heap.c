@@ -31,17 +31,23 @@ static char *segment_base(const segment *part)
     return address_at(NULL, (int64_t)part->addresses.low);
 }
 
+/* A large block is aligned to its size, rounded down to a power of two; that costs only addresses. */
+static int64_t alignment_of(int64_t bytes)
+{
+    return INT64_C(1) << (63 - __builtin_clzll((uint64_t)max64(bytes, HEAP_ALIGNMENT_MAX)));
+}
+
 rma_status heap_map(int file, int64_t offset, int64_t length, char **address)
 {
-    size_t padded = (size_t)length + HEAP_ALIGNMENT_MAX;
+    size_t alignment = (size_t)alignment_of(length), padded = (size_t)length + alignment;
     char *room = mmap(NULL, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (room != MAP_FAILED) {
-        size_t before = -(uintptr_t)room & (HEAP_ALIGNMENT_MAX - 1);
+        size_t before = -(uintptr_t)room & (alignment - 1);
         char *base =
             mmap(room + before, (size_t)length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, offset);
         if (base != MAP_FAILED) {
             if (before) munmap(room, before);
-            munmap(base + length, HEAP_ALIGNMENT_MAX - before);
+            munmap(base + length, alignment - before);
             *address = base;
             return RMA_OK;
         }
@@ -170,9 +176,9 @@ static rma_status take_segment(heap *memory, int64_t bytes, void **block)
 rma_status heap_alloc(heap *memory, int64_t bytes, int64_t alignment, bool zeroed, void **block)
 {
     if (bytes < 0) return FAIL(RMA_ERR_COUNT, "cannot allocate %" PRId64 " bytes", bytes);
-    if (alignment < 0 || alignment > HEAP_ALIGNMENT_MAX || (alignment & (alignment - 1)))
-        return FAIL(RMA_ERR_ARG, "alignment %" PRId64 " is not a power of two up to %d", alignment,
-                    HEAP_ALIGNMENT_MAX);
+    if (alignment < 0 || alignment > alignment_of(bytes) || (alignment & (alignment - 1)))
+        return FAIL(RMA_ERR_ARG, "alignment %" PRId64 " is not a power of two up to %" PRId64, alignment,
+                    alignment_of(bytes));
     bool pooled = bytes <= POOLED_MAX;
     pthread_mutex_lock(&memory->lock);
     rma_status status = pooled ? take_pooled(memory, round_up(max64(bytes, 1), CACHE_LINE),
