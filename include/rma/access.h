@@ -10,7 +10,7 @@
  * one origin to one location apply in order. Puts and gets are neither atomic nor ordered.
  *
  * Only its owner knows the regions of a dynamic window, so a range error there surfaces at the next
- * flush, unlock or wait on the request.
+ * flush or unlock, or at the wait for the request of an operation that reads.
  */
 #ifndef RMA_ACCESS_H
 #define RMA_ACCESS_H

@@ -76,7 +76,7 @@ rma_status target_flush(target *to)
 {
     TRY(target_complete(to));
     if (!to->active) return RMA_OK;
-    rma_status status = reply_take_error(to->channel, to->id, to->rank);
+    rma_status status = reply_take_error(to->channel, to->id, to->rank, 0, UINT64_MAX);
     retire_if_idle(to);
     return status;
 }

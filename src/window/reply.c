@@ -51,30 +51,40 @@ static void error_drop(remote_error **link)
     free(error);
 }
 
-rma_status reply_take_error(channel *from, uint64_t window_id, int rank)
+rma_status reply_take_error(channel *from, uint64_t window_id, int rank, uint64_t first, uint64_t end)
 {
-    remote_error **link = error_find(from->conversation, window_id);
-    if (LIKELY(!*link)) return RMA_OK;
-    rma_status status = FAIL((*link)->status, "rank %d refused an operation: %s", rank, (*link)->text);
-    error_drop(link);
+    rma_status status = RMA_OK;
+    for (remote_error **link = &from->conversation->errors; *link;) {
+        const remote_error *error = *link;
+        if (error->window != window_id || error->position < first || error->position >= end) {
+            link = &(*link)->next;
+            continue;
+        }
+        if (status == RMA_OK)
+            status = FAIL(error->status, "rank %d refused an operation: %s", rank, error->text);
+        error_drop(link);
+    }
     return status;
 }
 
-static void error_receive(channel *from, const char *body, size_t bytes)
+/* A flush needs only the first error, but the request of each reading operation needs its own. */
+static void error_receive(channel *from, const char *body, size_t bytes, bool of_read)
 {
-    wire_place place;
-    if (bytes < sizeof place) return;
-    memcpy(&place, body, sizeof place);
-    remote_error **link = error_find(from->conversation, place.window);
-    if (*link) return;
-    if (!(*link = calloc(1, sizeof **link))) {
+    wire_error report;
+    if (bytes < sizeof report) return;
+    memcpy(&report, body, sizeof report);
+    if (!of_read && reply_has_error(from, report.window)) return;
+    remote_error *error = calloc(1, sizeof *error);
+    if (!error) {
         peer_fail(from->context, from->peer, "this process has no memory for its error report");
         return;
     }
-    (*link)->window = place.window;
-    (*link)->status = place.offset ? (rma_status)place.offset : RMA_ERR_TRANSPORT;
-    memcpy((*link)->text, body + sizeof place,
-           (size_t)min64((int64_t)(bytes - sizeof place), ERROR_TEXT - 1));
+    error->window = report.window;
+    error->position = report.position;
+    error->status = report.status ? (rma_status)report.status : RMA_ERR_TRANSPORT;
+    memcpy(error->text, body + sizeof report,
+           (size_t)min64((int64_t)(bytes - sizeof report), ERROR_TEXT - 1));
+    LL_APPEND(from->conversation->errors, error);
 }
 
 /* Returns whether the reply is complete. */
@@ -104,7 +114,8 @@ void reply_receive(channel *from, const record *head, const char *body)
     awaited *reply = from->conversation->awaited;
     while (reply && reply->id != read.id) reply = reply->next;
 
-    if (head->kind == WIRE_ERROR) error_receive(from, body + sizeof read, head->bytes - sizeof read);
+    if (head->kind == WIRE_ERROR)
+        error_receive(from, body + sizeof read, head->bytes - sizeof read, reply != NULL);
     if (reply &&
         (head->kind == WIRE_ERROR || answer_receive(reply, body + sizeof read, head->bytes - sizeof read)))
         reply_drop(from, reply);
@@ -116,7 +127,7 @@ void reply_forget(target *from)
     awaited *reply, *next;
     DL_FOREACH_SAFE (from->channel->conversation->awaited, reply, next)
         if (reply->target == from) reply_drop(from->channel, reply);
-    error_drop(error_find(from->channel->conversation, from->id));
+    for (remote_error **link; *(link = error_find(from->channel->conversation, from->id));) error_drop(link);
 }
 
 void conversation_destroy(channel *with)

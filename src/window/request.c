@@ -9,6 +9,7 @@ struct rma_request {
     uint64_t window;
     channel *channel;
     const endpoint *direct;
+    uint64_t first; /* where its records start on the channel */
     tickets goal;
 };
 
@@ -20,7 +21,8 @@ rma_status request_allocate(rma_request **request)
 
 void request_begin(rma_request *request, target *to)
 {
-    *request = (rma_request){to->handle->window->team, to->rank, to->id, to->channel, to->direct, to->local};
+    *request = (rma_request){to->handle->window->team, to->rank, to->id, to->channel, to->direct,
+                             to->latest_start,         to->local};
     request->team->references++;
     channel_ask(to->channel, to->local.message);
 }
@@ -37,7 +39,9 @@ static rma_status finish(rma_request **place, rma_status status)
     rma_context *context = request->team->context;
     /* A failure drops the results that were still to come, so completion proves nothing then. */
     if (status == RMA_OK) status = team_status(request->team);
-    if (status == RMA_OK) status = reply_take_error(request->channel, request->window, request->rank);
+    if (status == RMA_OK)
+        status = reply_take_error(request->channel, request->window, request->rank, request->first,
+                                  request->goal.message);
     team_release(request->team);
     free(request);
     *place = NULL;

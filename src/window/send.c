@@ -56,6 +56,7 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
         reply->position = piece.position;
         reply->end = piece.position + bytes;
     }
+    if (piece.position == 0) to->latest_start = out->written;
     char *at = channel_append(out, (record){(uint8_t)(WIRE_OPERATION + what->kind), (uint8_t)what->op,
                                             (uint8_t)what->type, form,
                                             (uint32_t)(header_bytes(what, whole) + (size_t)payload)});

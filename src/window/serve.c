@@ -58,12 +58,12 @@ static char *reply_begin(const request *in, uint8_t kind, size_t bytes)
 /* Reports the thread's latest error to the origin. */
 static bool refuse(const request *in, rma_status status)
 {
-    wire_place place = {in->place.window, status};
+    wire_error report = {in->place.window, in->from->served, status};
     size_t length = strlen(rma_last_error());
-    if (!channel_room(in->from, sizeof in->read + sizeof place + length)) return false;
-    char *body = reply_begin(in, WIRE_ERROR, sizeof place + length);
-    memcpy(body, &place, sizeof place);
-    memcpy(body + sizeof place, rma_last_error(), length);
+    if (!channel_room(in->from, sizeof in->read + sizeof report + length)) return false;
+    char *body = reply_begin(in, WIRE_ERROR, sizeof report + length);
+    memcpy(body, &report, sizeof report);
+    memcpy(body + sizeof report, rma_last_error(), length);
     return true;
 }
 

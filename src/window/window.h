@@ -56,8 +56,9 @@ typedef struct target {
     uint64_t id;      /* of the window, at the target, plus the handle's tag */
     channel *channel; /* NULL until first used */
     tickets remote, local;
-    bool reading;   /* `local` may be outstanding */
-    bool unflushed; /* direct puts need a flush of the endpoint */
+    uint64_t latest_start; /* of the latest operation's records on the channel */
+    bool reading;          /* `local` may be outstanding */
+    bool unflushed;        /* direct puts need a flush of the endpoint */
 
     key_state key_state;
     endpoint *direct;

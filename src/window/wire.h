@@ -17,7 +17,7 @@ enum {
     WIRE_KEY,                                       /* wire_place, wire_read; `op` is the transport */
 
     WIRE_ANSWER = RECORD_SERVICE_REPLY, /* wire_read, then data, nothing for a lock, or address and key */
-    WIRE_ERROR,                         /* wire_read, wire_place with the status, then text */
+    WIRE_ERROR,                         /* wire_read, wire_error, then text */
 };
 
 enum {
@@ -49,6 +49,12 @@ typedef struct wire_piece {
     int64_t position; /* in the stream of data */
 } wire_piece;
 
+typedef struct wire_error {
+    uint64_t window;
+    uint64_t position; /* of the refused record, among the channel's requests */
+    int64_t status;
+} wire_error;
+
 typedef enum awaited_kind { AWAIT_DATA, AWAIT_GRANT, AWAIT_KEY } awaited_kind;
 
 /* A reply that the origin expects. */
@@ -61,9 +67,9 @@ typedef struct awaited {
     struct awaited *prev, *next;
 } awaited;
 
-/* The first error that a target found in one handle's operations since the last flush. */
+/* An error that a target found in a handle's operations, until a flush or a request reports it. */
 typedef struct remote_error {
-    uint64_t window;
+    uint64_t window, position;
     rma_status status;
     char text[ERROR_TEXT];
     struct remote_error *next;
@@ -102,8 +108,9 @@ void reply_forget(target *from);
 
 bool reply_has_error(const channel *from, uint64_t window_id);
 
-/* Returns and forgets the error that `rank` found in one of its windows, if any. */
-rma_status reply_take_error(channel *from, uint64_t window_id, int rank);
+/* Forgets the errors that `rank` found in a window, in the requests from `first` up to `end` on the
+ * channel, and returns the earliest. */
+rma_status reply_take_error(channel *from, uint64_t window_id, int rank, uint64_t first, uint64_t end);
 
 /* service.receive() for requests. */
 bool serve_request(channel *from, const record *head, const char *body, int64_t *progress);
