@@ -105,7 +105,6 @@ void puts_and_gets_match_a_model(void **state)
     scribble(local, bytes);
     memcpy(local_model, local, bytes);
     for (int round = 0; round < 120; round++) {
-        origin->sleepy = target->sleepy = round >= 60;
         transport_block blocks[BLOCKS];
         size_t count = random_blocks(&exposed, local, blocks);
         bool put = random_below(2);
@@ -142,6 +141,27 @@ static void remap_and_transfer(size_t bytes, int rounds)
         assert_true(memcmp(local, exposed.memory, bytes) == 0);
     }
     munmap(local, bytes);
+    withdraw(&exposed);
+}
+
+void a_long_transfer_goes_on_while_its_origin_sleeps(void **state)
+{
+    (void)state;
+    enum { PIECES = 600, PIECE = 2048 };
+    exposure exposed = expose((size_t)2 * PIECES * PIECE, 1);
+    static char source[PIECE] = {[PIECE - 1] = 1};
+    static transport_block blocks[PIECES];
+    for (size_t i = 0; i < PIECES; i++)
+        blocks[i] = (transport_block){source, (uintptr_t)exposed.memory + 2 * i * PIECE, PIECE};
+    transfer(&exposed, false, &(transport_block){source, blocks[0].remote, 1}, 1);
+    origin->sleepy = target->sleepy = true;
+    TURN_UNTIL(origin->armed);
+    uint64_t ticket = 0;
+    assert_true(exposed.ops->put(exposed.to[0], blocks, PIECES, exposed.key[0], &ticket));
+    const volatile char *last = exposed.memory + (size_t)(2 * PIECES - 1) * PIECE - 1;
+    TURN_UNTIL(*last);
+    origin->sleepy = origin->armed = false;
+    flush(&exposed);
     withdraw(&exposed);
 }
 

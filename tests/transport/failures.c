@@ -156,3 +156,21 @@ void a_low_memlock_limit_names_its_cure(void **state)
     waitpid(other, &status, 0);
     assert_int_equal(status, 0);
 }
+
+/* Enough of them that the completion queue must grow. */
+void many_silent_peers_are_lost_and_harm_no_other(void **state)
+{
+    (void)state;
+    need_verbs();
+    const uint64_t last_id = 40;
+    transport *own = parent->transport;
+    TURN_UNTIL(station_send(parent, 1, STATION_HEADER, 0));
+    for (uint64_t id = 1; id <= last_id; id++) {
+        endpoint *to = NULL;
+        assert_int_equal(own->ops->connect(own, id, stations[2].transport->address, own->address_bytes, &to),
+                         RMA_OK);
+    }
+    TURN_UNTIL(parent->lost == last_id);
+    TURN_UNTIL(station_send(parent, 1, TRANSPORT_MESSAGE_MIN, 0));
+    TURN_UNTIL(child->received[0] == 2);
+}

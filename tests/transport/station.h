@@ -50,17 +50,19 @@ int64_t stations_deadline(void);
 size_t random_below(size_t bound);
 
 /* X(name): each runs between stations_open() and stations_close(). */
-#define STATION_TESTS(X)                         \
-    X(messages_arrive_whole_and_in_order)        \
-    X(a_busy_peer_blocks_nothing_and_bounds_use) \
-    X(deliver_may_connect_and_answer)            \
-    X(sleepers_are_woken_by_all_work)            \
-    X(a_reservation_outlasts_other_traffic)      \
-    X(puts_and_gets_match_a_model)               \
-    X(a_transfer_exceeds_the_largest_message)    \
-    X(memory_mapped_anew_is_not_stale)           \
-    X(atomics_return_what_a_model_does)          \
-    X(a_revoked_key_loses_the_peer)              \
+#define STATION_TESTS(X)                               \
+    X(messages_arrive_whole_and_in_order)              \
+    X(a_busy_peer_blocks_nothing_and_bounds_use)       \
+    X(deliver_may_connect_and_answer)                  \
+    X(sleepers_are_woken_by_all_work)                  \
+    X(a_reservation_outlasts_other_traffic)            \
+    X(puts_and_gets_match_a_model)                     \
+    X(a_long_transfer_goes_on_while_its_origin_sleeps) \
+    X(a_transfer_exceeds_the_largest_message)          \
+    X(memory_mapped_anew_is_not_stale)                 \
+    X(atomics_return_what_a_model_does)                \
+    X(a_revoked_key_loses_the_peer)                    \
+    X(many_silent_peers_are_lost_and_harm_no_other)    \
     X(no_signal_is_taken)
 /* These open their own. */
 #define BARE_TESTS(X)                   \

@@ -45,6 +45,16 @@ void verbs_watch(verbs_link *link)
     }
 }
 
+void verbs_watch_sends(verbs_link *link)
+{
+    verbs_transport *verbs = link_owner(link);
+    link->watched = link->signalled;
+    if (verbs->watching_sends) return;
+    verbs->watching_sends = true;
+    ibv_req_notify_cq(verbs->completions, 0);
+    verbs_tick_by(verbs, clock_ns()); /* for those that came before the request */
+}
+
 static void tick(verbs_transport *verbs, int64_t now)
 {
     const transport_host *host = verbs->host;
@@ -109,7 +119,10 @@ static bool verbs_arm(transport *self)
     struct ibv_cq *queue = NULL;
     void *unused = NULL;
     while (ibv_get_cq_event(verbs->channel, &queue, &unused) == 0) ibv_ack_cq_events(queue, 1);
-    ibv_req_notify_cq(verbs->completions, 0);
+    const verbs_link *link = verbs->watching_sends ? verbs->by_peer : NULL;
+    while (link && link->retired >= link->watched) link = link->by_peer.next;
+    verbs->watching_sends = link != NULL;
+    ibv_req_notify_cq(verbs->completions, !verbs->watching_sends);
     take_completions(verbs); /* which came before that request, and raise no event */
     return !verbs->taken && !(verbs->starved && verbs->spare);
 }

@@ -215,6 +215,7 @@ static bool submit(verbs_link *link, verbs_job *job, uint64_t *ticket)
     chain_begin(&chain, link);
     bool posted = !link->jobs && run(&chain, job);
     chain_post(&chain);
+    if (!posted || link->borrowed) verbs_watch_sends(link);
     if (LIKELY(posted)) {
         if (!job->awaited) *ticket = 0;
         return true;

@@ -73,6 +73,7 @@ void greeting_send(verbs_link *link)
         .sg_list = &content,
         .num_sge = 1,
         .opcode = IBV_WR_SEND,
+        .send_flags = IBV_SEND_SOLICITED,
         .wr.ud = {link->route, link->address.greeter, GREETING_KEY},
     };
     struct ibv_send_wr *refused = NULL;

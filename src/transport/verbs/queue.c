@@ -131,6 +131,7 @@ static struct ibv_send_wr *open_send(verbs_chain *chain, verbs_work **work)
 {
     struct ibv_send_wr *request = chain_open(chain, IBV_WR_SEND_WITH_IMM, work);
     chain->link->granted = chain->link->consumed;
+    request->send_flags = IBV_SEND_SOLICITED;
     request->imm_data = htobe32(chain->link->granted);
     return request;
 }
@@ -148,8 +149,8 @@ void queue_advance(verbs_link *link)
         struct ibv_send_wr *request = open_send(&chain, &work);
         request->sg_list[request->num_sge++] =
             (struct ibv_sge){(uintptr_t)message->data, message->bytes, message->key};
-        if (message->bytes <= verbs->inline_max) request->send_flags = IBV_SEND_INLINE;
-        verbs_buffer **keeper = request->send_flags ? &copied : &work->buffers;
+        if (message->bytes <= verbs->inline_max) request->send_flags |= IBV_SEND_INLINE;
+        verbs_buffer **keeper = request->send_flags & IBV_SEND_INLINE ? &copied : &work->buffers;
         message->next = *keeper;
         *keeper = message;
         link->sent++;
@@ -162,6 +163,8 @@ void queue_advance(verbs_link *link)
     if (link->jobs) jobs_advance(&chain);
     chain_post(&chain);
     buffers_give(verbs, copied, &link->message_buffers);
+    if (link->state == LINK_UP && (link->waiting || link->jobs || link->borrowed || owes_credit(link)))
+        verbs_watch_sends(link);
 }
 
 void queue_ping(verbs_link *link)
@@ -182,7 +185,9 @@ void *verbs_reserve(endpoint *to)
 {
     verbs_link *link = link_of(to);
     if (!link->reserved) link->reserved = buffer_take(link_owner(link), &link->message_buffers);
-    return link->reserved ? link->reserved->data : NULL;
+    if (LIKELY(link->reserved)) return link->reserved->data;
+    verbs_watch_sends(link);
+    return NULL;
 }
 
 void verbs_commit(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes)

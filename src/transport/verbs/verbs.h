@@ -101,6 +101,7 @@ typedef struct verbs_link {
 
     verbs_job *jobs, **jobs_end;
     unsigned job_count, bounce_buffers, borrowed;
+    uint64_t watched; /* requests whose completion must wake a sleeper */
     uint64_t tickets;
     bool unflushed;
     uint64_t flush_ticket;
@@ -141,8 +142,9 @@ typedef struct verbs_transport {
 
     int timer;
     int64_t tick_at, keepalive_at;
-    bool muted; /* while it opens and closes, the host hears nothing */
-    int taken;  /* completions that arm() came across */
+    bool watching_sends; /* their completions wake a sleeper too */
+    bool muted;          /* while it opens and closes, the host hears nothing */
+    int taken;           /* completions that arm() came across */
     struct ibv_wc done[VERBS_COMPLETIONS];
 } verbs_transport;
 
@@ -175,6 +177,9 @@ static inline verbs_transport *link_owner(const verbs_link *link)
 void verbs_tick_by(verbs_transport *verbs, int64_t when);
 /* The same by when this link next needs it. */
 void verbs_watch(verbs_link *link);
+/* Messages and errors always wake a sleeper. This makes the completion of a link's requests do so too,
+ * because more work hangs on it or it is far off; whoever needs a quick one polls for it. */
+void verbs_watch_sends(verbs_link *link);
 
 /* device.c */
 
