@@ -22,12 +22,15 @@ enum {
 static bool poll_round(rma_context *context)
 {
     bool worked = false;
+    context->roused = false;
     for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
         transport *open = context->transports[kind];
-        if (open) worked |= open->ops->poll(open);
+        if (!open || !open->ops->poll(open)) continue;
+        worked = true;
+        context->roused |= !open->quiet;
     }
     context->unsettled = context->service && context->service->poll(context);
-    if (context->pending) worked |= channels_advance(context);
+    if (context->pending && channels_advance(context)) worked = context->roused = true;
     context->unsettled |= context->pending != NULL;
     if (worked && context->sleepers) pthread_cond_broadcast(&context->worked);
     return worked;
@@ -52,7 +55,7 @@ bool context_poll(rma_context *context)
     }
     bool worked = poll_round(context);
     /* After work too, so that the thread learns of the polling and stands by. */
-    if (worked || context->unsettled) progress_soon(&context->thread);
+    if (context->roused || context->unsettled) progress_soon(&context->thread);
     return worked;
 }
 

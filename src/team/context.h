@@ -27,7 +27,8 @@ struct rma_context {
     int sleepers;
     unsigned polls;
     bool armed, leaving;
-    bool unsettled;                         /* work is left that no descriptor announces */
+    bool roused;    /* the latest round did work of a kind that wakes the progress thread */
+    bool unsettled; /* work is left that no descriptor announces */
     transport *transports[TRANSPORT_KINDS]; /* NULL until opened; shared memory always is */
     channel *channels;
     channel *pending; /* those with something to send or serve */

@@ -202,6 +202,10 @@ static int measure(void)
         if (!probe->packets) printf(", %.1f MiB/s", 1e6 / us);
         putchar('\n');
     }
+    /* The target sleeps meanwhile, as perftest's does. */
+    const volatile char *over = part + WINDOW - 1;
+    if (rank == 0) MUST(rma_put(win, 1, WINDOW - 1, "!", 1));
+    while (rank == 1 && !*over) nanosleep(&(struct timespec){0, 100000000}, NULL);
     return 0;
 }
 
