@@ -24,13 +24,18 @@ static ALWAYS_INLINE void copy_block(char *to, const char *from, int64_t length,
 }
 
 /* X(longest block, head, tail), in rising order. */
-#define LENGTH_CLASSES(X)                                                                               \
-    X(1, 1, 0)                                                                                          \
-    X(2, 2, 0)                                                                                          \
-    X(3, 2, 1)                                                                                          \
-    X(4, 4, 0)                                                                                          \
-    X(7, 4, 4) X(8, 8, 0) X(12, 8, 4) X(15, 8, 8) X(16, 16, 0) X(24, 16, 8) X(32, 16, 16) X(48, 32, 16) \
-        X(64, 48, 16) X(96, 64, 32) X(SHORT_MAX, 96, 32) X(INT64_MAX, 0, 0)
+#define LENGTH_CLASSES(X) \
+    X(1, 1, 0)            \
+    X(2, 2, 0)            \
+    X(3, 2, 1)            \
+    X(4, 4, 0)            \
+    X(7, 4, 4)            \
+    X(8, 8, 0)            \
+    X(12, 8, 4)           \
+    X(15, 8, 8)           \
+    X(16, 16, 0)          \
+    X(24, 16, 8)          \
+    X(32, 16, 16) X(48, 32, 16) X(64, 48, 16) X(96, 64, 32) X(SHORT_MAX, 96, 32) X(INT64_MAX, 0, 0)
 
 /* Where the head is the whole block, the length is a constant too. */
 #define CLASS_LENGTH(longest, head) ((longest) == (head) ? (head) : length)
