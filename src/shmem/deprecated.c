@@ -37,8 +37,8 @@ ROUTINE(void, udcflush_line, void *dest UNUSED) {}
 #define WAIT(N, T, A) \
     ROUTINE(void, N##_wait, T *ivar, T cmp_value) { pshmem_##N##_wait_until(ivar, SHMEM_CMP_NE, cmp_value); }
 
-SHMEM_OLD_WORDS_(STANDARD, )
-SHMEM_OLD_WORDS_(EXTENDED, )
+SHMEM_AMO_TYPES_(STANDARD, )
+SHMEM_AMO_TYPES_(EXTENDED, )
 SHMEM_FLOATS_(EXTENDED, )
 SHMEM_AMO_TYPES_(WAIT, )
 SHMEM_SHORTS_(WAIT, )

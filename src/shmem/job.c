@@ -24,6 +24,7 @@ static segment notices;
 static atomic_bool leaving;
 static pid_t process; /* that started the library, as opposed to its children */
 static int thread_level;
+static int my_number, pe_count; /* kept after the end, since programs use them in their last words */
 
 static notice *my_notice(void)
 {
@@ -193,8 +194,8 @@ static bool open_segments(int size)
                   "make the global and static variables symmetric"))
         return false;
     segment_adopt(&job.data, win, variables, data_bytes);
-    options.alignment = LARGEST_ALIGNMENT;
     size_t heap_bytes = (agreed.heap_bytes + PAGE - 1) / PAGE * PAGE;
+    options.alignment = (int64_t)heap_alignment(heap_bytes);
     if (!succeeds(segment_allocate(&job.heap, job.world, heap_bytes, &options),
                   "make a symmetric heap of SHMEM_SYMMETRIC_SIZE bytes"))
         return false;
@@ -237,6 +238,8 @@ ROUTINE(int, init_thread, int requested, int *provided)
         if (!process && on_exit(at_exit, NULL) != 0) job_fail("out of memory");
         process = getpid();
         thread_level = requested;
+        my_number = job.me;
+        pe_count = size;
         job_debug("symmetric heap: %zu bytes at %p; variables: %zu bytes at %p", job.heap.bytes,
                   (void *)job.heap.base, job.data.bytes, (void *)job.data.base);
     }
@@ -266,14 +269,14 @@ ROUTINE(void, query_thread, int *provided)
 
 ROUTINE(int, my_pe, void)
 {
-    job_require_running();
-    return job.me;
+    if (!pe_count) job_require_running();
+    return my_number;
 }
 
 ROUTINE(int, n_pes, void)
 {
-    job_require_running();
-    return job.size;
+    if (!pe_count) job_require_running();
+    return pe_count;
 }
 
 ROUTINE(void, info_get_version, int *major, int *minor)

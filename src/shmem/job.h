@@ -30,7 +30,7 @@
         BODY;                                                 \
     }
 
-enum { CACHE_LINE = 64, LARGEST_ALIGNMENT = 2 << 20 };
+enum { CACHE_LINE = 64 };
 
 /* A window, as this PE sees it. */
 typedef struct segment {
@@ -100,6 +100,13 @@ static inline size_t bytes_of(size_t count, size_t size)
     if (UNLIKELY(__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX))
         job_fail("%zu elements of %zu bytes are more than memory can hold", count, size);
     return bytes;
+}
+
+/* Every PE's heap starts at a multiple of its size rounded down to a power of two, so no block can ask for
+ * more. */
+static inline size_t heap_alignment(size_t heap_bytes)
+{
+    return (size_t)1 << (63 - __builtin_clzl(heap_bytes));
 }
 
 static inline bool segment_holds(const segment *in, const void *address, size_t bytes)

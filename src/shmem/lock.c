@@ -52,7 +52,7 @@ ROUTINE(int, test_lock, long *lock)
 {
     place tail = tail_of(place_of_state(lock, sizeof *lock));
     if (!update_compare_swap(&tail, HALF, 0, my_name())) return 0;
-    rma_progress(job.context); /* the holder may be waiting for this PE */
+    watch_idle();
     return 1;
 }
 

@@ -47,8 +47,8 @@ static char *take(size_t size, size_t alignment)
 {
     job_require_running();
     int64_t offset;
-    if (alignment > LARGEST_ALIGNMENT) {
-        job_debug("the symmetric heap aligns to at most %d bytes, not %zu", LARGEST_ALIGNMENT, alignment);
+    if (alignment > heap_alignment(job.heap.bytes)) {
+        job_debug("the alignment %zu is above the size of the symmetric heap", alignment);
         return NULL;
     }
     if (size >= CACHE_LINE && alignment < CACHE_LINE && !(alignment & (alignment - 1)) &&

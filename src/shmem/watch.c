@@ -108,12 +108,16 @@ static __attribute__((noinline)) size_t wait_for(bool (*over)(void *), watch *on
     return on->result;
 }
 
-/* A loop of tests is a wait, so it serves peers and lets other PEs have the core. */
-static __attribute__((noinline)) size_t test_for(bool (*over)(void *), watch *on)
+void watch_idle(void)
 {
     static _Thread_local unsigned failures;
+    if (!rma_progress(job.context) && ++failures % FAILURES_PER_YIELD == 0) sched_yield();
+}
+
+static __attribute__((noinline)) size_t test_for(bool (*over)(void *), watch *on)
+{
     check(on);
-    if (!over(on) && !rma_progress(job.context) && ++failures % FAILURES_PER_YIELD == 0) sched_yield();
+    if (!over(on)) watch_idle();
     return on->result;
 }
 

@@ -8,6 +8,9 @@
  * wait on a direct segment first looks this many times. */
 enum { WATCH_LOOKS = 512 };
 
+/* For a test that fails. A loop of tests is a wait, so it serves peers and lets other PEs have the core. */
+void watch_idle(void);
+
 /* Waits on an unsigned word of 4 or 8 bytes, and returns what it saw. */
 uint64_t watch_word(const void *word, size_t size, int cmp, uint64_t value);
 

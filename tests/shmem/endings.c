@@ -75,6 +75,6 @@ int main(int argc, char **argv)
     shmem_quiet();
     shmem_finalize();
     WHEN("late") shmem_barrier_all();
-    printf("finished with %d profiled\n", profiled);
+    printf("PE %d of %d finished with %d profiled\n", shmem_my_pe(), shmem_n_pes(), profiled);
     return 0;
 }

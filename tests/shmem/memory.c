@@ -46,6 +46,10 @@ static void a_full_heap_gives_null(void)
     size_t bytes = (size_t)1 << 40;
     char *block;
     while (!(block = shmem_malloc(bytes))) bytes /= 2;
+    shmem_free(block);
+    CHECK((block = shmem_align(bytes / 2, bytes / 2)) && (uintptr_t)block % (bytes / 2) == 0);
+    shmem_free(block);
+    CHECK((block = shmem_malloc(bytes)));
     *block = 42;
     CHECK(!shmem_malloc(bytes) && !shmem_realloc(block, 2 * bytes) && *block == 42);
     CHECK(shmem_realloc(block, bytes + 64) == block); /* there is no room for a copy */
