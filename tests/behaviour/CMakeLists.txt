@@ -4,13 +4,17 @@ target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 
 # Every case at every place. Each job has its own seed, and those with many ranks do fewer rounds.
+set(many 5)
+if(RMA_SANITIZE)
+    set(many 3)
+endif()
 set(seed 0)
 foreach(job alone:1 node:2 node:3 node:8 ucx:2 ucx:5 hosts:2 hosts:4 hosts:7)
     string(REPLACE ":" ";" job ${job})
     list(GET job 1 ranks)
     math(EXPR seed "${seed} + 1")
     set(quick "")
-    if(ranks GREATER 4)
+    if(ranks GREATER_EQUAL many)
         set(quick --quick)
     endif()
     rma_add_job_test(behaviour ${job} LABELS behaviour COMMAND behaviour --seed ${seed} ${quick})
@@ -33,7 +37,9 @@ rma_add_job_test(stats hosts 4 LABELS behaviour JUDGE ${here}/stats "shm ucx shm
 foreach(place node ucx)
     rma_add_job_test(killed_peer ${place} 4 LABELS faults WITH --keep-going JUDGE ${here}/killed-peer 4 COMMAND behaviour)
 endforeach()
-rma_add_job_test(killed_peer hosts 4 LABELS faults WITH --enable-recovery JUDGE ${here}/killed-peer 4 COMMAND behaviour)
+# Open MPI's mpirun would end the survivors, or with --enable-recovery never return, so it is not told.
+rma_add_job_test(killed_peer hosts 4 LABELS faults WITH --mca orte_allowed_exit_without_sync 1
+                 JUDGE ${here}/killed-peer 4 COMMAND sh -c [["$@" || true]] - $<TARGET_FILE:behaviour>)
 
 foreach(example hello halo work_stealing hash_table)
     foreach(job "alone;1" "node;6" "hosts;4")

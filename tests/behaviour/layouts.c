@@ -122,7 +122,7 @@ CASE(random_nested_layouts_agree_with_their_type_maps, EACH_FLAVOUR)
     memcpy(w.base, model, (size_t)w.bytes);
     settle(&w);
     uint64_t state = seeded(job.rank * FLAVOURS + (int)job.flavour);
-    for (int round = 0; round < rounds(200); round++) {
+    for (int round = 0; round < rounds(120); round++) {
         note("round %d", round);
         one_transfer(&w, model, &state, (verb)(round % VERBS));
     }

@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <linux/capability.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -248,6 +249,9 @@ static bool run(const test_case *c)
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
+    /* Faulting fresh pages in for each case's buffers would take longer than the cases. */
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
     give_up_tracing();
     parse(argc, argv);
     signal(SIGALRM, report_stuck);
