@@ -23,7 +23,7 @@ struct access {
     MPI_Aint displacement;
     int64_t count;
     MPI_Datatype type;
-    int op; /* rma_op, or OP_INVALID */
+    rma_op op; /* or OP_INVALID */
 };
 
 static ALWAYS_INLINE bool reads_origin(const struct access *a)
@@ -227,7 +227,7 @@ static ALWAYS_INLINE int locate_element(const struct window *window, int rank, M
 }
 
 static ALWAYS_INLINE int fetch_and_op(const struct window *window, const void *operand, void *result,
-                                      MPI_Datatype type, int rank, MPI_Aint displacement, int op)
+                                      MPI_Datatype type, int rank, MPI_Aint displacement, rma_op op)
 {
     int64_t offset = 0;
     rma_type element = RMA_TYPE_MIXED;

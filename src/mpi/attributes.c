@@ -120,8 +120,8 @@ static int call_delete(MPI_Win win, struct attribute *attribute)
     if (keyval->fortran)
         keyval->fortran(&number, &key, &value, &state, &code);
     else if (keyval->c && keyval->proxy)
-        code = keyval->proxy((void (*)(void))keyval->c, number, key, attribute->language, attribute->value,
-                             keyval->state);
+        code = keyval->proxy((void (*)(void))keyval->c, number, key, (int)attribute->language,
+                             attribute->value, keyval->state);
     else if (keyval->c)
         code = keyval->c(win, key, value_for(attribute, LANGUAGE_C), keyval->state);
     return code == MPI_SUCCESS ? code : FAIL(code, "the delete callback of key %d returned %d", key, code);

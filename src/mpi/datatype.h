@@ -68,10 +68,10 @@ int datatype_describe_f90(MPI_Datatype type, int combiner, const int64_t *argume
 int datatype_describe_pair(MPI_Datatype type, rma_type value, rma_type index,
                            struct description *description);
 
-enum { OP_INVALID = -1 };
+#define OP_INVALID ((rma_op)-1)
 
 /* The engine's op, or OP_INVALID. The common ones come first. */
-static ALWAYS_INLINE int datatype_op(MPI_Op op)
+static ALWAYS_INLINE rma_op datatype_op(MPI_Op op)
 {
 #define MATCH_OP(name) op == MPI_##name ? RMA_##name:
     // clang-format off

@@ -19,6 +19,17 @@ static ALWAYS_INLINE bool has_locks(const struct window *window)
     return atomic_load_explicit(&window->locks, memory_order_relaxed) != 0;
 }
 
+/* An atomic addition costs as much as the lock itself, so only programs with threads pay for one. */
+static ALWAYS_INLINE void count_locks(struct window *window, int change)
+{
+    atomic_int *locks = &window->locks;
+    if (window->threaded)
+        atomic_fetch_add_explicit(locks, change, memory_order_relaxed);
+    else
+        atomic_store_explicit(locks, atomic_load_explicit(locks, memory_order_relaxed) + change,
+                              memory_order_relaxed);
+}
+
 static ALWAYS_INLINE int check_asserts(int asserts, int allowed)
 {
     return LIKELY(!(asserts & ~allowed))
@@ -65,6 +76,22 @@ WINDOW_CALL(Win_fence, (int asserts, MPI_Win win), fence(window, asserts))
 
 /* Passive epochs. Under MPI_MODE_NOCHECK nobody competes, so no lock is taken and the unlock is a flush. */
 
+/* A program may poll a window until a peer answers, while that peer awaits the rest of a message from it.
+ * On mapped memory nothing waits in such a loop, so a completion call now and then lets the host run. */
+static ALWAYS_INLINE void give_host_a_turn(void)
+{
+    enum { CALLS_PER_TURN = 1024 };
+    static _Thread_local unsigned calls __attribute__((tls_model("initial-exec")));
+    if (UNLIKELY(++calls % CALLS_PER_TURN == 0)) lifetime_progress_host(NULL);
+}
+
+static ALWAYS_INLINE int complete_passive(rma_status status)
+{
+    TRY(error_from_engine(status));
+    give_host_a_turn();
+    return MPI_SUCCESS;
+}
+
 static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
@@ -75,12 +102,14 @@ static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int ass
     TRY(check_no_window_epoch(window));
     if (window_target(window, rank) != TARGET_CLOSED)
         return FAIL(MPI_ERR_RMA_SYNC, "rank %d is locked already", rank);
-    if (!asserts)
+    if (asserts)
+        atomic_thread_fence(memory_order_seq_cst);
+    else
         TRY(error_from_engine(
             rma_lock(window->engine, rank, type == MPI_LOCK_SHARED ? RMA_LOCK_SHARED : RMA_LOCK_EXCLUSIVE)));
     if (window_epoch(window) == EPOCH_FENCE) set_epoch(window, EPOCH_NONE);
     set_target(window, rank, asserts ? TARGET_LOCKED_UNCHECKED : TARGET_LOCKED);
-    window->locks++; /* also the memory fence of an unchecked lock */
+    count_locks(window, 1);
     return MPI_SUCCESS;
 }
 
@@ -91,9 +120,9 @@ static ALWAYS_INLINE int unlock(struct window *window, int rank)
     enum target target = window_target(window, rank);
     if (target < TARGET_LOCKED) return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked by MPI_Win_lock", rank);
     set_target(window, rank, TARGET_CLOSED);
-    atomic_fetch_sub_explicit(&window->locks, 1, memory_order_relaxed);
-    return error_from_engine(target == TARGET_LOCKED ? rma_unlock(window->engine, rank)
-                                                     : rma_flush(window->engine, rank));
+    count_locks(window, -1);
+    return complete_passive(target == TARGET_LOCKED ? rma_unlock(window->engine, rank)
+                                                    : rma_flush(window->engine, rank));
 }
 
 static int lock_all(struct window *window, int asserts)
@@ -113,8 +142,8 @@ static int unlock_all(struct window *window)
     enum epoch epoch = window_epoch(window);
     if (epoch < EPOCH_LOCK_ALL) return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
     set_epoch(window, EPOCH_NONE);
-    return error_from_engine(epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine)
-                                                     : rma_flush_all(window->engine));
+    return complete_passive(epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine)
+                                                    : rma_flush_all(window->engine));
 }
 
 static ALWAYS_INLINE int flush(const struct window *window, int rank,
@@ -124,20 +153,21 @@ static ALWAYS_INLINE int flush(const struct window *window, int rank,
         return rank == MPI_PROC_NULL ? MPI_SUCCESS : window_check_rank(window, rank);
     if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && window_target(window, rank) < TARGET_LOCKED)
         return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked", rank);
-    return error_from_engine(engine_flush(window->engine, rank));
+    return complete_passive(engine_flush(window->engine, rank));
 }
 
 static ALWAYS_INLINE int flush_all(const struct window *window, rma_status (*engine_flush)(rma_win *))
 {
     if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && !has_locks(window))
         return FAIL(MPI_ERR_RMA_SYNC, "no rank is locked");
-    return error_from_engine(engine_flush(window->engine));
+    return complete_passive(engine_flush(window->engine));
 }
 
 /* Programs spin on their own memory around this call, so it serves peers as any wait would. */
 static int sync_memory(void)
 {
     if (lifetime_is_polled()) rma_progress(lifetime_context);
+    give_host_a_turn();
     atomic_thread_fence(memory_order_seq_cst);
     return MPI_SUCCESS;
 }

@@ -24,7 +24,7 @@ enum { ARE_FATAL, ABORT, RETURN, PREDEFINED };
 static struct handler predefined[PREDEFINED];
 static struct handler *created;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local char details[400];
+static _Thread_local char details[256];
 
 void error_note(const char *format, ...)
 {

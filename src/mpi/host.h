@@ -33,7 +33,7 @@
 /* What every host has. */
 // clang-format off
 #define HOST_CALLS(X)                                                                                       \
-    X(Abort) X(Allgather) X(Comm_call_errhandler) X(Comm_create_keyval)                                     \
+    X(Abort) X(Allgather) X(Comm_call_errhandler) X(Comm_create_keyval) X(Query_thread)                     \
     X(Comm_get_attr) X(Comm_get_errhandler) X(Comm_group) X(Comm_rank) X(Comm_set_attr) X(Comm_size)        \
     X(Comm_test_inter) X(Errhandler_free) X(Error_string) X(Finalize) X(Finalized) X(Grequest_complete)     \
     X(Grequest_start) X(Group_free) X(Group_range_incl) X(Group_size) X(Group_translate_ranks)              \

@@ -55,6 +55,14 @@ void lifetime_poll_from_host(void)
         host.PMPIX_Async_start(poll_from_mpich, NULL, MPICH_STREAM_NULL);
 }
 
+/* A communicator does not tell which session, and so which level, it belongs to. */
+bool lifetime_is_threaded(void)
+{
+    int level = MPI_THREAD_MULTIPLE;
+    if (!sessions && host_has_world()) host.Query_thread(&level);
+    return level == MPI_THREAD_MULTIPLE;
+}
+
 static int start(void)
 {
     rma_context_options options = RMA_CONTEXT_OPTIONS_INIT;

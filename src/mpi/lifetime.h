@@ -12,6 +12,9 @@ INTERNAL rma_context *lifetime_context;
 /* The team of a communicator, made on first need. Collective. */
 int lifetime_team(MPI_Comm comm, rma_team **team);
 
+/* Whether threads may be in MPI at the same time. */
+bool lifetime_is_threaded(void);
+
 /* The engine's wait hook: a rank that waits here may owe a peer the rest of a message. */
 void lifetime_progress_host(void *unused);
 

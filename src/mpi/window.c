@@ -183,6 +183,7 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
 
     window->rank = rma_team_rank(team);
     window->unit = plan->unit;
+    window->threaded = lifetime_is_threaded();
     window->attribute.size = plan->size;
     window->attribute.unit = plan->unit > INT32_MAX ? MPI_UNDEFINED : (int)plan->unit;
     window->attribute.flavour = plan->flavour;
@@ -245,14 +246,15 @@ WINDOW_CALL(Win_attach, (MPI_Win win, void *base, MPI_Aint size), attach(window,
 WINDOW_CALL(Win_detach, (MPI_Win win, const void *base),
             error_from_engine(rma_win_detach(window->engine, base)))
 
-/* A part that is not mapped has size 0. */
+/* A part that is not mapped has size 0. An empty part has an address only among adjacent ones. */
 static int64_t mapped_part(const struct window *window, int rank, void **base)
 {
     int64_t size = 0;
     if (rma_win_pointer(window->engine, rank, base) == RMA_OK)
         (void)rma_win_size(window->engine, rank, &size);
-    else
-        *base = NULL;
+    bool adjacent =
+        window->attribute.flavour == MPI_WIN_FLAVOR_SHARED && !window->hints.value[HINT_NONCONTIG];
+    if (size == 0 && !adjacent) *base = NULL;
     return size;
 }
 
@@ -304,17 +306,25 @@ static int set_name(struct window *window, const char *name)
     return MPI_SUCCESS;
 }
 
-static int get_name(const struct window *window, char *name, int *length)
+static int get_name(const char *text, char *name, int *length)
 {
     if (!name || !length) return FAIL(MPI_ERR_ARG, "an output argument is NULL");
-    *length = (int)strlen(window->name);
-    memcpy(name, window->name, (size_t)*length + 1);
+    *length = (int)strlen(text);
+    memcpy(name, text, (size_t)*length + 1);
     return MPI_SUCCESS;
+}
+
+/* Since MPI 4.1 the null handle has a name too. */
+EXPORT(int, Win_get_name, (MPI_Win win, char *name, int *length))
+{
+    host_bind();
+    if (win == MPI_WIN_NULL)
+        return error_raise_without_object("MPI_Win_get_name", get_name("MPI_WIN_NULL", name, length));
+    WINDOW_BODY("MPI_Win_get_name", get_name(window->name, name, length));
 }
 
 WINDOW_CALL(Win_get_group, (MPI_Win win, MPI_Group *group), get_group(window, group))
 WINDOW_CALL(Win_set_name, (MPI_Win win, const char *name), set_name(window, name))
-WINDOW_CALL(Win_get_name, (MPI_Win win, char *name, int *length), get_name(window, name, length))
 WINDOW_CALL(Win_set_info, (MPI_Win win, MPI_Info info), hints_change(&window->hints, info))
 WINDOW_CALL(Win_get_info, (MPI_Win win, MPI_Info *info), hints_report(&window->hints, info))
 

@@ -25,6 +25,7 @@ struct window {
     rma_win *engine;
     unsigned ranks;
     _Atomic unsigned char epoch; /* enum epoch */
+    bool threaded;               /* threads may call at the same time */
     MPI_Aint unit;
     MPI_Aint *units;  /* each rank's, if they differ */
     atomic_int locks; /* targets under MPI_Win_lock */

@@ -175,7 +175,7 @@ static void combine(const struct window *w, MPI_Datatype type, const char *name,
 /* Each tells its format from the others of its size. */
 #define WHOLE(C, type) EXPECT(C, type, MPI_MAX, -1, 1, (C)-1 > 0 ? -1 : 1) EXPECT(C, type, MPI_SUM, -1, 3, 2)
 #define REAL(C, type) EXPECT(C, type, MPI_SUM, 1.5, 0.25, 1.75)
-#define COMPLEX(C, type) EXPECT(C, type, MPI_PROD, CMPLX(1, 2), CMPLX(3, 4), CMPLX(-5, 10))
+#define COMPLEX(C, type) EXPECT(C, type, MPI_PROD, 1 + 2 * I, 3 + 4 * I, -5 + 10 * I)
 #define LOGICAL(C, type) EXPECT(C, type, MPI_LXOR, 0, 1, 1) EXPECT(C, type, MPI_LAND, 1, 0, 0)
 #define PAIR(Value, Index, type)                             \
     if ((type) != MPI_DATATYPE_NULL) {                       \

@@ -147,8 +147,26 @@ TEST(dynamic_accesses_span_regions_and_follow_a_new_attach)
     window_close(&w);
 }
 
-/* The receiver gets to the fence only if the sender, waiting in it, serves the host's rendezvous. */
-TEST(waits_keep_the_hosts_messages_moving)
+static void wait_in_a_fence(const struct window *w)
+{
+    MPI_Win_fence(0, w->win);
+}
+
+static void poll_a_counter(const struct window *w)
+{
+    int arrived = 0;
+    MPI_Win_lock_all(0, w->win);
+    MPI_Accumulate(&(int){1}, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, w->win);
+    MPI_Win_flush(0, w->win);
+    while (arrived < ranks) {
+        MPI_Fetch_and_op(NULL, &arrived, MPI_INT, 0, 0, MPI_NO_OP, w->win);
+        MPI_Win_flush(0, w->win);
+    }
+    MPI_Win_unlock_all(w->win);
+}
+
+/* The receiver gets to the meeting only if the sender, who is there already, serves the host's rendezvous. */
+static void meet_during_a_message(void (*meet)(const struct window *))
 {
     static char message[1 << 22];
     struct window w = window_open(ALLOCATE, 8);
@@ -159,11 +177,17 @@ TEST(waits_keep_the_hosts_messages_moving)
     message[sizeof message - 128] = (char)(rank == 0);
     if (rank == 0) MPI_Isend(message, 1, strided, 1, 2, MPI_COMM_WORLD, &request);
     if (rank == 1) MPI_Recv(message, 1, strided, 0, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    MPI_Win_fence(0, w.win);
+    meet(&w);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK_EQUAL(message[sizeof message - 128], rank < 2);
     MPI_Type_free(&strided);
     window_close(&w);
+}
+
+TEST(waits_and_polling_loops_keep_the_hosts_messages_moving)
+{
+    meet_during_a_message(wait_in_a_fence);
+    meet_during_a_message(poll_a_counter);
 }
 
 enum { THREADS = 3, UPDATES = 40 };

@@ -130,6 +130,8 @@ TEST(names_are_kept_and_cut_to_fit)
     MPI_Win_get_name(w.win, name, &length);
     CHECK_EQUAL(length, MPI_MAX_OBJECT_NAME - 1);
     window_close(&w);
+    MPI_Win_get_name(MPI_WIN_NULL, name, &length);
+    CHECK(strcmp(name, "MPI_WIN_NULL") == 0);
 }
 
 #ifdef MPI_ABI
@@ -194,6 +196,21 @@ TEST(shared_windows_are_adjacent_and_proc_null_finds_the_first_memory)
     for (int member = empty; member < members; member++) CHECK_EQUAL(first[3 * (member - empty) + 2], member);
     MPI_Win_free(&win);
     MPI_Comm_free(&node);
+}
+
+TEST(an_empty_part_that_stands_alone_has_no_address)
+{
+    MPI_Info info = info_of((const char *[]){"alloc_shared_noncontig", "true", NULL});
+    MPI_Win win;
+    MPI_Aint size = -1;
+    void *base = NULL;
+    int unit = 0;
+    MPI_Win_allocate_shared(0, 1, info, MPI_COMM_SELF, &base, &win);
+    MPI_Info_free(&info);
+    check_info(win, "alloc_shared_noncontig", "true");
+    MPI_Win_shared_query(win, 0, &size, &unit, &base);
+    CHECK(size == 0 && base == NULL);
+    MPI_Win_free(&win);
 }
 
 TEST(any_mapped_window_can_be_queried)

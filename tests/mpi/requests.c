@@ -136,8 +136,6 @@ TEST(an_error_at_the_target_comes_back_with_the_request)
     MPI_Rget(&got[1], 1, MPI_INT, next, w.there + 4, 1, MPI_INT, w.win, &requests[1]);
     CHECK_CLASS(MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPI_ERR_RMA_RANGE);
     MPI_Rget(&got[0], 1, MPI_INT, next, w.there, 1, MPI_INT, w.win, &requests[0]);
-    MPI_Win_flush(next, w.win);
-    for (int done = 0; !done;) MPI_Request_get_status(requests[0], &done, MPI_STATUS_IGNORE);
     MPI_Rget(&got[1], 1, MPI_INT, next, w.there + 4, 1, MPI_INT, w.win, &requests[1]);
     CHECK_CLASS(MPI_Waitall(2, requests, statuses), MPI_ERR_IN_STATUS);
     CHECK_CLASS(statuses[0].MPI_ERROR, MPI_SUCCESS);
