@@ -108,8 +108,8 @@ static int do_not_copy(MPI_Comm comm, int key, void *state, void *team, void *co
 
 static int release_team(MPI_Comm comm, int key, void *team, void *state)
 {
-    (void)comm, (void)key, (void)state;
-    rma_team_free(team);
+    (void)comm, (void)state;
+    if (key == team_key) rma_team_free(team); /* else it went with an earlier session's context */
     return MPI_SUCCESS;
 }
 
