@@ -19,6 +19,12 @@ check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries RMA_CAN_ALIGN_BRANCHE
 if(RMA_CAN_ALIGN_BRANCHES)
     add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wa,-mbranches-within-32B-boundaries>)
 endif()
+# GCC clears a struct of a hundred bytes with `rep stos`, which costs as much as a whole small put.
+set(clear_with_stores -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+check_c_compiler_flag(${clear_with_stores} RMA_CAN_CLEAR_WITH_STORES)
+if(RMA_CAN_CLEAR_WITH_STORES)
+    add_compile_options($<$<COMPILE_LANGUAGE:C>:${clear_with_stores}>)
+endif()
 
 if(RMA_SANITIZE)
     add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${RMA_SANITIZE} -fno-sanitize-recover=all)

@@ -11,6 +11,14 @@ typedef struct backoff {
     int64_t waited;
 } backoff;
 
+enum { BACKOFF_SPIN_NS = 3000 /* a few round trips through shared memory */ };
+
+/* Whether the spinning is over. */
+static inline bool backoff_yields(const backoff *pace)
+{
+    return pace->waited >= BACKOFF_SPIN_NS;
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

@@ -20,6 +20,7 @@ void channel_schedule(channel *to)
     if (to->scheduled) return;
     to->scheduled = true;
     LL_PREPEND2(to->context->pending, to, next_pending);
+    atomic_store_explicit(&to->context->eventful, true, memory_order_relaxed);
 }
 
 rma_status channel_open(rma_context *context, peer *other, channel **opened)
@@ -30,6 +31,7 @@ rma_status channel_open(rma_context *context, peer *other, channel **opened)
         channel *made = malloc(sizeof *made);
         if (!made) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a channel");
         *made = (channel){.context = context, .peer = other, .endpoint = reached};
+        made->capacity = (reached->transport->message_max & ~(size_t)7) - sizeof(record);
         LL_PREPEND(context->channels, made);
         other->channel = made;
     }
@@ -37,7 +39,7 @@ rma_status channel_open(rma_context *context, peer *other, channel **opened)
     return RMA_OK;
 }
 
-static void commit(channel *to, size_t bytes, const void *tail, size_t tail_bytes)
+static inline void commit(channel *to, size_t bytes, const void *tail, size_t tail_bytes)
 {
     /* Asking early keeps the credit coming while a long transfer is still being written. */
     bool asking = to->asking || to->written - to->asked >= (uint64_t)to->context->settings.flow_window / 4;
@@ -60,26 +62,18 @@ void channel_send_tail(channel *to, const char *place, const void *tail, size_t 
     commit(to, (size_t)(place - to->batch), tail, bytes);
 }
 
-size_t channel_room(channel *to, size_t least)
+size_t channel_open_batch(channel *to)
 {
-    const transport *carrier = to->endpoint->transport;
-    size_t most = (carrier->message_max & ~(size_t)7) - sizeof(record);
-    if (to->batch && to->used + least <= most) return most - to->used;
     channel_send(to);
     channel_schedule(to);
-    to->batch = carrier->ops->reserve(to->endpoint);
+    to->batch = to->endpoint->transport->ops->reserve(to->endpoint);
     to->used = sizeof(batch_header);
-    return to->batch ? most - to->used : 0;
+    return to->batch ? to->capacity - to->used : 0;
 }
 
 rma_status channel_admit(channel *to, waiter *wait, size_t least, size_t *room)
 {
-    rma_context *context = to->context;
-    while ((to->writer && to->writer != wait) ||
-           to->written - to->acknowledged >= (uint64_t)context->settings.flow_window ||
-           to->peer->state != PEER_PRESENT || !(*room = channel_room(to, least)))
-        TRY(wait_turn(wait));
-    progress_soon(&context->thread);
+    while (!(*room = channel_try_admit(to, wait, least))) TRY(wait_turn(wait));
     return RMA_OK;
 }
 
@@ -110,7 +104,7 @@ void backlog_free(backlog *list)
     DL_FOREACH_SAFE (list, entry, next) free(entry);
 }
 
-static bool dispatch(channel *from, const record *head, const char *body, int64_t *progress)
+static NOINLINE bool take_own(channel *from, const record *head, const char *body)
 {
     rma_context *context = from->context;
     uint64_t id;
@@ -128,8 +122,15 @@ static bool dispatch(channel *from, const record *head, const char *body, int64_
         memcpy(&id, body, sizeof id);
         if (id != context->host.self) peer_lost(context, id, "another process reports its loss");
         return true;
-    default: return !context->service || context->service->receive(from, head, body, progress);
+    default: return true;
     }
+}
+
+static ALWAYS_INLINE bool dispatch(channel *from, const record *head, const char *body, int64_t *progress)
+{
+    const service *above = from->context->service;
+    bool is_own = head->kind < RECORD_SERVICE || head->kind == RECORD_DEATH;
+    return is_own || !above ? take_own(from, head, body) : above->receive(from, head, body, progress);
 }
 
 static void take_request(channel *from, const record *head, const char *body)
@@ -156,9 +157,9 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
     if (bytes < sizeof header) return;
     memcpy(&header, message, sizeof header);
     peer *sender = peer_find(context, header.source);
-    channel *from;
     if (!sender || sender->state == PEER_DEAD) return;
-    if (header.version != WIRE_VERSION || channel_open(context, sender, &from) != RMA_OK) {
+    channel *from = sender->channel;
+    if (header.version != WIRE_VERSION || (!from && channel_open(context, sender, &from) != RMA_OK)) {
         peer_fail(context, sender,
                   header.version != WIRE_VERSION ? "it runs another release of librma" : rma_last_error());
         return;
@@ -179,6 +180,8 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
     if (sender->state == PEER_DEAD) return;
     from->acknowledged += header.served - (uint32_t)from->acknowledged;
     from->owing |= header.asking != 0;
+    /* The peer waits, so the answer does not wait for the end of the round. */
+    if (header.asking && !from->backlog && sender->state == PEER_PRESENT) send_even_nothing(from);
     if (from->owing || from->told_dead != context->dead) channel_schedule(from);
 }
 

@@ -41,8 +41,8 @@ struct channel {
     rma_context *context;
     peer *peer;
     endpoint *endpoint;
-    char *batch; /* NULL while none is open */
-    size_t used;
+    char *batch;                           /* NULL while none is open */
+    size_t used, capacity;                 /* up to which a body may reach, less its head */
     uint64_t written, asked, acknowledged; /* bytes of our requests */
     uint64_t served;                       /* bytes of the peer's */
     bool asking;                           /* the next batch asks for an answer */
@@ -63,7 +63,23 @@ void channel_schedule(channel *to);
 /* Room for the body of a record: at least `least` bytes, or 0 if the transport has none now.
  * `least` is above 0 and at most CHANNEL_BODY_MAX. */
 enum { CHANNEL_BODY_MAX = TRANSPORT_MESSAGE_MIN - 64 };
-size_t channel_room(channel *to, size_t least);
+size_t channel_open_batch(channel *to);
+
+static inline size_t channel_room(channel *to, size_t least)
+{
+    return to->batch && to->used + least <= to->capacity ? to->capacity - to->used : channel_open_batch(to);
+}
+
+/* The same for a request, which also needs credit and its turn; `writer` is the caller's waiter, if any. */
+static inline size_t channel_try_admit(channel *to, const waiter *writer, size_t least)
+{
+    if (UNLIKELY((to->writer && to->writer != writer) ||
+                 to->written - to->acknowledged >= (uint64_t)to->context->settings.flow_window ||
+                 to->peer->state != PEER_PRESENT))
+        return 0;
+    progress_soon(&to->context->thread);
+    return channel_room(to, least);
+}
 
 /* Waits until a request may be written, and has room. */
 rma_status channel_admit(channel *to, waiter *wait, size_t least, size_t *room);

@@ -19,19 +19,18 @@ enum {
     STALL_NS = 50000,     /* how long it waits for a peer to make room, before it leaves that to a tick */
 };
 
-static bool poll_round(rma_context *context)
+static ALWAYS_INLINE bool poll_round(rma_context *context)
 {
-    bool worked = false;
-    context->roused = false;
-    for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
+    transport *near = context->transports[TRANSPORT_SHM];
+    bool worked = near && near->ops->poll(near);
+    for (int kind = TRANSPORT_SHM + 1; context->networked && kind < TRANSPORT_KINDS; kind++) {
         transport *open = context->transports[kind];
-        if (!open || !open->ops->poll(open)) continue;
-        worked = true;
-        context->roused |= !open->quiet;
+        if (open) worked |= open->ops->poll(open);
     }
-    context->unsettled = context->service && context->service->poll(context);
-    if (context->pending && channels_advance(context)) worked = context->roused = true;
-    context->unsettled |= context->pending != NULL;
+    if (UNLIKELY(context->service_waits)) context->service_waits = context->service->poll(context);
+    if (context->pending) worked |= channels_advance(context);
+    context->unsettled = context->service_waits || context->pending;
+    atomic_store_explicit(&context->eventful, context->unsettled || context->networked, memory_order_relaxed);
     if (worked && context->sleepers) pthread_cond_broadcast(&context->worked);
     return worked;
 }
@@ -49,11 +48,13 @@ static void disarm_all(rma_context *context)
 
 bool context_poll(rma_context *context)
 {
-    if (++context->polls % POLLS_PER_NOTE == 0) {
-        progress_note_polling(&context->thread);
-        if (UNLIKELY(context->armed) && context->polls % POLLS_TO_DISARM == 0) disarm_all(context);
-    }
+    unsigned count = atomic_load_explicit(&context->polls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&context->polls, count, memory_order_relaxed);
     bool worked = poll_round(context);
+    if (count % (context->networked ? POLLS_PER_NOTE : LOOKS_PER_POLL) == 0) {
+        progress_note_polling(&context->thread);
+        if (UNLIKELY(context->armed) && count % POLLS_TO_DISARM == 0) disarm_all(context);
+    }
     /* After work too, so that the thread learns of the polling and stands by. */
     if (context->roused || context->unsettled) progress_soon(&context->thread);
     return worked;
@@ -61,7 +62,7 @@ bool context_poll(rma_context *context)
 
 bool rma_progress(rma_context *context)
 {
-    if (!context || pthread_mutex_trylock(&context->lock)) return false;
+    if (!context || context_can_skip_poll(context) || pthread_mutex_trylock(&context->lock)) return false;
     bool worked = context_poll(context);
     context_unlock(context);
     return worked;
@@ -119,11 +120,13 @@ static rma_status open_transport(rma_context *context, transport_kind kind)
     transport *opened;
     TRY(transport_open(kind, &context->host, &opened));
     rma_status status = progress_watch(&context->thread, opened->descriptor);
-    if (status == RMA_OK)
-        context->transports[kind] = opened;
-    else
+    if (status != RMA_OK) {
         opened->ops->close(opened);
-    return status;
+        return status;
+    }
+    context->transports[kind] = opened;
+    context->networked |= kind != TRANSPORT_SHM;
+    return RMA_OK;
 }
 
 rma_status context_open_transport(rma_context *context, transport_kind kind)

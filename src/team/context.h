@@ -16,7 +16,7 @@ typedef struct service {
      * the `progress` that it left, which starts at 0. */
     bool (*receive)(channel *from, const record *head, const char *body, int64_t *progress);
     /* Returns whether it waits for something that no message announces. */
-    bool (*poll)(rma_context *context);
+    bool (*poll)(rma_context *context); /* called only while `service_waits` */
     void (*team_failed)(rma_context *context);
     void (*destroy)(rma_context *context);
 } service;
@@ -25,7 +25,9 @@ struct rma_context {
     pthread_mutex_t lock;
     pthread_cond_t worked; /* wakes sleeping waiters when a poll has done something */
     int sleepers;
-    unsigned polls;
+    _Atomic unsigned polls; /* and looks; a count that threads may garble */
+    _Atomic bool eventful;  /* a poll may have work although no ring shows any */
+    bool networked;
     bool armed, leaving;
     bool roused;    /* the latest round did work of a kind that wakes the progress thread */
     bool unsettled; /* work is left that no descriptor announces */
@@ -38,6 +40,7 @@ struct rma_context {
     _Atomic int failed_teams;
     struct mail *mail;
     const service *service;
+    bool service_waits;
     struct windows *_Atomic windows; /* the service's state */
 
     rma_context_options options;
@@ -85,6 +88,20 @@ rma_status context_open_transport(rma_context *context, transport_kind kind);
 
 /* One round of progress by a thread of the program, which holds the lock. Returns whether it worked. */
 bool context_poll(rma_context *context);
+
+enum { LOOKS_PER_POLL = 16 };
+
+/* Without the lock: whether a poll would find nothing, which is far cheaper to see. Every so often it
+ * says no regardless, since polls also keep house. */
+static inline bool context_can_skip_poll(rma_context *context)
+{
+    unsigned count = atomic_load_explicit(&context->polls, memory_order_relaxed) + 1;
+    if (count % LOOKS_PER_POLL == 0 || atomic_load_explicit(&context->eventful, memory_order_relaxed) ||
+        !shm_seems_quiet(context->transports[TRANSPORT_SHM]))
+        return false;
+    atomic_store_explicit(&context->polls, count, memory_order_relaxed);
+    return true;
+}
 
 /* Copies a caller's options, which may be NULL or from another release, over the defaults in `into`. */
 rma_status options_read(void *into, size_t bytes, const void *options);

@@ -11,7 +11,7 @@ enum {
     TURNS_PER_POLL = 32, /* of a wait for stores */
 };
 
-static rma_status failure(const waiter *wait)
+static ALWAYS_INLINE rma_status failure(const waiter *wait)
 {
     if (wait->team) TRY(team_status(wait->team));
     if (wait->peer && wait->peer->state != PEER_PRESENT)
@@ -45,7 +45,8 @@ static void sleep_locked(rma_context *context, int64_t nanoseconds)
     context->sleepers--;
 }
 
-rma_status wait_turn(waiter *wait)
+/* `linger` is for conditions that only messages change: the turn goes on while none comes. */
+static ALWAYS_INLINE rma_status turn(waiter *wait, bool linger)
 {
     rma_context *context = wait->context;
     rma_status status = wait->team && wait->pace.waited >= WATCH_NS ? wait_check(wait) : failure(wait);
@@ -70,25 +71,32 @@ rma_status wait_turn(waiter *wait)
     unsigned polls = context->polls;
     context_unlock(context);
     int64_t nap = backoff_turn(&wait->pace);
-    if (!nap) call_hook(wait);
-    context_lock(context);
+    while (linger && !backoff_yields(&wait->pace) && context_can_skip_poll(context))
+        backoff_turn(&wait->pace);
     if (nap) {
+        context_lock(context);
         if (polls == context->polls) sleep_locked(context, nap);
         context_unlock(context);
-        call_hook(wait);
-        context_lock(context);
     }
+    call_hook(wait);
+    context_lock(context);
     return RMA_OK;
+}
+
+rma_status wait_turn(waiter *wait)
+{
+    return turn(wait, true);
 }
 
 rma_status wait_turn_unlocked(waiter *wait)
 {
-    if (wait->stores_only && wait->pace.waited == 0 && (wait->pace.turns + 1) % TURNS_PER_POLL) {
+    if (!backoff_yields(&wait->pace) && (wait->stores_only ? (wait->pace.turns + 1) % TURNS_PER_POLL
+                                                           : context_can_skip_poll(wait->context))) {
         backoff_turn(&wait->pace);
         return RMA_OK;
     }
     context_lock(wait->context);
-    return context_leave(wait->context, wait_turn(wait));
+    return context_leave(wait->context, turn(wait, false));
 }
 
 rma_status rma_wait_until(rma_context *context, bool (*done)(void *argument), void *argument)

@@ -5,44 +5,41 @@
 
 #include <stdlib.h>
 
-void side_pack(const side *from, int64_t position, void *packed, int64_t bytes)
+void side_pack_layout(const side *from, int64_t position, void *packed, int64_t bytes)
 {
-    if (!from->layout) {
-        copy_bytes(packed, address_at(from->address, position), bytes);
-        return;
-    }
     walker walk;
     side_walk(from, position, bytes, &walk);
     walk_pack(&walk, packed, bytes);
 }
 
-void side_unpack(const side *to, int64_t position, const void *packed, int64_t bytes)
+void side_unpack_layout(const side *to, int64_t position, const void *packed, int64_t bytes)
 {
-    if (!to->layout) {
-        copy_bytes(address_at(to->address, position), packed, bytes);
-        return;
-    }
     walker walk;
     side_walk(to, position, bytes, &walk);
     walk_unpack(&walk, packed, bytes);
 }
 
-static void side_copy(const side *to, int64_t to_position, const side *from, int64_t from_position,
-                      int64_t bytes)
+static NOINLINE void side_copy_layouts(side to, int64_t to_position, side from, int64_t from_position,
+                                       int64_t bytes)
 {
-    if (!from->layout) {
-        side_unpack(to, to_position, address_at(from->address, from_position), bytes);
-    } else if (!to->layout) {
-        side_pack(from, from_position, address_at(to->address, to_position), bytes);
-    } else {
-        walker writer, reader;
-        side_walk(to, to_position, bytes, &writer);
-        side_walk(from, from_position, bytes, &reader);
-        walk_copy(&writer, &reader, bytes);
-    }
+    walker writer, reader;
+    side_walk(&to, to_position, bytes, &writer);
+    side_walk(&from, from_position, bytes, &reader);
+    walk_copy(&writer, &reader, bytes);
 }
 
-static rma_status apply_swap(const operation *what, const update_area *area)
+static ALWAYS_INLINE void side_copy(const side *to, int64_t to_position, const side *from,
+                                    int64_t from_position, int64_t bytes)
+{
+    if (!from->layout)
+        side_unpack(to, to_position, address_at(from->address, from_position), bytes);
+    else if (!to->layout)
+        side_pack(from, from_position, address_at(to->address, to_position), bytes);
+    else
+        side_copy_layouts(*to, to_position, *from, from_position, bytes);
+}
+
+static NOINLINE rma_status apply_swap(const operation *what, const update_area *area)
 {
     char old[ELEMENT_MAX];
     TRY(update_swap(area, what->offset, what->source.address + what->bytes, what->source.address, old,
@@ -51,15 +48,10 @@ static rma_status apply_swap(const operation *what, const update_area *area)
     return RMA_OK;
 }
 
-static rma_status apply_update(const operation *what, const update_area *area, int64_t position,
-                               int64_t bytes)
+static NOINLINE rma_status apply_walking(const operation *what, const update_area *area, int64_t position,
+                                         int64_t bytes)
 {
     bool supplies = what->op != RMA_NO_OP, fetches = what->kind == ACCESS_FETCH;
-    if (!supplies && !fetches) return RMA_OK;
-    if (!what->layout && !what->source.layout && !what->result.layout &&
-        elements[what->type].size == elements[what->type].extent)
-        return update_array(area, what->offset + position, supplies ? what->source.address : NULL,
-                            fetches ? what->result.address : NULL, bytes, what->type, what->op);
     walker memory, source, result;
     side part = operation_target(what, area->base);
     side_walk(&part, position, bytes, &memory);
@@ -72,17 +64,24 @@ static rma_status apply_update(const operation *what, const update_area *area, i
 rma_status operation_apply(const operation *what, const update_area *area, int64_t position, int64_t bytes)
 {
     side part = operation_target(what, area->base);
-    switch (what->kind) {
-    case ACCESS_PUT: side_copy(&part, position, &what->source, 0, bytes); return RMA_OK;
-    case ACCESS_GET: side_copy(&what->result, 0, &part, position, bytes); return RMA_OK;
-    case ACCESS_SWAP: return apply_swap(what, area);
-    default: return apply_update(what, area, position, bytes);
-    }
+    bool supplies = what->op != RMA_NO_OP, fetches = what->kind == ACCESS_FETCH;
+    if (what->kind == ACCESS_PUT)
+        side_copy(&part, position, &what->source, 0, bytes);
+    else if (what->kind == ACCESS_GET)
+        side_copy(&what->result, 0, &part, position, bytes);
+    else if (what->kind == ACCESS_SWAP)
+        return apply_swap(what, area);
+    else if (what->layout || what->source.layout || what->result.layout ||
+             elements[what->type].size != elements[what->type].extent)
+        return apply_walking(what, area, position, bytes);
+    else
+        return update_array(area, what->offset + position, supplies ? what->source.address : NULL,
+                            fetches ? what->result.address : NULL, bytes, what->type, what->op);
+    return RMA_OK;
 }
 
-rma_status operation_check_range(const operation *what, int rank, int64_t size)
+rma_status operation_out_of_range(const operation *what, int rank, int64_t size)
 {
-    if (LIKELY(what->low >= 0 && what->high <= size)) return RMA_OK;
     return FAIL(RMA_ERR_RANGE,
                 "bytes %" PRId64 " to %" PRId64 " are outside the %" PRId64
                 " of rank %d's part of the window",

@@ -79,8 +79,24 @@ static ALWAYS_INLINE void copy_bytes(void *to, const void *from, int64_t bytes)
         memmove(to, from, (size_t)bytes);
 }
 
-void side_pack(const side *from, int64_t position, void *packed, int64_t bytes);
-void side_unpack(const side *to, int64_t position, const void *packed, int64_t bytes);
+void side_pack_layout(const side *from, int64_t position, void *packed, int64_t bytes);
+void side_unpack_layout(const side *to, int64_t position, const void *packed, int64_t bytes);
+
+static ALWAYS_INLINE void side_pack(const side *from, int64_t position, void *packed, int64_t bytes)
+{
+    if (from->layout)
+        side_pack_layout(from, position, packed, bytes);
+    else
+        copy_bytes(packed, address_at(from->address, position), bytes);
+}
+
+static ALWAYS_INLINE void side_unpack(const side *to, int64_t position, const void *packed, int64_t bytes)
+{
+    if (to->layout)
+        side_unpack_layout(to, position, packed, bytes);
+    else
+        copy_bytes(address_at(to->address, position), packed, bytes);
+}
 
 /* Places the target of an operation: the only way to its addresses, so they all follow the true bounds. */
 static ALWAYS_INLINE rma_status operation_place(operation *what, int64_t offset, int64_t count,
@@ -99,8 +115,13 @@ static ALWAYS_INLINE rma_status operation_place(operation *what, int64_t offset,
     return RMA_OK;
 }
 
+rma_status operation_out_of_range(const operation *what, int rank, int64_t size);
+
 /* RMA_ERR_RANGE unless the operation lies in a part of `size` bytes. */
-rma_status operation_check_range(const operation *what, int rank, int64_t size);
+static inline rma_status operation_check_range(const operation *what, int rank, int64_t size)
+{
+    return LIKELY(what->low >= 0 && what->high <= size) ? RMA_OK : operation_out_of_range(what, rank, size);
+}
 
 /* Carries out `bytes` of an operation in memory that this process reaches, from `position` in the
  * target's stream and from the start of its source and result. */
@@ -112,6 +133,12 @@ rma_status operation_start(rma_win *win, int rank, const operation *what, rma_re
 /* Starts a put, and an update that takes effect after it and all earlier operations on that rank. */
 rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma_win *signal_win,
                                     const operation *signal);
+
+/* The short way for a few contiguous bytes whose other arguments are right: false, with nothing done,
+ * unless a message is their route, they are in range and the channel takes them without a wait. */
+enum { SEND_SMALL_MAX = 256 };
+bool send_small(target *to, access_kind kind, int64_t offset, const void *source, void *result, int64_t bytes,
+                rma_type type, rma_op op);
 
 /* The rest needs the lock. */
 

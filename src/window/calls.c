@@ -126,9 +126,25 @@ static ALWAYS_INLINE rma_status describe_array(access_kind kind, int64_t offset,
                     &(rma_local){result, count, layout}, op, what);
 }
 
+/* Whether a few bytes have gone to a target that is not mapped. They need no request unless they read. */
+static ALWAYS_INLINE bool sent_small(rma_win *win, int rank, access_kind kind, int64_t offset,
+                                     const void *source, void *result, int64_t bytes, rma_type type,
+                                     rma_op op, rma_request **request)
+{
+    target *to = target_if_known(win, rank);
+    if (!to || to->mapped || (uint64_t)bytes - 1 >= SEND_SMALL_MAX || (request && result) ||
+        !send_small(to, kind, offset, source, result, bytes, type, op))
+        return false;
+    if (request) *request = NULL;
+    return true;
+}
+
 static NOINLINE rma_status put_slowly(rma_win *win, int rank, int64_t offset, const void *source,
                                       int64_t bytes, rma_request **request)
 {
+    if (source &&
+        sent_small(win, rank, ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, request))
+        return RMA_OK;
     operation what;
     TRY(describe_array(ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, &what));
     return operation_start(win, rank, &what, request);
@@ -137,6 +153,9 @@ static NOINLINE rma_status put_slowly(rma_win *win, int rank, int64_t offset, co
 static NOINLINE rma_status get_slowly(rma_win *win, int rank, int64_t offset, void *result, int64_t bytes,
                                       rma_request **request)
 {
+    if (result &&
+        sent_small(win, rank, ACCESS_GET, offset, NULL, result, bytes, RMA_BYTE, RMA_NO_OP, request))
+        return RMA_OK;
     operation what;
     TRY(describe_array(ACCESS_GET, offset, NULL, result, bytes, RMA_BYTE, RMA_NO_OP, &what));
     return operation_start(win, rank, &what, request);
@@ -209,11 +228,13 @@ static ALWAYS_INLINE rma_status update(rma_win *win, access_kind kind, int rank,
     int64_t bytes;
     if (LIKELY(to && op_defined(op, type) && elements[type].size == elements[type].extent &&
                !__builtin_mul_overflow(count, elements[type].size, &bytes) && bytes &&
-               is_open(&to->open_update, offset, bytes) &&
                (kind == ACCESS_FETCH ? result && (source || op == RMA_NO_OP) : source != NULL))) {
-        TRY(update_array(&to->area, offset, source, result, bytes, type, op));
-        if (request) *request = NULL;
-        return RMA_OK;
+        if (LIKELY(is_open(&to->open_update, offset, bytes))) {
+            TRY(update_array(&to->area, offset, source, result, bytes, type, op));
+            if (request) *request = NULL;
+            return RMA_OK;
+        }
+        if (sent_small(win, rank, kind, offset, source, result, bytes, type, op, request)) return RMA_OK;
     }
     operation what;
     TRY(describe_array(kind, offset, source, result, count, type, op, &what));

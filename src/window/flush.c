@@ -9,10 +9,10 @@ static bool has_reached(const target *to, tickets goal)
 }
 
 /* Riders may wait at the target after their acknowledgement; the grant follows them. */
-static rma_status await(target *to, tickets goal, bool grant)
+static ALWAYS_INLINE rma_status await(target *to, tickets goal, bool grant)
 {
-    waiter wait = target_waiter(to);
     if (goal.message) channel_ask(to->channel, goal.message);
+    waiter wait = target_waiter(to);
     while (!has_reached(to, goal) || (grant && to->lock == LOCK_REQUESTED)) TRY(wait_turn(&wait));
     /* A failure drops the results that were still to come, so completion proves nothing then. */
     return team_status(wait.team);
@@ -49,7 +49,7 @@ static rma_status ask_remote(target *to)
 
 rma_status target_complete_local(target *to)
 {
-    if (!to->reading) return RMA_OK;
+    if (!to->reading) return team_status(to->handle->window->team);
     TRY(await(to, to->local, true));
     if (has_reached(to, to->local) && to->lock != LOCK_REQUESTED) target_set_reading(to, false);
     return RMA_OK;
@@ -65,8 +65,8 @@ static void retire_if_idle(target *to)
 
 rma_status target_complete(target *to)
 {
-    if (!to->active) return RMA_OK;
-    TRY(begin_direct_flush(to));
+    if (!to->active) return team_status(to->handle->window->team);
+    if (to->unflushed) TRY(begin_direct_flush(to));
     TRY(await(to, to->remote, true));
     retire_if_idle(to);
     return RMA_OK;
@@ -152,9 +152,8 @@ rma_status handle_flush(rma_win *win)
 
 static NOINLINE rma_status flush_one(rma_win *win, int rank, target_step finish)
 {
-    TRY(window_check(win, rank));
     target *to = target_if_known(win, rank);
-    if (!to || !atomic_load_explicit(&to->active, memory_order_acquire)) return RMA_OK;
+    if (!to || !atomic_load_explicit(&to->active, memory_order_acquire)) return window_check(win, rank);
     context_lock(win->context);
     return context_leave(win->context, finish(to));
 }

@@ -151,6 +151,34 @@ rma_status send_operation(target *to, const operation *what)
     return RMA_OK;
 }
 
+static ALWAYS_INLINE bool try_whole(target *to, const operation *what)
+{
+    uint64_t size = operation_updates(what) ? to->send_update : to->send_copy;
+    return (uint64_t)what->offset < size && (uint64_t)what->bytes <= size - (uint64_t)what->offset &&
+           to->lock < LOCK_DEFERRED &&
+           channel_try_admit(to->channel, NULL,
+                             header_bytes(what, true) + (size_t)operation_payload(what, what->bytes)) &&
+           write_piece(to, what, FORM_WHOLE, (wire_piece){0, 0}, what->bytes, false) == RMA_OK;
+}
+
+bool send_small(target *to, access_kind kind, int64_t offset, const void *source, void *result, int64_t bytes,
+                rma_type type, rma_op op)
+{
+    operation what = {.kind = kind,
+                      .op = op,
+                      .type = type,
+                      .bytes = bytes,
+                      .offset = offset,
+                      .source.address = address_at(source, 0),
+                      .result.address = result};
+    rma_context *context = to->handle->context;
+    context_lock(context);
+    bool sent = try_whole(to, &what);
+    if (sent) context_count(context, to->channel->peer->route);
+    context_unlock(context);
+    return sent;
+}
+
 rma_status send_control(target *to, record head, int64_t index, awaited_kind reply_kind)
 {
     TRY(target_connect(to));

@@ -56,7 +56,7 @@ static char *reply_begin(const request *in, uint8_t kind, size_t bytes)
 }
 
 /* Reports the thread's latest error to the origin. */
-static bool refuse(const request *in, rma_status status)
+static NOINLINE bool refuse(const request *in, rma_status status)
 {
     wire_error report = {in->place.window, in->from->served, status};
     size_t length = strlen(rma_last_error());
@@ -68,10 +68,9 @@ static bool refuse(const request *in, rma_status status)
 }
 
 /* Rebuilds the origin's operation. `capacity` is all that its target holds. False if it makes no sense. */
-static bool decode(request *in, operation *what, int64_t *position, int64_t *capacity)
+static ALWAYS_INLINE bool decode(request *in, int form, operation *what, int64_t *position, int64_t *capacity)
 {
     const record *head = in->head;
-    int form = head->form & ~FORM_RIDER;
     wire_piece piece = {0, 0};
     *what =
         (operation){.kind = (access_kind)(head->kind - WIRE_OPERATION), .op = head->op, .type = head->type};
@@ -84,9 +83,13 @@ static bool decode(request *in, operation *what, int64_t *position, int64_t *cap
 
     const rma_layout *layout = form >= FORM_LAYOUT ? in->from->conversation->layouts[form - FORM_LAYOUT]
                                                    : &layout_elements[RMA_BYTE];
-    if (!layout || operation_place(what, in->place.offset, form == FORM_WHOLE ? what->bytes : piece.count,
-                                   layout, capacity) != RMA_OK)
+    if (form == FORM_WHOLE) {
+        what->offset = what->low = in->place.offset;
+        *capacity = what->bytes;
+        if (__builtin_add_overflow(what->low, what->bytes, &what->high)) return false;
+    } else if (!layout || operation_place(what, in->place.offset, piece.count, layout, capacity) != RMA_OK) {
         return false;
+    }
     *position = piece.position;
     if (what->bytes == 0 || piece.position < 0 || piece.position > *capacity - what->bytes) return false;
     if (!operation_updates(what)) return true;
@@ -106,8 +109,8 @@ static bool decode(request *in, operation *what, int64_t *position, int64_t *cap
 
 /* The first piece is checked for the whole operation, so that a bad one writes nothing at all. Later
  * ones are checked too, since a region may have been detached meanwhile. */
-static rma_status permit(const request *in, const operation *what, int64_t position, int64_t bytes,
-                         int64_t capacity)
+static ALWAYS_INLINE rma_status permit(const request *in, const operation *what, int64_t position,
+                                       int64_t bytes, int64_t capacity)
 {
     window *shared = in->window;
     if (!shared) return FAIL(RMA_ERR_ARG, "it has freed the window");
@@ -124,8 +127,8 @@ static rma_status permit(const request *in, const operation *what, int64_t posit
 }
 
 /* Answers as much of a reading operation as there is room for. */
-static bool serve_read(const request *in, operation *what, int64_t position, int64_t capacity,
-                       int64_t *progress)
+static ALWAYS_INLINE bool serve_read(const request *in, operation *what, int64_t position, int64_t capacity,
+                                     int64_t *progress)
 {
     channel *out = in->from;
     int64_t total = what->bytes, unit = operation_unit(what);
@@ -157,18 +160,23 @@ static bool serve_read(const request *in, operation *what, int64_t position, int
     return true;
 }
 
-static bool serve_operation(request *in, int64_t *progress)
+static ALWAYS_INLINE bool serve_operation(request *in, int form, int64_t *progress)
 {
     operation what;
     int64_t position, capacity;
-    if (!decode(in, &what, &position, &capacity)) return malformed(in);
+    if (!decode(in, form, &what, &position, &capacity)) return malformed(in);
     if (operation_reads(&what)) return serve_read(in, &what, position, capacity, progress);
     rma_status status = permit(in, &what, position, what.bytes, capacity);
     if (status == RMA_OK) status = operation_apply(&what, &in->window->area, position, what.bytes);
     return status == RMA_OK || refuse(in, status);
 }
 
-static bool serve_layout(request *in)
+static NOINLINE bool serve_piece(request *in, int64_t *progress)
+{
+    return serve_operation(in, in->head->form & ~FORM_RIDER, progress);
+}
+
+static NOINLINE bool serve_layout(request *in)
 {
     conversation *talk = in->from->conversation;
     wire_piece piece;
@@ -214,11 +222,12 @@ static bool serve_lock(const request *in, const char *body)
     grant->served = true;
     *waiting = (lock_waiter){.origin = in->from, .window = in->window, .claim = claim, .grant = grant};
     DL_APPEND(in->from->context->windows->lock_waiters, waiting);
+    in->from->context->service_waits = true;
     return true;
 }
 
 /* Sets a rider aside while its lock is awaited, so that the origin's other requests can pass. */
-static bool park(const request *in, const char *body)
+static NOINLINE bool park(const request *in, const char *body)
 {
     lock_waiter *waiting = in->from->context->windows->lock_waiters;
     while (waiting && (waiting->origin != in->from || waiting->window != in->window)) waiting = waiting->next;
@@ -290,24 +299,28 @@ static bool serve_signal(const request *in)
     return true;
 }
 
+static NOINLINE bool serve_control(request *in, const char *body)
+{
+    const record *head = in->head;
+    /* Only a window that has failed is freed with requests under way, and their origin hears of that. */
+    if (!in->window || in->window->failed) return true;
+    switch (head->kind) {
+    case WIRE_SIGNAL: return serve_signal(in);
+    case WIRE_UNLOCK: lock_word_release(&in->window->control->lock, head->op); return true;
+    case WIRE_LOCK:
+    case WIRE_GRANT: return take_field(in, &in->read, sizeof in->read) ? serve_lock(in, body) : malformed(in);
+    case WIRE_KEY: return take_field(in, &in->read, sizeof in->read) ? serve_key(in) : malformed(in);
+    default: return malformed(in);
+    }
+}
+
 bool serve_request(channel *from, const record *head, const char *body, int64_t *progress)
 {
     request in = {.from = from, .head = head, .rest = body, .left = head->bytes};
-    if (head->kind == WIRE_LAYOUT) return serve_layout(&in);
+    if (UNLIKELY(head->kind == WIRE_LAYOUT)) return serve_layout(&in);
     if (!take_field(&in, &in.place, sizeof in.place)) return malformed(&in);
     in.window = window_find(from->context, in.place.window % HANDLE_TAG);
     if (UNLIKELY(head->form & FORM_RIDER) && *progress == 0 && park(&in, body)) return true;
-    if (LIKELY(head->kind < WIRE_LAYOUT)) return serve_operation(&in, progress);
-
-    /* Only a window that has failed is freed with requests under way, and their origin hears of that. */
-    if (!in.window || in.window->failed) return true;
-    switch (head->kind) {
-    case WIRE_SIGNAL: return serve_signal(&in);
-    case WIRE_UNLOCK: lock_word_release(&in.window->control->lock, head->op); return true;
-    case WIRE_LOCK:
-    case WIRE_GRANT:
-        return take_field(&in, &in.read, sizeof in.read) ? serve_lock(&in, body) : malformed(&in);
-    case WIRE_KEY: return take_field(&in, &in.read, sizeof in.read) ? serve_key(&in) : malformed(&in);
-    default: return malformed(&in);
-    }
+    if (UNLIKELY(head->kind > WIRE_LAYOUT)) return serve_control(&in, body);
+    return head->form == FORM_WHOLE ? serve_operation(&in, FORM_WHOLE, progress) : serve_piece(&in, progress);
 }

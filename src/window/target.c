@@ -12,6 +12,14 @@ void target_open(target *to)
     if (shared->flags & RMA_WIN_NIC_ATOMICS) bytes = 0;
     atomic_store_explicit(&to->open_update, bytes, memory_order_release);
     atomic_store_explicit(&to->open_words, bytes < 8 ? 0 : bytes - 7, memory_order_release);
+
+    bool by_message = to->channel && !to->mapped && to->rank != shared->team->rank && !shared->failed;
+    bool dynamic = shared->flavour == FLAVOUR_DYNAMIC;
+    uint64_t reach = !by_message ? 0 : dynamic ? INT64_MAX : (uint64_t)to->size;
+    bool rdma = by_message && !dynamic &&
+                (~to->channel->endpoint->transport->capabilities & (CAP_DIRECT | CAP_REMOTE)) == 0;
+    to->send_copy = rdma ? 0 : reach;
+    to->send_update = shared->flags & RMA_WIN_NIC_ATOMICS ? 0 : reach;
 }
 
 /* update_area.check(): the holder of a stripe may have died. The owner will know, and tell. */
@@ -121,6 +129,7 @@ rma_status target_connect(target *to)
     TRY(team_channel(to->handle->window->team, to->rank, &opened));
     if (!conversation_of(opened)) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a channel");
     to->channel = opened;
+    target_open(to);
     return RMA_OK;
 }
 
@@ -131,24 +140,14 @@ static void count(_Atomic int *total, int change)
                           memory_order_release);
 }
 
-static void advance(tickets *latest, tickets added)
-{
-    if (added.message) latest->message = added.message;
-    if (added.direct) latest->direct = added.direct;
-}
-
 void target_set_reading(target *to, bool reading)
 {
     if (to->reading != reading) count(&to->handle->readers, reading ? 1 : -1);
     to->reading = reading;
 }
 
-void target_note(target *to, tickets remote, tickets local)
+void target_activate(target *to)
 {
-    advance(&to->remote, remote);
-    advance(&to->local, local);
-    if (local.message || local.direct) target_set_reading(to, true);
-    if (atomic_load_explicit(&to->active, memory_order_relaxed)) return;
     atomic_store_explicit(&to->active, true, memory_order_relaxed);
     DL_APPEND2(to->handle->active, to, active_prev, active_next);
     DL_APPEND2(to->channel->conversation->active, to, peer_prev, peer_next);

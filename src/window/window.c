@@ -5,18 +5,16 @@
 
 enum { POISON = 1 << 30 /* added to a failed handle's counts */ };
 
-window *window_find(const rma_context *context, uint64_t id)
+window *window_search(windows *all, uint64_t id)
 {
-    windows *all = context->windows;
-    window *found = all->latest;
-    if (found && found->id == id) return found;
+    window *found;
     HASH_FIND_WORD(all->by_id, id, found);
     return all->latest = found;
 }
 
 static bool receive(channel *from, const record *head, const char *body, int64_t *progress)
 {
-    if (!conversation_of(from))
+    if (UNLIKELY(!from->conversation) && !conversation_of(from))
         peer_fail(from->context, from->peer, "this process has no memory for its channel");
     else if (head->kind & RECORD_REPLY)
         reply_receive(from, head, body);

@@ -50,6 +50,8 @@ typedef struct target {
     lock_mode lock_mode;
     int64_t rider_bytes; /* sent ahead of the grant */
 
+    uint64_t send_copy, send_update; /* as the open sizes, for send_small() */
+
     rma_win *handle;
     int rank;
     int64_t size;
@@ -178,7 +180,13 @@ static inline void window_fence(void)
 /* With the lock held. */
 
 rma_status window_enlist(window *shared);
-window *window_find(const rma_context *context, uint64_t id);
+window *window_search(windows *all, uint64_t id);
+
+static inline window *window_find(const rma_context *context, uint64_t id)
+{
+    windows *all = context->windows;
+    return all->latest && all->latest->id == id ? all->latest : window_search(all, id);
+}
 
 /* Frees a window, however far its creation got. */
 void window_destroy(window *shared);
@@ -197,11 +205,20 @@ void target_open(target *to);
 /* Opens the target's channel on first use. */
 rma_status target_connect(target *to);
 
-/* Notes operations that were issued: a flush waits for `remote`, and a local one for `local`. The
- * target is connected. */
-void target_note(target *to, tickets remote, tickets local);
-
+/* Puts a connected target on the lists of outstanding work. */
+void target_activate(target *to);
 void target_set_reading(target *to, bool reading);
+
+/* Notes operations that were issued: a flush waits for `remote`, and a local one for `local`. */
+static ALWAYS_INLINE void target_note(target *to, tickets remote, tickets local)
+{
+    if (remote.message) to->remote.message = remote.message;
+    if (remote.direct) to->remote.direct = remote.direct;
+    if (local.message) to->local.message = local.message;
+    if (local.direct) to->local.direct = local.direct;
+    if ((local.message || local.direct) && !to->reading) target_set_reading(to, true);
+    if (!atomic_load_explicit(&to->active, memory_order_relaxed)) target_activate(to);
+}
 
 /* Takes a target off the lists of outstanding work. */
 void target_retire(target *to);

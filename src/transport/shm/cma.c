@@ -3,9 +3,9 @@
 
 #include <sys/uio.h>
 
-/* Through the ring two cores copy at once, which beats the kernel's page-by-page copy at every size.
- * So this route is for a target that is not polling: it spares it the wake-up and the CPU time. */
-enum { THRESHOLD = 4 << 10 };
+/* The ring costs a second copy, but no system call, and its two copies overlap if the target is polling.
+ * A sleeping target would have to wake and give up its core. */
+enum { THRESHOLD_ASLEEP = 4 << 10, THRESHOLD_POLLING = 32 << 10 };
 
 static bool copy(pid_t pid, transport_block block, bool put)
 {
@@ -34,10 +34,11 @@ size_t cma_threshold(endpoint *to, bool put)
 {
     (void)put;
     shm_link *link = (shm_link *)to;
-    if (!link->notice || link->gone || !atomic_load_explicit(&link->notice->asleep, memory_order_relaxed))
-        return SIZE_MAX;
+    if (!link->notice || link->gone) return SIZE_MAX;
     if (link->cma == CMA_UNTRIED) link->cma = probe(link);
-    return link->cma == CMA_WORKS ? THRESHOLD : SIZE_MAX;
+    if (link->cma != CMA_WORKS) return SIZE_MAX;
+    return atomic_load_explicit(&link->notice->asleep, memory_order_relaxed) ? THRESHOLD_ASLEEP
+                                                                             : THRESHOLD_POLLING;
 }
 
 static bool transfer(shm_link *link, const transport_block *blocks, size_t count, bool put, uint64_t *ticket)

@@ -194,7 +194,8 @@ static bool link_accept(shm_transport *self, shm_socket *socket, const greeting 
         return false;
     link->notice = notice_address;
     link->reader.ring = ring_address;
-    LL_PREPEND2(self->readers, link, next_reader);
+    link->next_reader = self->readers;
+    self->readers = link;
     if (link->gone) return true;
     if (!link->out) return link_greet(self, link, hello->name) == RMA_OK;
     self->awaited--;

@@ -51,7 +51,8 @@ typedef struct shm_transport {
     shm_notice *notice;
     uint64_t name; /* of the listening socket: the transport's address */
     int listener;
-    shm_link *links, *readers;
+    shm_link *links;
+    shm_link *_Atomic readers; /* only grows, so that it can be read without the lock */
     shm_socket *sockets;
     int awaited;    /* links whose peer has not greeted yet */
     unsigned polls; /* until the sockets are looked at */

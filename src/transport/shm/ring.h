@@ -43,6 +43,7 @@ typedef struct ring_writer {
 typedef struct ring_reader {
     ring *ring;
     ring_position read;
+    _Atomic uint32_t cells; /* read.cells, for threads that only look */
 } ring_reader;
 
 /* Both ends skip the ring's last bytes where the largest message would not fit. */
@@ -94,9 +95,18 @@ static inline const void *ring_peek(const ring_reader *reader, size_t *bytes)
     return *bytes <= RING_INLINE ? cell->data : reader->ring->data + reader->read.bytes % RING_BYTES;
 }
 
+/* Any thread may ask; the answer is only a hint. */
+static inline bool ring_seems_empty(const ring_reader *reader)
+{
+    uint32_t cells = atomic_load_explicit(&reader->cells, memory_order_relaxed);
+    return atomic_load_explicit(&reader->ring->cells[cells % RING_CELLS].number, memory_order_relaxed) !=
+           cells + 1;
+}
+
 static inline void ring_consume(ring_reader *reader, size_t bytes)
 {
     reader->read = ring_advance(reader->read, bytes);
+    atomic_store_explicit(&reader->cells, reader->read.cells, memory_order_relaxed);
     atomic_store_explicit(&reader->ring->read, reader->read, memory_order_release);
 }
 

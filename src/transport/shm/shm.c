@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    POLLS_PER_LOOK = 2048, /* a look at the sockets is a system call */
+    POLLS_PER_LOOK = 512,  /* a look at the sockets is a system call */
     MESSAGES_PER_POLL = 8, /* from one peer, so that none starves the others or delays the replies */
 };
 
@@ -125,6 +125,13 @@ static bool shm_poll(transport *base)
     for (shm_link *link = self->readers; link; link = link->next_reader)
         worked |= receive(self, link, MESSAGES_PER_POLL);
     return worked;
+}
+
+bool shm_seems_quiet(const transport *self)
+{
+    for (const shm_link *link = ((const shm_transport *)self)->readers; link; link = link->next_reader)
+        if (!ring_seems_empty(&link->reader)) return false;
+    return true;
 }
 
 static bool shm_arm(transport *base)

@@ -9,6 +9,9 @@ extern const transport_ops shm_transport_ops;
 
 heap *shm_heap(transport *self);
 
+/* Whether no message waits. Unlike all else, any thread may call it at any time. */
+bool shm_seems_quiet(const transport *self);
+
 /* Whether the peer's file has arrived; poll until it has, or until the peer is lost. */
 bool shm_can_map(endpoint *peer);
 
