@@ -70,7 +70,7 @@ RMA_API rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes);
 RMA_API rma_status rma_win_detach(rma_win *win, const void *base);
 
 /** Makes a stream: another handle on the window, whose flushes wait only for its own operations, as
- * for one thread. It takes data calls and flushes, but no locks or epochs. Local. */
+ * for one thread. It takes data calls and flushes; the window's locks and epochs do not cover it. Local. */
 RMA_API rma_status rma_win_stream(rma_win *win, rma_win **stream);
 
 /** Completes the handle's operations and releases it, also when it returns RMA_ERR_PEER or an error

@@ -106,6 +106,15 @@ static NOINLINE void fetch(walker *result, const walker *target, int64_t bytes)
     walk_copy(result, &reader, bytes);
 }
 
+/* Short rows of two lengths would cut each other into pieces that cost a kernel call each. */
+static bool rows_are_unlike(const walker *target, const walker *operand, int64_t bytes)
+{
+    if (!target->layout || !operand->layout || !bytes) return false;
+    walker to = *target, from = *operand;
+    int64_t to_length = walk_next(&to, bytes).length, from_length = walk_next(&from, bytes).length;
+    return to_length != from_length && max64(to_length, from_length) < 4 * SHORT_RUN;
+}
+
 void combine_walk(walker *target, walker *operand, walker *result, int64_t bytes, rma_type type, rma_op op)
 {
     if (op == RMA_NO_OP) {
@@ -124,8 +133,9 @@ void combine_walk(walker *target, walker *operand, walker *result, int64_t bytes
 
     op_kernel *kernel = op_active->cells[type][op];
     bool padded = elements[type].size != elements[type].extent;
+    bool packs = padded || rows_are_unlike(target, operand, bytes);
     while (bytes) {
-        if (!padded) {
+        if (!packs) {
             walk_run run = walk_next(operand, bytes);
             int64_t taken = run.length * run.count;
             combine_from(kernel, target, (cursor){.run = run}, taken);

@@ -47,6 +47,17 @@ static inline char *address_at(const void *base, int64_t offset)
     return (char *)((uintptr_t)base + (uintptr_t)offset); // NOLINT(performance-no-int-to-ptr)
 }
 
+/* A sequentially consistent fence. On x86 the compiler's own locks the word that holds the return
+ * address, which the return then has to wait for; this one takes a word below the stack instead. */
+static inline void full_fence(void)
+{
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+    __asm__ volatile("lock addl $0, -128(%%rsp)" ::: "memory", "cc");
+#else
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
 static inline int64_t clock_ns(void)
 {
     struct timespec now;

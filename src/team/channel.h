@@ -108,7 +108,7 @@ backlog *backlog_make(const record *head, const char *body);
 void backlog_free(backlog *list);
 
 /* transport_host.deliver(). */
-void channel_deliver(void *context, const void *message, size_t bytes);
+void channel_deliver(void *argument, const void *message, size_t bytes);
 
 /* Serves and sends what the scheduled channels hold. Returns whether anything moved. */
 bool channels_advance(rma_context *context);

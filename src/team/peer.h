@@ -37,7 +37,7 @@ rma_status peer_endpoint(rma_context *context, peer *other, transport_kind kind,
 void peer_fail(rma_context *context, peer *other, const char *reason);
 
 /* transport_host.lost(). */
-void peer_lost(void *context, uint64_t id, const char *reason);
+void peer_lost(void *argument, uint64_t id, const char *reason);
 
 void peers_destroy(rma_context *context);
 

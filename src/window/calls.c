@@ -18,12 +18,15 @@ static ALWAYS_INLINE const target *open_for_copy(const rma_win *win, int rank, i
     return to && is_open(&to->open_copy, offset, bytes) ? to : NULL;
 }
 
-/* The target, if the caller may update an element there at once. */
+/* The target, if the caller may offer an element there to update_try(), which takes none above 8 bytes. */
 static ALWAYS_INLINE const target *open_for_update(const rma_win *win, int rank, int64_t offset,
                                                    rma_type type)
 {
     const target *to = target_if_known(win, rank);
-    return to && element_valid(type) && is_open(&to->open_update, offset, elements[type].extent) ? to : NULL;
+    return to && (unsigned)type < TYPE_COUNT &&
+                   (uint64_t)offset < atomic_load_explicit(&to->open_words, memory_order_acquire)
+               ? to
+               : NULL;
 }
 
 /* Describes local memory, as plain bytes where its data is contiguous. */

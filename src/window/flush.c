@@ -172,14 +172,14 @@ static ALWAYS_INLINE bool is_zero(const _Atomic int *count)
 
 rma_status rma_flush(rma_win *win, int rank)
 {
-    window_fence();
+    full_fence();
     if (LIKELY(win && (unsigned)rank < (unsigned)win->ranks && is_zero(&win->actives))) return RMA_OK;
     return flush_one(win, rank, target_flush);
 }
 
 rma_status rma_flush_all(rma_win *win)
 {
-    window_fence();
+    full_fence();
     if (LIKELY(win && is_zero(&win->actives))) return RMA_OK;
     return flush_every(win, ask_remote, target_flush);
 }

@@ -184,7 +184,7 @@ rma_status rma_lock_all(rma_win *win)
 rma_status rma_unlock_all(rma_win *win)
 {
     TRY(window_check_own(win, "rma_unlock_all"));
-    window_fence();
+    full_fence();
     context_lock(win->context);
     return context_leave(win->context, win->locked_all
                                            ? unlock_all(win)

@@ -171,12 +171,6 @@ static inline waiter target_waiter(const target *to)
     return waiter_for(to->handle->window->team, to->rank);
 }
 
-/* The full fence that a flush promises. */
-static inline void window_fence(void)
-{
-    atomic_thread_fence(memory_order_seq_cst);
-}
-
 /* With the lock held. */
 
 rma_status window_enlist(window *shared);

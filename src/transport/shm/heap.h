@@ -56,6 +56,6 @@ static inline heap_place heap_pooled_place(int64_t offset)
 int64_t heap_offset(heap *memory, const void *block);
 
 /* Maps a segment of any process's file at a multiple of HEAP_ALIGNMENT_MAX. */
-rma_status heap_map(int file, int64_t segment, int64_t length, char **address);
+rma_status heap_map(int file, int64_t offset, int64_t length, char **address);
 
 #endif

@@ -87,7 +87,7 @@ static void shm_commit(endpoint *to, size_t bytes, const void *tail, size_t tail
     shm_link *link = (shm_link *)to;
     ring_commit(&link->writer, bytes);
     /* Pairs with the fence in shm_arm(): the peer sees the message, or we see that it sleeps. */
-    atomic_thread_fence(memory_order_seq_cst);
+    full_fence();
     shm_notice *notice = link->notice;
     if (!notice || (atomic_load_explicit(&notice->asleep, memory_order_relaxed) &&
                     atomic_exchange(&notice->asleep, false)))
@@ -142,7 +142,7 @@ static bool shm_arm(transport *base)
         return false;
     }
     atomic_store_explicit(&self->notice->asleep, true, memory_order_relaxed);
-    atomic_thread_fence(memory_order_seq_cst);
+    full_fence();
     size_t bytes;
     for (shm_link *link = self->readers; link; link = link->next_reader)
         if (ring_peek(&link->reader, &bytes)) return false;

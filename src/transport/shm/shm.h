@@ -20,6 +20,6 @@ rma_status shm_map(endpoint *peer, const heap_place *place, void **address);
 void shm_unmap(endpoint *peer, const heap_place *place);
 
 /* Reports peers that have died to `found`, and changes nothing, so it may be called during poll(). */
-void shm_find_dead(transport *self, void (*found)(void *argument, uint64_t peer, const char *reason));
+void shm_find_dead(transport *base, void (*found)(void *argument, uint64_t peer, const char *reason));
 
 #endif
