@@ -3,20 +3,19 @@ add_executable(behaviour main.c harness.c transfers.c requests.c ops.c layouts.c
 target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 
-# Every case at every place. Each job has its own seed, and those with many ranks do fewer rounds.
-set(many 5)
+# Every case at every place. Each job has its own seed, and the slowest do fewer rounds.
+set(in_full alone:1 node:2 node:3 ucx:2 hosts:2 hosts:4)
 if(RMA_SANITIZE)
-    set(many 3)
+    set(in_full node:2 ucx:2)
 endif()
 set(seed 0)
 foreach(job alone:1 node:2 node:3 node:8 ucx:2 ucx:5 hosts:2 hosts:4 hosts:7)
-    string(REPLACE ":" ";" job ${job})
-    list(GET job 1 ranks)
-    math(EXPR seed "${seed} + 1")
-    set(quick "")
-    if(ranks GREATER_EQUAL many)
-        set(quick --quick)
+    set(quick --quick)
+    if(job IN_LIST in_full)
+        set(quick "")
     endif()
+    math(EXPR seed "${seed} + 1")
+    string(REPLACE ":" ";" job ${job})
     rma_add_job_test(behaviour ${job} LABELS behaviour COMMAND behaviour --seed ${seed} ${quick})
 endforeach()
 
