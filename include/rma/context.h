@@ -49,6 +49,7 @@ RMA_API rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t al
 RMA_API rma_status rma_mem_free(rma_context *context, void *memory);
 
 /** Serves peers' requests and sends what is buffered, without waiting; returns whether there was work.
+ * While requests keep coming it may stay for some 30 microseconds.
  * Never needed for correctness: an embedder calls it from its own waits to answer sooner than the
  * progress thread would. Safe to re-enter. */
 RMA_API bool rma_progress(rma_context *context);

@@ -21,7 +21,9 @@ enum {
     /** Accumulates from one origin to one location may apply in any order. */
     RMA_WIN_UNORDERED = 1 << 1,
     /** The ranks' parts of a shared window need not be adjacent, so each can lie near its owner. */
-    RMA_WIN_SEPARATE = 1 << 2
+    RMA_WIN_SEPARATE = 1 << 2,
+    /** Only reported, by rma_win_flags(): every rank reaches every part by loads and stores. */
+    RMA_WIN_ALL_MAPPED = 1 << 30
 };
 
 /** Options of a window. Start from RMA_WIN_OPTIONS_INIT. */

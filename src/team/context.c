@@ -1,6 +1,7 @@
 /* The life of a context, its memory, and the round of progress that every thread shares. */
 #include "team/context.h"
 
+#include "base/backoff.h"
 #include "base/error.h"
 #include "runtime/bootstrap.h"
 #include "runtime/topology.h"
@@ -14,6 +15,8 @@
 
 enum {
     POLLS_PER_NOTE = 8,
+    LINGER_NS = 1500,
+    LONGEST_STAY_NS = 30000,
     POLLS_TO_DISARM = 256,
     ROUNDS_PER_HOLD = 16, /* of the lock by the progress thread */
     STALL_NS = 50000,     /* how long it waits for a peer to make room, before it leaves that to a tick */
@@ -60,12 +63,33 @@ bool context_poll(rma_context *context)
     return worked;
 }
 
-bool rma_progress(rma_context *context)
+static bool poll_if_free(rma_context *context)
 {
-    if (!context || context_can_skip_poll(context) || pthread_mutex_trylock(&context->lock)) return false;
+    if (context_can_skip_poll(context) || pthread_mutex_trylock(&context->lock)) return false;
     bool worked = context_poll(context);
     context_unlock(context);
     return worked;
+}
+
+/* A request is mostly followed by another within a round trip, sooner than an embedder's loop returns. */
+static NOINLINE void linger(rma_context *context)
+{
+    int64_t start = clock_ns(), worked_at = start;
+    for (int64_t now = start; now - worked_at < LINGER_NS && now - start < LONGEST_STAY_NS;) {
+        bool worked = false;
+        for (int look = 0; look < LOOKS_PER_POLL && !(worked = poll_if_free(context)); look++) cpu_relax();
+        now = clock_ns();
+        if (worked) worked_at = now;
+    }
+}
+
+bool rma_progress(rma_context *context)
+{
+    if (!context) return false;
+    bool serves = !shm_seems_quiet(context->transports[TRANSPORT_SHM]);
+    if (!poll_if_free(context)) return false;
+    if (serves) linger(context);
+    return true;
 }
 
 static bool arm_all(rma_context *context)

@@ -67,6 +67,7 @@ typedef struct endpoint {
     /* Put, get, atomic and flush give tickets that grow; ticket 0 means complete on return. Every
      * operation with a ticket up to this one is complete. poll() advances it, with no further call. */
     uint64_t completed;
+    size_t direct_ceiling; /* unless 0, messages win again above it; direct_threshold() sets it */
 } endpoint;
 
 typedef struct transport_memory transport_memory; /* a local registration */

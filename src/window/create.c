@@ -179,8 +179,9 @@ static rma_status window_learn(window *shared, const announcement *all)
         shared->ids[rank] = all[rank].id;
         flags &= all[rank].flags;
         uniform &= all[rank].bytes == shared->bytes;
-        all_mapped &= all[rank].mappable &&
-                      (team->members[rank]->route == TRANSPORT_SHM || shared->flavour == FLAVOUR_SHARED);
+        all_mapped &=
+            all[rank].mappable && (rank == team->rank || team->members[rank]->route == TRANSPORT_SHM ||
+                                   shared->flavour == FLAVOUR_SHARED);
     }
     shared->flags = flags;
     shared->all_mapped = all_mapped && !(flags & RMA_WIN_NIC_ATOMICS);

@@ -41,7 +41,8 @@ static bool pays(endpoint *link, const operation *what)
     const rma_layout *local = local_side(what)->layout;
     int64_t block = min64(mean_block(what->layout, what->bytes), mean_block(local, what->bytes));
     if ((what->layout || local) && block < BLOCK_MIN) return false;
-    return (size_t)block >= link->transport->ops->direct_threshold(link, what->kind == ACCESS_PUT);
+    return (size_t)block >= link->transport->ops->direct_threshold(link, what->kind == ACCESS_PUT) &&
+           (!link->direct_ceiling || (size_t)what->bytes <= link->direct_ceiling);
 }
 
 bool direct_suits(target *to, const operation *what)

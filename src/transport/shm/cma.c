@@ -3,9 +3,9 @@
 
 #include <sys/uio.h>
 
-/* The ring costs a second copy, but no system call, and its two copies overlap if the target is polling.
- * A sleeping target would have to wake and give up its core. */
-enum { THRESHOLD_ASLEEP = 4 << 10, THRESHOLD_POLLING = 32 << 10 };
+/* The ring costs a second copy, but no system call, and its two copies overlap if the target is polling,
+ * which wins again once the pipeline is long. A sleeping target would have to wake and give up its core. */
+enum { THRESHOLD_ASLEEP = 4 << 10, THRESHOLD_POLLING = 32 << 10, CEILING_POLLING = 256 << 10 };
 
 static bool copy(pid_t pid, transport_block block, bool put)
 {
@@ -37,8 +37,9 @@ size_t cma_threshold(endpoint *to, bool put)
     if (!link->notice || link->gone) return SIZE_MAX;
     if (link->cma == CMA_UNTRIED) link->cma = probe(link);
     if (link->cma != CMA_WORKS) return SIZE_MAX;
-    return atomic_load_explicit(&link->notice->asleep, memory_order_relaxed) ? THRESHOLD_ASLEEP
-                                                                             : THRESHOLD_POLLING;
+    bool asleep = atomic_load_explicit(&link->notice->asleep, memory_order_relaxed);
+    to->direct_ceiling = asleep ? 0 : CEILING_POLLING;
+    return asleep ? THRESHOLD_ASLEEP : THRESHOLD_POLLING;
 }
 
 static bool transfer(shm_link *link, const transport_block *blocks, size_t count, bool put, uint64_t *ticket)
