@@ -20,6 +20,7 @@ static const tuning tcp_tunings[] = {
     {"TCP_", "TX_SEG_SIZE", "257k"},
     {"TCP_", "RX_SEG_SIZE", "257k"},
     {"TCP_", "CONN_NB", "y"},
+    {"TCP_", "KEEPCNT", "3"},
 };
 
 rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t status)
@@ -83,6 +84,11 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices)
     ucs_status_t status = ucp_config_read("RMA", NULL, &config);
     if (status != UCS_OK) return status;
     for (size_t i = 0; i < LENGTH(tcp_tunings); i++) tune(config, tcp_tunings[i]);
+    char quarter[24]; /* of the timeout: for the silence, and after each of the three probes */
+    snprintf(quarter, sizeof quarter, "%ds",
+             (int)max64(1, min64(ucx->host->settings->timeout / 4, INT16_MAX)));
+    tune(config, (tuning){"TCP_", "KEEPIDLE", quarter});
+    tune(config, (tuning){"TCP_", "KEEPINTVL", quarter});
     if (devices) {
         /* An adapter learns of a death only by sending, and some take 7 tries for "without end". */
         tune(config, (tuning){"", "KEEPALIVE_INTERVAL", "2s"});
