@@ -34,9 +34,8 @@ uint64_t update_fetch(const place *at, size_t size, rma_op op, uint64_t operand)
 {
     if (at->in->direct) return update_direct(place_pointer(*at), size, op, operand, true);
     word given = word_of(operand, size), old;
-    rma_request *request;
-    must(rma_rfetch_op(at->win, at->rank, at->offset, &given, &old, type_of(size), op, &request));
-    if (request) must(rma_request_wait(&request));
+    must(rma_fetch_op(at->win, at->rank, at->offset, &given, &old, type_of(size), op));
+    must(rma_flush_local(at->win, at->rank));
     return bits_of(&old, size);
 }
 
@@ -51,9 +50,8 @@ uint64_t update_compare_swap(const place *at, size_t size, uint64_t expected, ui
             atomic_compare_exchange_strong((_Atomic uint64_t *)pointer, &seen.wide, given.wide);
         return bits_of(&seen, size);
     }
-    rma_request *request;
-    must(rma_rcompare_swap(at->win, at->rank, at->offset, &seen, &given, &old, type_of(size), &request));
-    if (request) must(rma_request_wait(&request));
+    must(rma_compare_swap(at->win, at->rank, at->offset, &seen, &given, &old, type_of(size)));
+    must(rma_flush_local(at->win, at->rank));
     return bits_of(&old, size);
 }
 
@@ -69,7 +67,7 @@ static __attribute__((noinline)) uint64_t apply_anywhere(shmem_ctx_t ctx, const 
                                                          int pe, rma_op op, size_t size, bool fetch)
 {
     place at = place_of_word(ctx, dest, size, pe);
-    if (fetch || at.in->direct) return update_fetch(&at, size, op, operand);
+    if (fetch || place_pointer(at)) return update_fetch(&at, size, op, operand);
     word given = word_of(operand, size);
     rma_request *request;
     must(rma_raccumulate(at.win, at.rank, at.offset, &given, 1, type_of(size), op, &request));
