@@ -206,59 +206,72 @@ ACCESS_FORMS(Accumulate, Raccumulate, ACCUMULATE_PARAMETERS, .kind = ACCUMULATE,
 ACCESS_FORMS(Get_accumulate, Rget_accumulate, GET_ACCUMULATE_PARAMETERS, .kind = GET_ACCUMULATE, WITH_ORIGIN,
              WITH_RESULT, .op = datatype_op(op))
 
-/* The single-element calls. */
+/* The single-element calls, made the same way. */
 
-static ALWAYS_INLINE int locate_element(const struct window *window, int rank, MPI_Aint displacement,
-                                        MPI_Datatype type, int64_t *offset, rma_type *element)
+struct exchange {
+    bool compares;
+    const void *operand, *expected;
+    void *result;
+    MPI_Datatype type;
+    int rank;
+    MPI_Aint displacement;
+    rma_op op;
+};
+
+static ALWAYS_INLINE bool has_buffers(const struct exchange *x)
 {
-    const struct description *description = datatype_cached(type);
-    if (UNLIKELY(!description || !type)) {
-        const struct description *learnt = NULL;
-        TRY(datatype_learn(type, &learnt));
-        description = learnt;
-    }
-    *element = description->element;
-    if (UNLIKELY(!*element)) return FAIL(MPI_ERR_TYPE, "the call needs a predefined type of one element");
-    if (locate_quickly(window, rank, displacement, offset)) return MPI_SUCCESS;
-    int64_t located = 0;
-    TRY(locate(window, rank, displacement, &located));
-    *offset = located;
-    return MPI_SUCCESS;
+    return LIKELY(x->result) && (LIKELY(x->operand) || x->op == RMA_NO_OP) &&
+           (!x->compares || LIKELY(x->expected));
 }
 
-static ALWAYS_INLINE int fetch_and_op(const struct window *window, const void *operand, void *result,
-                                      MPI_Datatype type, int rank, MPI_Aint displacement, rma_op op)
+static ALWAYS_INLINE bool takes_element(const struct exchange *x, rma_type element)
 {
-    int64_t offset = 0;
-    rma_type element = RMA_TYPE_MIXED;
-    if (UNLIKELY(rank == MPI_PROC_NULL)) return MPI_SUCCESS;
-    TRY(locate_element(window, rank, displacement, type, &offset, &element));
-    if (UNLIKELY(op == OP_INVALID)) return FAIL(MPI_ERR_OP, "the op is not a predefined one");
-    if (UNLIKELY(!result || (!operand && op != RMA_NO_OP))) return FAIL(MPI_ERR_BUFFER, "a buffer is NULL");
-    return error_from_engine(rma_fetch_op(window->engine, rank, offset, operand, result, element, op));
+    return element != RMA_TYPE_MIXED && (!x->compares || element <= RMA_UINT128);
 }
 
-static ALWAYS_INLINE int compare_and_swap(const struct window *window, const void *desired,
-                                          const void *expected, void *result, MPI_Datatype type, int rank,
-                                          MPI_Aint displacement)
+static ALWAYS_INLINE int start_exchange(rma_win *engine, const struct exchange *x, int64_t offset,
+                                        rma_type element)
 {
-    int64_t offset = 0;
-    rma_type element = RMA_TYPE_MIXED;
-    if (UNLIKELY(rank == MPI_PROC_NULL)) return MPI_SUCCESS;
-    TRY(locate_element(window, rank, displacement, type, &offset, &element));
-    if (UNLIKELY(element > RMA_UINT128))
-        return FAIL(MPI_ERR_TYPE, "the call takes integers, logicals and bytes, not %s",
-                    rma_type_name(element));
-    if (UNLIKELY(!desired || !expected || !result)) return FAIL(MPI_ERR_BUFFER, "a buffer is NULL");
     return error_from_engine(
-        rma_compare_swap(window->engine, rank, offset, expected, desired, result, element));
+        x->compares ? rma_compare_swap(engine, x->rank, offset, x->expected, x->operand, x->result, element)
+                    : rma_fetch_op(engine, x->rank, offset, x->operand, x->result, element, x->op));
+}
+
+static __attribute__((noinline)) int exchange_generally(const struct window *window, const struct exchange *x)
+{
+    const struct description *type = NULL;
+    int64_t offset = 0;
+    if (x->rank == MPI_PROC_NULL) return MPI_SUCCESS;
+    TRY(datatype_find(x->type, &type));
+    if (!takes_element(x, type->element))
+        return FAIL(MPI_ERR_TYPE, "the call needs a predefined %s",
+                    x->compares ? "integer, logical or byte type" : "type");
+    if (x->op == OP_INVALID) return FAIL(MPI_ERR_OP, "the op is not a predefined one");
+    if (!has_buffers(x)) return FAIL(MPI_ERR_BUFFER, "a buffer is NULL");
+    TRY(locate(window, x->rank, x->displacement, &offset));
+    return start_exchange(window->engine, x, offset, type->element);
+}
+
+static ALWAYS_INLINE int exchange(const struct window *window, struct exchange x)
+{
+    int64_t offset = 0;
+    if (LIKELY(x.op != OP_INVALID) && has_buffers(&x) &&
+        locate_quickly(window, x.rank, x.displacement, &offset)) {
+        const struct description *type = datatype_cached(x.type);
+        if (LIKELY(type) && LIKELY(takes_element(&x, type->element)))
+            return start_exchange(window->engine, &x, offset, type->element);
+    }
+    struct exchange copy = x;
+    return exchange_generally(window, &copy);
 }
 
 WINDOW_CALL(Fetch_and_op,
             (const void *operand, void *result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op,
              MPI_Win win),
-            fetch_and_op(window, operand, result, type, rank, displacement, datatype_op(op)))
+            exchange(window, (struct exchange){false, operand, NULL, result, type, rank, displacement,
+                                               datatype_op(op)}))
 WINDOW_CALL(Compare_and_swap,
             (const void *desired, const void *expected, void *result, MPI_Datatype type, int rank,
              MPI_Aint displacement, MPI_Win win),
-            compare_and_swap(window, desired, expected, result, type, rank, displacement))
+            exchange(window, (struct exchange){true, desired, expected, result, type, rank, displacement,
+                                               RMA_REPLACE}))

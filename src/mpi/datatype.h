@@ -74,8 +74,9 @@ int datatype_describe_pair(MPI_Datatype type, rma_type value, rma_type index,
 static ALWAYS_INLINE rma_op datatype_op(MPI_Op op)
 {
 #define MATCH_OP(name) op == MPI_##name ? RMA_##name:
+    if (LIKELY(op == MPI_SUM)) return RMA_SUM;
     // clang-format off
-    return MATCH_OP(SUM) MATCH_OP(REPLACE) MATCH_OP(NO_OP) MATCH_OP(MAX) MATCH_OP(MIN) MATCH_OP(BOR)
+    return MATCH_OP(REPLACE) MATCH_OP(NO_OP) MATCH_OP(MAX) MATCH_OP(MIN) MATCH_OP(BOR)
            MATCH_OP(BAND) MATCH_OP(BXOR) MATCH_OP(PROD) MATCH_OP(LOR) MATCH_OP(LAND) MATCH_OP(LXOR)
            MATCH_OP(MAXLOC) MATCH_OP(MINLOC) OP_INVALID;
     // clang-format on

@@ -39,11 +39,12 @@ int window_invalid(MPI_Win win)
                 win == MPI_WIN_NULL ? "the window is MPI_WIN_NULL" : "the handle is no live window");
 }
 
-static int window_new(int ranks, struct window **made)
+static int window_new(int ranks, const struct hints *hints, struct window **made)
 {
     struct window *window = calloc(1, sizeof *window + (size_t)ranks);
     TRY(error_unless_allocated(window));
     window->ranks = (unsigned)ranks;
+    window->hints = *hints;
     window->group = MPI_GROUP_NULL;
     window->handler = handler_default();
 
@@ -170,11 +171,15 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
     rma_team *team = NULL;
     TRY(lifetime_team(comm, &team));
     struct window *window = NULL;
-    int code = check_plan(plan, win);
-    if (code == MPI_SUCCESS) code = window_new(rma_team_size(team), &window);
-    if (code == MPI_SUCCESS) code = hints_read(&window->hints, info);
+    struct hints hints;
+    int code = hints_read(&hints, info);
+    if (code == MPI_SUCCESS) code = check_plan(plan, win);
+    if (code == MPI_SUCCESS) code = window_new(rma_team_size(team), &hints, &window);
     if (code == MPI_SUCCESS) code = error_from_host(host.Comm_group(comm, &window->group));
-    code = share_units(team, window, plan->unit, code);
+    if (plan->flavour != MPI_WIN_FLAVOR_DYNAMIC && !hints.value[HINT_SAME_UNIT])
+        code = share_units(team, window, plan->unit, code);
+    else if (code != MPI_SUCCESS)
+        (void)rma_win_create_dynamic(team, NULL, NULL); /* a call that fails, and the others' with it */
     if (code == MPI_SUCCESS) code = error_from_engine(open_engine(window, team, plan));
     if (code != MPI_SUCCESS) {
         if (window) window_delete(window);

@@ -178,6 +178,10 @@ TEST(errors_without_a_window_go_to_the_communicator)
                 MPI_ERR_DISP);
     CHECK_CLASS(MPI_Win_allocate(rank ? 4 : (MPI_Aint)1 << 60, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win),
                 MPI_ERR_NO_MEM);
+    MPI_Info same = info_of((const char *[]){"same_disp_unit", "true", NULL});
+    CHECK(MPI_Win_allocate(rank ? 4 : -4, 1, same, MPI_COMM_WORLD, &base, &win) != MPI_SUCCESS);
+    CHECK_CLASS(MPI_Win_create_dynamic(same, MPI_COMM_WORLD, rank ? &win : NULL), MPI_ERR_ARG);
+    MPI_Info_free(&same);
     CHECK(win == MPI_WIN_NULL);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
 }
