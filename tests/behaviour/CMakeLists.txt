@@ -3,6 +3,14 @@ add_executable(behaviour main.c harness.c transfers.c requests.c ops.c layouts.c
 target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 
+# ThreadSanitizer cannot see order that passes through another process, and some cases watch memory while
+# a peer writes it. So it gets the cases that are about the library's own threads.
+if(RMA_SANITIZE STREQUAL thread)
+    rma_add_job_test(behaviour node 2 LABELS behaviour
+                     COMMAND behaviour --quick --skip threads_lock_different_targets_at_once threads requests teams)
+    return()
+endif()
+
 # Every case at every place. Each job has its own seed, and the slowest do fewer rounds.
 set(in_full alone:1 node:2 node:3 ucx:2 hosts:2 hosts:4)
 if(RMA_SANITIZE)
