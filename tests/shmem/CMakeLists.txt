@@ -8,6 +8,11 @@ add_executable(shmem_endings endings.c)
 target_link_libraries(shmem_endings PRIVATE rma::shmem)
 
 rma_add_job_test(shmem alone 1 LABELS shmem COMMAND test_shmem)
+# The program and the progress thread take turns on symmetric data in an order that runs through other PEs.
+if(RMA_SANITIZE MATCHES thread)
+    message(STATUS "OpenSHMEM is tested on one PE only: ThreadSanitizer sees no order between processes")
+    return()
+endif()
 rma_add_job_test(shmem node 2 LABELS shmem COMMAND test_shmem)
 rma_add_job_test(shmem node 7 LABELS shmem COMMAND test_shmem --quick)
 rma_add_job_test(shmem ucx 3 LABELS shmem COMMAND test_shmem --quick)
