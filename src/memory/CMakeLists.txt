@@ -1,0 +1,5 @@
+if(RMA_WITH_CUDA)
+    target_sources(rma_objects PRIVATE memory.c cuda.c loader.c)
+else()
+    target_sources(rma_objects PRIVATE memory.c none.c)
+endif()
