@@ -13,6 +13,7 @@ pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.8)
 rma_summary(PMIx ${PMIX_VERSION})
 rma_summary(hwloc ${HWLOC_VERSION})
 
+include(cmake/Cuda.cmake)
 include(cmake/Formats.cmake)
 configure_file(include/rma/config.h.in include/rma/config.h @ONLY)
 
@@ -23,7 +24,7 @@ target_include_directories(rma_headers INTERFACE include ${PROJECT_BINARY_DIR}/i
 add_library(rma_objects OBJECT)
 target_include_directories(rma_objects PUBLIC src)
 target_link_libraries(rma_objects PUBLIC rma_headers Threads::Threads)
-foreach(layer base runtime datatype atomics transport team window info)
+foreach(layer base runtime datatype atomics memory transport team window info)
     add_subdirectory(src/${layer})
 endforeach()
 

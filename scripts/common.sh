@@ -42,10 +42,12 @@ install_packages() {
     rm -f build/{release,asan,tsan}/CMakeCache.txt
 }
 
+configure_options=()
+
 # configure PRESET: prints only the summary, or everything after a failure.
 configure() {
     local log
-    log=$(cmake --preset "$1") || { echo "$log"; die "cannot configure the preset $1"; }
+    log=$(cmake --preset "$1" "${configure_options[@]}") || { echo "$log"; die "cannot configure the preset $1"; }
     sed -n '/^-- librma/,/^-- Configuring/{/^-- Configuring/!p}' <<<"$log"
 }
 

@@ -16,6 +16,14 @@ RMA_API const char *rma_version(void);
 /** Whether the library in use accepts device pointers. It agrees with its own RMA_CUDA_AWARE_SUPPORT. */
 RMA_API bool rma_cuda_aware_support(void);
 
+/** RMA_OK if device pointers can be used now: CUDA is built in, `RMA_CUDA` is on, and the driver has a
+ * device. Otherwise rma_last_error() says why not. It loads and starts the driver. */
+RMA_API rma_status rma_cuda_usable(void);
+
+/** Whether CUDA is built in and the process has loaded its driver, which makes small calls on mapped
+ * memory slower. It loads nothing. */
+RMA_API bool rma_cuda_loaded(void);
+
 /** What a fact's value is. Values never change; new ones are added at the end. */
 typedef enum rma_fact_kind { RMA_FACT_TEXT, RMA_FACT_FLAG, RMA_FACT_NUMBER } rma_fact_kind;
 
@@ -32,9 +40,10 @@ typedef struct rma_fact {
 /** Takes one fact, which is valid during the call. */
 typedef void (*rma_fact_fn)(const rma_fact *fact, void *argument);
 
-/** Calls `visit` for each fact, in the order of the tree. `section` is "build", "transports", "ops" or
- * "settings", or NULL for all. The section "transports" opens and closes each transport, which loads
- * its libraries; one that is unavailable is a fact and no error. An error ends the walk early. */
+/** Calls `visit` for each fact, in the order of the tree. `section` is "build", "transports", "ops",
+ * "settings" or "cuda", or NULL for all. The section "transports" opens and closes each transport, which
+ * loads its libraries, and "cuda" calls rma_cuda_usable(); what is unavailable is a fact and no error. An
+ * error ends the walk early. */
 RMA_API rma_status rma_info_walk(const char *section, rma_fact_fn visit, void *argument);
 
 RMA_END_DECLS

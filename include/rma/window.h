@@ -22,6 +22,9 @@ enum {
     RMA_WIN_UNORDERED = 1 << 1,
     /** The ranks' parts of a shared window need not be adjacent, so each can lie near its owner. */
     RMA_WIN_SEPARATE = 1 << 2,
+    /** No call on the window names a device's memory as its source or result, so it keeps its speed in
+     * a process that has loaded CUDA. */
+    RMA_WIN_HOST_BUFFERS = 1 << 3,
     /** Only reported, by rma_win_flags(): every rank reaches every part by loads and stores. */
     RMA_WIN_ALL_MAPPED = 1 << 30
 };
@@ -94,7 +97,7 @@ RMA_API rma_status rma_win_route(rma_win *win, int rank, rma_route *route);
 
 /** A pointer for direct loads and stores in a rank's part, valid as long as the window; `base` is the
  * address of a pointer of any type. RMA_ERR_NOT_MAPPED unless the route is RMA_ROUTE_MAPPED and the
- * window is not dynamic. */
+ * window is not dynamic and the part is not a device's memory. */
 RMA_API rma_status rma_win_pointer(rma_win *win, int rank, void *base);
 
 RMA_END_DECLS

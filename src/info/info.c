@@ -1,6 +1,7 @@
 /* Turns the tables that define the library into the facts of rma/info.h. */
 #include "atomics/ops.h"
 #include "base/error.h"
+#include "memory/memory.h"
 #include "runtime/topology.h"
 #include "transport/transport.h"
 
@@ -43,6 +44,20 @@ const char *rma_version(void)
 bool rma_cuda_aware_support(void)
 {
     return RMA_CUDA_AWARE_SUPPORT;
+}
+
+rma_status rma_cuda_usable(void)
+{
+    settings values;
+    TRY(settings_read(&values));
+    if (RMA_CUDA_AWARE_SUPPORT && !values.cuda) return FAIL(RMA_ERR_SETTING, "RMA_CUDA is off");
+    return memory_start_driver();
+}
+
+bool rma_cuda_loaded(void)
+{
+    memory_watch(NULL);
+    return memory_has_driver();
 }
 
 static rma_status walk_build(walk *to)
@@ -138,7 +153,18 @@ static rma_status walk_settings(walk *to)
     return RMA_OK;
 }
 
-#define SECTIONS(X) X(build) X(transports) X(ops) X(settings)
+static rma_status walk_cuda(walk *to)
+{
+    bool usable = rma_cuda_usable() == RMA_OK;
+    char reason[ERROR_TEXT];
+    snprintf(reason, sizeof reason, "%s", rma_last_error());
+    tell_flag(to, PATH("cuda", "built"), rma_cuda_aware_support(), "RMA_CUDA_AWARE_SUPPORT");
+    tell_flag(to, PATH("cuda", "usable"), usable, "device pointers can be used now");
+    if (!usable) tell_text(to, PATH("cuda", "reason"), reason);
+    return RMA_OK;
+}
+
+#define SECTIONS(X) X(build) X(transports) X(ops) X(settings) X(cuda)
 
 rma_status rma_info_walk(const char *section, rma_fact_fn visit, void *argument)
 {

@@ -11,7 +11,9 @@
 enum { TEXT = 128, INVALID = -1, ORDER_ALL = 0xf };
 static const char *const ORDERS[] = {"rar", "raw", "war", "waw", NULL};
 static const char *const KINDS[] = {
-    "mpi", "system", "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared", NULL};
+    "mpi",       "system", "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared",
+    "cuda:host", "cuda",   "cuda:device",   "cuda:managed",     NULL};
+enum { KINDS_CUDA = 0xf << 5, KINDS_DEVICE = 0x7 << 6 }; /* as sets of those */
 static const char *const OPS[] = {"same_op_no_op", "same_op", NULL};
 static const char *const BOOLEANS[] = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
 
@@ -75,7 +77,8 @@ static void print_ordering(int64_t value, char *text)
 
 static int64_t parse_memory_kinds(char *text)
 {
-    return parse_set(KINDS, text);
+    int64_t set = parse_set(KINDS, text);
+    return set != INVALID && (set & KINDS_CUDA) && rma_cuda_usable() != RMA_OK ? INVALID : set;
 }
 
 static void print_memory_kinds(int64_t value, char *text)
@@ -155,6 +158,8 @@ rma_win_options hints_options(const struct hints *hints)
         options.flags |= RMA_WIN_NIC_ATOMICS;
     if (hints->value[HINT_ORDERING] == 0) options.flags |= RMA_WIN_UNORDERED;
     if (hints->value[HINT_NONCONTIG]) options.flags |= RMA_WIN_SEPARATE;
+    int64_t kinds = hints->value[HINT_MEMORY_KINDS];
+    if (kinds && !(kinds & KINDS_DEVICE)) options.flags |= RMA_WIN_HOST_BUFFERS;
     options.alignment = hints->value[HINT_ALIGNMENT];
     return options;
 }
@@ -182,5 +187,8 @@ int hints_report(const struct hints *hints, MPI_Info *info)
         TABLE[i].print(hints->value[i], text);
         if (*text) TRY(error_from_host(host.Info_set(*info, TABLE[i].key, text)));
     }
-    return error_from_host(host.Info_set(*info, "mpi_memory_alloc_kinds", "mpi,system"));
+    /* Asking must not load the driver, which would slow a program that has no use for it. */
+    bool cuda = rma_cuda_loaded() && rma_cuda_usable() == RMA_OK;
+    return error_from_host(
+        host.Info_set(*info, "mpi_memory_alloc_kinds", cuda ? "mpi,system,cuda" : "mpi,system"));
 }

@@ -16,6 +16,7 @@ enum { SETTING_TEXT = 128 };
       .words = {"auto", "shm", "ucx", "verbs"})                                                            \
     X(SWITCH, stats, "RMA_STATS", "off", "Print each rank's operations by route at exit", )                \
     X(SWITCH, cma, "RMA_CMA", "on", "Use cross-memory attach where the kernel permits it", )               \
+    X(SWITCH, cuda, "RMA_CUDA", "on", "Accept device pointers in a process that has loaded CUDA", )        \
     X(SWITCH, place_progress, "RMA_PLACE_PROGRESS", "on",                                                  \
       "Let the progress thread of a bound process use a free hardware thread or core nearby", )            \
     X(BYTES, flow_window, "RMA_FLOW_WINDOW", "2M", "The most unacknowledged bytes to one peer",            \

@@ -2,6 +2,7 @@
 #include "window/access.h"
 
 #include "window/nic.h"
+#include "window/staging.h"
 
 #include <stdlib.h>
 
@@ -63,6 +64,7 @@ static NOINLINE rma_status apply_walking(const operation *what, const update_are
 
 rma_status operation_apply(const operation *what, const update_area *area, int64_t position, int64_t bytes)
 {
+    if (operation_is_staged(what)) return staging_apply(what, area, MEMORY_HOST, position, bytes);
     side part = operation_target(what, area->base);
     bool supplies = what->op != RMA_NO_OP, fetches = what->kind == ACCESS_FETCH;
     if (what->kind == ACCESS_PUT)
@@ -88,10 +90,9 @@ rma_status operation_out_of_range(const operation *what, int rank, int64_t size)
                 what->low, what->high - 1, size, rank);
 }
 
-static bool is_own_dynamic(const target *to)
+static bool is_own(const target *to)
 {
-    const window *shared = to->handle->window;
-    return shared->flavour == FLAVOUR_DYNAMIC && to->rank == shared->team->rank;
+    return to->rank == to->handle->window->team->rank;
 }
 
 static bool is_for_nic(const target *to, const operation *what)
@@ -102,12 +103,12 @@ static bool is_for_nic(const target *to, const operation *what)
 rma_status operation_route(target *to, const operation *what, bool may_ride)
 {
     window *shared = to->handle->window;
-    if (to->mapped || is_own_dynamic(to)) {
+    if (to->mapped || is_own(to)) {
         TRY(lock_before_access(to, 0));
         context_count(shared->context, TRANSPORT_SHM);
         if (!to->mapped) {
-            TRY(dynamic_check(shared, what, 0, what->bytes));
-            return operation_apply(what, &shared->area, 0, what->bytes);
+            if (shared->flavour == FLAVOUR_DYNAMIC) TRY(dynamic_check(shared, what, 0, what->bytes));
+            return window_apply(shared, what, 0, what->bytes);
         }
         context_unlock(shared->context);
         rma_status status = operation_apply(what, &to->area, 0, what->bytes);
@@ -154,7 +155,7 @@ static rma_status check_bounds(const rma_win *win, int rank, const operation *wh
                                  shared->flavour == FLAVOUR_DYNAMIC ? INT64_MAX : window_size(shared, rank));
 }
 
-rma_status operation_start(rma_win *win, int rank, const operation *what, rma_request **request)
+rma_status operation_start(rma_win *win, int rank, operation *what, rma_request **request)
 {
     target *to = NULL;
     if (UNLIKELY(what->bytes == 0)) {
@@ -162,6 +163,7 @@ rma_status operation_start(rma_win *win, int rank, const operation *what, rma_re
     } else {
         TRY(target_get(win, rank, &to));
         TRY(check_bounds(win, rank, what));
+        if (staging_possible(win->window)) TRY(staging_classify(what));
         if (!to->mapped || atomic_load_explicit(&to->lock, memory_order_acquire) >= LOCK_DEFERRED ||
             is_for_nic(to, what)) {
             context_lock(win->context);
@@ -177,7 +179,7 @@ rma_status operation_start(rma_win *win, int rank, const operation *what, rma_re
 static rma_status notify(target *to, operation *data, target *signalled, const operation *signal)
 {
     const peer *other = target_waiter(to).peer;
-    bool by_message = !signalled->mapped && !is_own_dynamic(signalled) && !is_for_nic(signalled, signal);
+    bool by_message = !signalled->mapped && !is_own(signalled) && !is_for_nic(signalled, signal);
     data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
     if (data->bytes) TRY(start_locked(to, data, NULL));
     /* The owner of a dynamic window may yet refuse the data, and then the signal must not go. */
@@ -198,6 +200,7 @@ rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma
     TRY(target_get(signal_win, rank, &signalled));
     if (data->bytes) TRY(check_bounds(win, rank, data));
     TRY(check_bounds(signal_win, rank, signal));
+    if (staging_possible(win->window)) TRY(staging_classify(data));
     context_lock(win->context);
     return context_leave(win->context, notify(to, data, signalled, signal));
 }

@@ -21,7 +21,8 @@ typedef struct operation {
     rma_op op;
     rma_type type;
     bool by_message; /* even where a direct transfer would do */
-    int64_t bytes;   /* of data to move */
+    memory_kind source_kind, result_kind;
+    int64_t bytes; /* of data to move */
     /* The target: as a side at `offset`, with its data between the offsets `low` and `high`. */
     int64_t offset, count;
     const rma_layout *layout;
@@ -128,7 +129,7 @@ static inline rma_status operation_check_range(const operation *what, int rank, 
 rma_status operation_apply(const operation *what, const update_area *area, int64_t position, int64_t bytes);
 
 /* Checks the range, chooses the route and starts the operation. Without the lock. */
-rma_status operation_start(rma_win *win, int rank, const operation *what, rma_request **request);
+rma_status operation_start(rma_win *win, int rank, operation *what, rma_request **request);
 
 /* Starts a put, and an update that takes effect after it and all earlier operations on that rank. */
 rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma_win *signal_win,

@@ -2,6 +2,7 @@
 #include "window/access.h"
 
 #include "base/error.h"
+#include "window/staging.h"
 
 #include <inttypes.h>
 
@@ -172,9 +173,9 @@ static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, c
     if (!expected) return FAIL(RMA_ERR_ARG, "the expected value is NULL");
     TRY(describe_array(ACCESS_SWAP, offset, desired, result, 1, type, RMA_REPLACE, &what));
     char operands[2 * ELEMENT_MAX];
-    side_pack(&what.source, 0, operands, what.bytes);
+    TRY(staging_pack_any(win, &what.source, operands, what.bytes));
     what.source.address = address_at(expected, 0);
-    side_pack(&what.source, 0, operands + what.bytes, what.bytes);
+    TRY(staging_pack_any(win, &what.source, operands + what.bytes, what.bytes));
     what.source = (side){.address = operands};
     return operation_start(win, rank, &what, request);
 }

@@ -2,10 +2,11 @@
 #include "window/window.h"
 
 #include "window/nic.h"
+#include "window/staging.h"
 
 #include <stdlib.h>
 
-enum { FLAGS_KNOWN = RMA_WIN_NIC_ATOMICS | RMA_WIN_UNORDERED | RMA_WIN_SEPARATE };
+enum { FLAGS_KNOWN = RMA_WIN_NIC_ATOMICS | RMA_WIN_UNORDERED | RMA_WIN_SEPARATE | RMA_WIN_HOST_BUFFERS };
 
 /* What a rank tells the others. */
 typedef struct announcement {
@@ -57,12 +58,13 @@ static rma_status window_begin(rma_team *team, const order *wanted, window **mad
                        .flags = wanted->options.flags,
                        .base = wanted->base,
                        .bytes = wanted->bytes};
-    if (wanted->flavour == FLAVOUR_DYNAMIC || !nic_available(team))
-        shared->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
     context_lock(team->context);
     team->references++;
     context_unlock(team->context);
     *made = shared;
+    TRY(staging_admit(shared, shared->base, shared->bytes, &shared->kind));
+    if (wanted->flavour == FLAVOUR_DYNAMIC || shared->kind || !nic_available(team))
+        shared->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
 
     void *words;
     shared->ids = malloc((size_t)team->size * sizeof *shared->ids);
@@ -135,7 +137,8 @@ static rma_status place_shared(rma_team *team, window *shared, const order *want
 static rma_status register_with(window *shared, transport_kind kind)
 {
     transport *carrier = shared->context->transports[kind];
-    if (!(carrier->capabilities & CAP_DIRECT) || shared->bytes == 0 || shared->registered[kind])
+    if (!(carrier->capabilities & CAP_DIRECT) || shared->bytes == 0 || shared->kind ||
+        shared->registered[kind])
         return RMA_OK;
     char key[TRANSPORT_KEY_MAX];
     registration made;

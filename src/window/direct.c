@@ -1,4 +1,5 @@
 /* Put and get by the transport itself, without the target's CPU: RDMA or cross-memory attach. */
+#include "window/staging.h"
 #include "window/wire.h"
 
 enum {
@@ -48,8 +49,9 @@ static bool pays(endpoint *link, const operation *what)
 bool direct_suits(target *to, const operation *what)
 {
     endpoint *link = to->channel->endpoint;
-    if (operation_updates(what) || what->by_message || !(link->transport->capabilities & CAP_DIRECT) ||
-        to->handle->window->flavour == FLAVOUR_DYNAMIC || !pays(link, what))
+    if (operation_updates(what) || what->by_message || operation_is_staged(what) ||
+        !(link->transport->capabilities & CAP_DIRECT) || to->handle->window->flavour == FLAVOUR_DYNAMIC ||
+        !pays(link, what))
         return false;
     /* A target has one direct endpoint, and in the NIC domain that is the adapter's even on this node. */
     const window *shared = to->handle->window;

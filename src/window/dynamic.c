@@ -1,5 +1,5 @@
 /* The regions of a dynamic window. Only their owner knows them, and it checks every access. */
-#include "window/access.h"
+#include "window/staging.h"
 
 #include <stdlib.h>
 
@@ -33,7 +33,10 @@ rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
     if (bytes < 0 || (uintptr_t)base >= (uintptr_t)(INT64_MAX - bytes))
         return FAIL(RMA_ERR_COUNT, "cannot attach %" PRId64 " bytes at %p", bytes, base);
     if (bytes && !base) return FAIL(RMA_ERR_ARG, "cannot attach %" PRId64 " bytes at NULL", bytes);
+    memory_kind kind;
+    TRY(staging_admit(win->window, base, bytes, &kind));
     context_lock(win->context);
+    if (kind) win->window->kind = kind;
     return context_leave(win->context, attach(win->window, (uintptr_t)base, bytes));
 }
 

@@ -1,4 +1,5 @@
 /* Completion and order. */
+#include "window/staging.h"
 #include "window/wire.h"
 
 #include <stdlib.h>
@@ -277,9 +278,15 @@ rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare compare, ui
         return FAIL(RMA_ERR_ARG, "the signal at offset %" PRId64 " is not aligned to 8 bytes", offset);
     if ((unsigned)compare > RMA_GE) return FAIL(RMA_ERR_ARG, "%d is no comparison", (int)compare);
 
-    signal_test test = {word, compare, value, 0};
+    memory_kind kind = memory_has_driver() ? memory_region_at(word).kind : MEMORY_HOST;
+    _Atomic uint64_t staged;
+    signal_test test = {kind ? &staged : word, compare, value, 0};
     waiter wait = {.context = win->context, .team = shared->team, .stores_only = shared->all_mapped};
-    while (!signal_holds(&test)) TRY(wait_turn_unlocked(&wait));
+    for (;;) {
+        if (UNLIKELY(kind)) TRY(staging_pack(&(side){.address = address_at(word, 0)}, kind, 0, &staged, 8));
+        if (signal_holds(&test)) break;
+        TRY(wait_turn_unlocked(&wait));
+    }
     if (seen) *seen = test.seen;
     return RMA_OK;
 }

@@ -1,6 +1,7 @@
 /* The NIC atomicity domain. An aligned element of a width that the adapter has is updated by the
  * target's adapter, whoever asks and whatever the op; every other element is left to the CPU domain. */
 #include "window/nic.h"
+#include "window/staging.h"
 
 #include "atomics/ops.h"
 
@@ -201,6 +202,7 @@ static rma_status divert(const errand *job, batch *some, size_t index)
     one.high = one.low + one.bytes;
     one.count = 1;
     one.layout = NULL;
+    one.source_kind = one.result_kind = MEMORY_HOST;
     one.source = (side){.address = some->operands + index * job->width};
     one.result = (side){.address = some->olds + index * job->width};
     return operation_route(job->to, &one, false);
@@ -238,9 +240,11 @@ static rma_status run_batches(errand *job, batch *some, int commuting)
         some->count = (size_t)(bytes / width);
         for (size_t i = 0; i < some->count; i++)
             some->offsets[i] = (intptr_t)walk_next(&places, width).address;
-        if (operation_payload(what, 1)) side_pack(&what->source, at, some->operands, bytes);
+        if (operation_payload(what, 1))
+            TRY(staging_pack(&what->source, what->source_kind, at, some->operands, bytes));
         TRY(run_batch(job, some, commuting));
-        if (operation_reads(what)) side_unpack(&what->result, at, some->olds, bytes);
+        if (operation_reads(what))
+            TRY(staging_unpack(&what->result, what->result_kind, at, some->olds, bytes));
     }
     return RMA_OK;
 }
@@ -261,7 +265,8 @@ rma_status nic_update(target *to, const operation *what)
     if (what->kind == ACCESS_SWAP) job.expected = word_at(what->source.address + what->bytes, job.width);
     int commuting = job.native && !operation_reads(what) && job.op != NIC_SWAP ? (int)job.op : -1;
     TRY(await_turn(&job, commuting));
-    if (job.native && !what->layout && !what->source.layout && !what->result.layout)
+    if (job.native && !what->layout && !what->source.layout && !what->result.layout &&
+        !operation_is_staged(what))
         return run_plain(&job, commuting);
 
     batch *some = calloc(1, sizeof *some);

@@ -1,4 +1,5 @@
 /* The origin's end of the wire protocol: takes replies. */
+#include "window/staging.h"
 #include "window/wire.h"
 
 #include <stdlib.h>
@@ -67,13 +68,8 @@ rma_status reply_take_error(channel *from, uint64_t window_id, int rank, uint64_
     return status;
 }
 
-/* A flush needs only the first error, but the request of each reading operation needs its own. */
-static void error_receive(channel *from, const char *body, size_t bytes, bool of_read)
+static void error_keep(channel *from, wire_error report, const char *text, size_t bytes)
 {
-    wire_error report;
-    if (bytes < sizeof report) return;
-    memcpy(&report, body, sizeof report);
-    if (!of_read && reply_has_error(from, report.window)) return;
     remote_error *error = calloc(1, sizeof *error);
     if (!error) {
         peer_fail(from->context, from->peer, "this process has no memory for its error report");
@@ -82,9 +78,29 @@ static void error_receive(channel *from, const char *body, size_t bytes, bool of
     error->window = report.window;
     error->position = report.position;
     error->status = report.status ? (rma_status)report.status : RMA_ERR_TRANSPORT;
-    memcpy(error->text, body + sizeof report,
-           (size_t)min64((int64_t)(bytes - sizeof report), ERROR_TEXT - 1));
+    memcpy(error->text, text, (size_t)min64((int64_t)bytes, ERROR_TEXT - 1));
     LL_APPEND(from->conversation->errors, error);
+}
+
+/* A flush needs only the first error, but the request of each reading operation needs its own. */
+static void error_receive(channel *from, const char *body, size_t bytes, bool of_read)
+{
+    wire_error report;
+    if (bytes < sizeof report) return;
+    memcpy(&report, body, sizeof report);
+    if (of_read || !reply_has_error(from, report.window))
+        error_keep(from, report, body + sizeof report, bytes - sizeof report);
+}
+
+/* False if the device does not take the data, which is then reported as the target's errors are. */
+static NOINLINE bool result_stage(const awaited *reply, const char *body, int64_t bytes)
+{
+    rma_status status = staging_unpack(&reply->result, reply->result_kind, reply->position, body, bytes);
+    if (status == RMA_OK) return true;
+    error_describe("its answer could not be stored here: %s", rma_last_error());
+    error_keep(reply->target->channel, (wire_error){reply->target->id, reply->asked_at, status},
+               rma_last_error(), strlen(rma_last_error()));
+    return false;
 }
 
 /* Returns whether the reply is complete. */
@@ -99,7 +115,10 @@ static bool answer_receive(awaited *reply, const char *body, size_t bytes)
         return true;
     default: {
         int64_t taken = min64((int64_t)bytes, reply->end - reply->position);
-        side_unpack(&reply->result, reply->position, body, taken);
+        if (LIKELY(!reply->result_kind))
+            side_unpack(&reply->result, reply->position, body, taken);
+        else if (!result_stage(reply, body, taken))
+            return true;
         reply->position += taken;
         return reply->position == reply->end;
     }

@@ -1,4 +1,5 @@
 /* The origin's end of the wire protocol: writes requests. */
+#include "window/staging.h"
 #include "window/wire.h"
 
 #include <stdlib.h>
@@ -52,6 +53,8 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
     if (operation_reads(what)) {
         if (!(reply = reply_await(to, AWAIT_DATA))) return no_memory();
         reply->result = what->result;
+        reply->result_kind = what->result_kind;
+        reply->asked_at = out->written;
         if (what->result.layout) layout_retain(what->result.layout);
         reply->position = piece.position;
         reply->end = piece.position + bytes;
@@ -71,6 +74,17 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
         side_pack(&what->source, piece.position, at, payload);
     }
     return RMA_OK;
+}
+
+/* The data leaves the device before the record is begun, since that can fail. */
+static NOINLINE rma_status write_staged(target *to, const operation *what, uint8_t form, wire_piece piece,
+                                        int64_t bytes)
+{
+    memory_lane *lane;
+    TRY(staging_borrow(&what->source, what->source_kind, piece.position, bytes, &lane));
+    operation staged = *what;
+    staged.source = (side){.address = address_at(lane->buffers[0], -piece.position)};
+    return memory_lane_give(lane, write_piece(to, &staged, form, piece, bytes, false));
 }
 
 static rma_status send_serialised(channel *out, waiter *wait, uint8_t slot, const char *wire, int64_t total)
@@ -111,7 +125,7 @@ static rma_status send_pieces(target *to, const operation *what, waiter *wait)
     uint8_t form = FORM_CONTIGUOUS;
     if (what->layout) TRY(send_layout(out, wait, what->layout, &form));
     bool supplies = operation_payload(what, 1) > 0;
-    bool in_place = supplies && !what->source.layout && what->bytes >= WIRE_TAIL_MIN &&
+    bool in_place = supplies && !what->source.layout && !what->source_kind && what->bytes >= WIRE_TAIL_MIN &&
                     (out->endpoint->transport->capabilities & CAP_TAIL);
     size_t header = header_bytes(what, false);
     wire_piece piece = {what->layout ? what->count : what->high - what->low, 0};
@@ -123,7 +137,8 @@ static rma_status send_pieces(target *to, const operation *what, waiter *wait)
         int64_t most =
             !supplies ? READ_MAX : min64((int64_t)(room - header), in_place ? READ_MAX : WIRE_COPY_MAX);
         int64_t bytes = left <= most ? left : most - most % operation_unit(what);
-        TRY(write_piece(to, what, form, piece, bytes, in_place));
+        TRY(UNLIKELY(what->source_kind) ? write_staged(to, what, form, piece, bytes)
+                                        : write_piece(to, what, form, piece, bytes, in_place));
         piece.position += bytes;
         if (piece.position < what->bytes) channel_send(out);
     }
@@ -138,7 +153,10 @@ rma_status send_operation(target *to, const operation *what)
     if (LIKELY(is_whole(what))) {
         TRY(channel_admit(out, &wait, header_bytes(what, true) + (size_t)operation_payload(what, what->bytes),
                           &room));
-        TRY(write_piece(to, what, FORM_WHOLE | rider_bit(to), (wire_piece){0, 0}, what->bytes, false));
+        uint8_t form = FORM_WHOLE | rider_bit(to);
+        TRY(UNLIKELY(what->source_kind)
+                ? write_staged(to, what, form, (wire_piece){0, 0}, what->bytes)
+                : write_piece(to, what, form, (wire_piece){0, 0}, what->bytes, false));
     } else {
         /* Its pieces share a layout slot and a verdict at the target, so nothing may come between them. */
         TRY(channel_admit(out, &wait, 1, &room));
@@ -164,6 +182,7 @@ static ALWAYS_INLINE bool try_whole(target *to, const operation *what)
 bool send_small(target *to, access_kind kind, int64_t offset, const void *source, void *result, int64_t bytes,
                 rma_type type, rma_op op)
 {
+    if (staging_possible(to->handle->window)) return false;
     operation what = {.kind = kind,
                       .op = op,
                       .type = type,

@@ -1,4 +1,5 @@
 /* The target's end of the wire protocol. It trusts nothing that a record says. */
+#include "window/staging.h"
 #include "window/wire.h"
 
 #include <stdlib.h>
@@ -135,7 +136,7 @@ static ALWAYS_INLINE bool serve_read(const request *in, operation *what, int64_t
     const char *payload = what->source.address;
     /* A dynamic region could be detached while the transport still reads it. */
     bool in_place = what->kind == ACCESS_GET && !what->layout && total >= WIRE_TAIL_MIN && in->window &&
-                    in->window->flavour != FLAVOUR_DYNAMIC &&
+                    in->window->flavour != FLAVOUR_DYNAMIC && !in->window->kind &&
                     (out->endpoint->transport->capabilities & CAP_TAIL);
     while (*progress < total) {
         int64_t left = total - *progress;
@@ -150,7 +151,7 @@ static ALWAYS_INLINE bool serve_read(const request *in, operation *what, int64_t
         what->source.address = address_at(payload, *progress);
         if (in_place)
             channel_send_tail(out, what->result.address, in->window->base + what->offset + at, (size_t)bytes);
-        else if ((status = operation_apply(what, &in->window->area, at, bytes)) != RMA_OK) {
+        else if ((status = window_apply(in->window, what, at, bytes)) != RMA_OK) {
             out->used = (size_t)(what->result.address - out->batch) - sizeof in->read - sizeof(record);
             return refuse(in, status);
         }
@@ -167,7 +168,7 @@ static ALWAYS_INLINE bool serve_operation(request *in, int form, int64_t *progre
     if (!decode(in, form, &what, &position, &capacity)) return malformed(in);
     if (operation_reads(&what)) return serve_read(in, &what, position, capacity, progress);
     rma_status status = permit(in, &what, position, what.bytes, capacity);
-    if (status == RMA_OK) status = operation_apply(&what, &in->window->area, position, what.bytes);
+    if (status == RMA_OK) status = window_apply(in->window, &what, position, what.bytes);
     return status == RMA_OK || refuse(in, status);
 }
 

@@ -1,4 +1,5 @@
 /* What a handle knows of each target: how to reach it, and what is outstanding there. */
+#include "window/staging.h"
 #include "window/wire.h"
 
 #include <stdlib.h>
@@ -8,10 +9,7 @@ void target_open(target *to)
     const window *shared = to->handle->window;
     bool open = to->mapped && to->lock < LOCK_DEFERRED && !shared->failed && !shared->context->settings.stats;
     uint64_t bytes = open ? (uint64_t)to->size : 0;
-    atomic_store_explicit(&to->open_copy, bytes, memory_order_release);
-    if (shared->flags & RMA_WIN_NIC_ATOMICS) bytes = 0;
-    atomic_store_explicit(&to->open_update, bytes, memory_order_release);
-    atomic_store_explicit(&to->open_words, bytes < 8 ? 0 : bytes - 7, memory_order_release);
+    if (bytes != atomic_load_explicit(&to->open_copy, memory_order_relaxed)) gate_set(to, bytes);
 
     bool by_message = to->channel && !to->mapped && to->rank != shared->team->rank && !shared->failed;
     bool dynamic = shared->flavour == FLAVOUR_DYNAMIC;
@@ -57,7 +55,7 @@ static rma_status target_map(target *to)
     rma_team *team = shared->team;
     void *words = shared->control, *base = shared->base;
     if (to->rank == team->rank) {
-        to->mapped = shared->flavour != FLAVOUR_DYNAMIC;
+        to->mapped = shared->flavour != FLAVOUR_DYNAMIC && !shared->kind;
     } else if (team->members[to->rank]->route == TRANSPORT_SHM || shared->flavour == FLAVOUR_SHARED) {
         heap_place place = heap_pooled_place((int64_t)(to->id % HANDLE_TAG));
         TRY(window_map(team, to->rank, &place, &to->control_source, &words));
@@ -79,6 +77,7 @@ static rma_status target_map(target *to)
 
 void target_destroy(target *to)
 {
+    gate_set(to, 0);
     target_retire(to);
     reply_forget(to);
     heap_place place = heap_pooled_place((int64_t)(to->id % HANDLE_TAG));

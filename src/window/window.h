@@ -3,6 +3,7 @@
 #define WINDOW_WINDOW_H
 
 #include "base/error.h"
+#include "memory/memory.h"
 #include "team/channel.h"
 #include "team/team.h"
 #include "window/control.h"
@@ -75,6 +76,7 @@ typedef struct target {
     struct target *next;                      /* in the handle's `touched` */
     struct target *active_prev, *active_next; /* in the handle's `active` */
     struct target *peer_prev, *peer_next;     /* in the conversation's `active` */
+    struct target *gate_prev, *gate_next;     /* among the open ones, under gate.c's lock */
 } target;
 
 typedef struct registration {
@@ -101,6 +103,7 @@ typedef struct window {
     uint64_t flags;
     bool all_mapped; /* no operation on it needs a message */
     bool failed;
+    memory_kind kind; /* of the part; in a dynamic window, of the latest device's region ever attached */
     char *base;
     int64_t bytes;
     void *allocation;      /* to free with the window */

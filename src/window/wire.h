@@ -61,9 +61,11 @@ typedef enum awaited_kind { AWAIT_DATA, AWAIT_GRANT, AWAIT_KEY } awaited_kind;
 typedef struct awaited {
     uint32_t id;
     awaited_kind kind;
+    memory_kind result_kind;
     target *target;
     side result; /* holds a reference to its layout */
     int64_t position, end;
+    uint64_t asked_at; /* on the channel */
     struct awaited *prev, *next;
 } awaited;
 
