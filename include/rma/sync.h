@@ -53,7 +53,8 @@ RMA_API rma_status rma_lock(rma_win *win, int rank, rma_lock_type type);
 RMA_API rma_status rma_unlock(rma_win *win, int rank);
 
 /** Takes a shared lock on every rank: now on the caller and on memory that it has mapped, and on any
- * other rank with the first access. These locks pass waiting exclusive ones. */
+ * other rank with the first access. These locks pass waiting exclusive ones. Since their order is
+ * not fixed, it can deadlock with a rank that waits for one exclusive lock while it holds another. */
 RMA_API rma_status rma_lock_all(rma_win *win);
 
 /** Flushes every rank and ends rma_lock_all(), also when the flush returns an error. */

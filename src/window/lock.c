@@ -154,12 +154,19 @@ static rma_status unlock_all(rma_win *win)
     return status;
 }
 
+static int compare_ranks(const target *a, const target *b)
+{
+    return a->rank - b->rank;
+}
+
 static rma_status lock_all(rma_win *win)
 {
     target *own;
     TRY(team_status(win->window->team));
     TRY(check_unlocked(win));
     TRY(target_attach(win, win->window->team->rank, &own));
+    /* In rank order, as a rank that holds several exclusive locks is likely to take them. */
+    LL_SORT(win->touched, compare_ranks);
     win->locked_all = true;
     for (target *to = win->touched; to; to = to->next) {
         to->lock_mode = LOCK_PASSING;
