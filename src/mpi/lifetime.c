@@ -48,7 +48,7 @@ bool lifetime_is_polled(void)
 void lifetime_poll_from_host(void)
 {
     enum { MPICH_STREAM_NULL = 0x3c000000 };
-    if (closing || atomic_exchange(&polled, true)) return;
+    if (closing || polled || atomic_exchange(&polled, true)) return;
     if (host.opal_progress_register)
         host.opal_progress_register(poll_from_open_mpi);
     else if (host.PMPIX_Async_start)

@@ -148,24 +148,6 @@ static rma_status open_engine(struct window *window, rma_team *team, const struc
     }
 }
 
-/* Whether peers' operations may need this process to act, and so gain from the host's waits polling. */
-static bool serves_messages(const struct window *window, rma_team *team)
-{
-    bool created = window->attribute.flavour == MPI_WIN_FLAVOR_CREATE;
-    if (window->attribute.flavour == MPI_WIN_FLAVOR_DYNAMIC) return true;
-    for (int rank = 0; rank < (int)window->ranks; rank++) {
-        if (rank == window->rank) continue;
-        rma_route route = RMA_ROUTE_MAPPED;
-        int64_t size = 0;
-        (void)rma_win_route(window->engine, rank, &route);
-        (void)rma_win_size(window->engine, rank, &size);
-        /* A peer's memory is the only clue to the kind of the caller's own; one without any gives none. */
-        if (rma_team_node(team, rank) != 0 || route != RMA_ROUTE_MAPPED || (created && size == 0))
-            return true;
-    }
-    return false;
-}
-
 static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MPI_Win *win)
 {
     rma_team *team = NULL;
@@ -194,7 +176,8 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
     window->attribute.flavour = plan->flavour;
     window->attribute.model = MPI_WIN_UNIFIED;
     hints_settle(&window->hints, rma_win_flags(window->engine));
-    if (!lifetime_is_polled() && serves_messages(window, team)) lifetime_poll_from_host();
+    /* Otherwise peers' operations never need this process to act. */
+    if (!(rma_win_flags(window->engine) & RMA_WIN_ALL_MAPPED)) lifetime_poll_from_host();
     if (plan->flavour == MPI_WIN_FLAVOR_ALLOCATE || plan->flavour == MPI_WIN_FLAVOR_SHARED)
         memcpy(plan->base, &window->attribute.base, sizeof(void *));
     *win = window->handle;
