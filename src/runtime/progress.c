@@ -16,6 +16,8 @@
 
 enum {
     TICK_NS = 500000,
+    LONGEST_TICK_NS = 2000000,
+    TICK_SHARE = 8,     /* a tick delays a request by at most this part of the polling that came before */
     POLLING_NS = 50000, /* a note this fresh means that its thread is polling still */
     SLICE_NS = 100000,
 };
@@ -58,9 +60,16 @@ static void *run(void *argument)
     progress_thread *self = argument;
     pthread_setname_np(pthread_self(), "rma-progress");
     ask_for_short_slices();
+    int64_t served_at = clock_ns();
     while (!atomic_load(&self->stopping)) {
         bool stand_by = progress_not_needed(self);
-        if (stand_by || self->serve(self->argument)) progress_soon(self);
+        if (stand_by) {
+            /* Each tick takes the core from the polling thread, so they thin out while that goes on. */
+            int64_t tick = min64(max64((clock_ns() - served_at) / TICK_SHARE, TICK_NS), LONGEST_TICK_NS);
+            if (!atomic_exchange(&self->ticking, true)) timer_set(self, tick);
+        } else if (self->serve(self->argument)) {
+            progress_soon(self);
+        }
         if (atomic_load(&self->stopping)) break;
 
         struct pollfd watched[] = {{self->timer, POLLIN, 0}, {self->descriptors, POLLIN, 0}};
@@ -68,6 +77,7 @@ static void *run(void *argument)
         if (poll(watched, stand_by ? 1 : 2, -1) > 0 && watched[0].revents &&
             read(self->timer, &ticks, sizeof ticks) > 0)
             atomic_store(&self->ticking, false);
+        if (!stand_by) served_at = clock_ns();
     }
     return NULL;
 }
