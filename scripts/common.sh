@@ -9,7 +9,7 @@ demo_packages=("${build_packages[@]}" iproute2 util-linux)
 bench_packages=("${demo_packages[@]}" mount hostname gnuplot-nox valgrind)
 test_packages=("${demo_packages[@]}" mount hostname gnuplot-nox libcmocka-dev g++ gfortran binutils jq
     python3-mpi4py python3-numpy qemu-system-x86 busybox-static cpio kmod xz-utils zstd)
-lint_packages=("${test_packages[@]}" clang-format clang-tidy shellcheck)
+lint_packages=("${test_packages[@]}" clang-format clang-tidy shellcheck mypy)
 
 heading() { printf '\n== %s\n' "$*"; }
 die() { echo "${0##*/}: $*" >&2; exit 1; }

@@ -19,7 +19,7 @@ def main() -> int:
     rows = matrix[mine]
 
     window = MPI.Win.Allocate(rows.nbytes, rows.itemsize, comm=comm)
-    transposed = np.frombuffer(window.tomemory(), dtype=np.float64).reshape(ROWS, size)
+    transposed = np.asarray(window.tomemory()).view(np.float64).reshape(ROWS, size)
     # The origin reads a square row by row, and the target writes it column by column.
     square = MPI.DOUBLE.Create_vector(ROWS, ROWS, size).Commit()
     column = MPI.DOUBLE.Create_vector(ROWS, 1, size)
