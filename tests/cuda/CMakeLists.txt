@@ -38,7 +38,7 @@ foreach(job "node;2" "ucx;2" "hosts;3")
 endforeach()
 
 # One host is enough, since no line of the shim that knows of CUDA depends on it.
-if(mpich IN_LIST RMA_MPI_HOSTS)
+if(mpich IN_LIST RMA_MPI_HOSTS AND NOT RMA_SANITIZE)
     set(host mpich)
     add_host_program(cuda_shim ${host} shim.c ../mpi/main.c)
     target_link_libraries(cuda_shim.${host} PRIVATE mpi_host_${host} cuda_gpu)

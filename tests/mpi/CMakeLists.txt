@@ -1,3 +1,8 @@
+# The host MPIs are not built with sanitizers, so their presets leave these tests out.
+if(RMA_SANITIZE)
+    return()
+endif()
+
 # The shim's tests, on every host that src/mpi/Hosts.cmake has found.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
 set(script ${CMAKE_CURRENT_SOURCE_DIR}/rma-mpi)
