@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -54,6 +55,23 @@ static void end_job(void)
     alarm(GRACE_SECONDS);
 }
 
+/* PMIx accepts ranks' connections without close-on-exec, so a later rank would inherit them and keep them
+ * open. Only what could be inherited before the first rank started is passed on. */
+static fd_set inheritable;
+
+static void note_inheritable(void)
+{
+    for (int descriptor = STDERR_FILENO + 1; descriptor < FD_SETSIZE; descriptor++)
+        if (fcntl(descriptor, F_GETFD) == 0) FD_SET(descriptor, &inheritable);
+}
+
+static void withhold_the_rest(void)
+{
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    for (int descriptor = STDERR_FILENO + 1; descriptor < FD_SETSIZE; descriptor++)
+        if (FD_ISSET(descriptor, &inheritable)) fcntl(descriptor, F_SETFD, 0);
+}
+
 /* In the child. Returns only on failure, with errno set. */
 static void become_rank(int rank, pid_t launcher, char **environment)
 {
@@ -64,6 +82,7 @@ static void become_rank(int rank, pid_t launcher, char **environment)
         if (open("/dev/null", O_RDONLY) != STDIN_FILENO) return;
     }
     if (plan->cpus && hwloc_set_cpubind(plan->machine, plan->cpus[rank], HWLOC_CPUBIND_THREAD) != 0) return;
+    withhold_the_rest();
     sigprocmask(SIG_SETMASK, &original_mask, NULL);
     execvpe(plan->command[0], plan->command, environment);
 }
@@ -71,6 +90,7 @@ static void become_rank(int rank, pid_t launcher, char **environment)
 /* Returns 0 once the rank runs its program, or the errno of the failure. */
 static int start_rank(int rank)
 {
+    if (rank == 0) note_inheritable();
     char **environment = server_admit(state.plan, rank);
     int report[2], error = 0;
     if (pipe2(report, O_CLOEXEC) != 0) return errno;
