@@ -6,6 +6,13 @@ HOOK const char *__lsan_default_suppressions(void)
     return "leak:libpmix.so\n";
 }
 
+/* Up to GCC 13 and Clang 16, the runtime misreads a loaded module's thread-local block if it happens to
+ * start 16 bytes into a page, and the leak check then crashes. It scans those blocks anyway. */
+HOOK const char *__asan_default_options(void)
+{
+    return "intercept_tls_get_addr=0";
+}
+
 HOOK const char *__lsan_default_options(void)
 {
     return "print_suppressions=0";
