@@ -2,13 +2,38 @@
 #include "base/backoff.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 enum {
     TURNS_PER_CLOCK = 16,
-    YIELD_NS = 2000000, /* yielding costs a waiter nothing, and lets others run if cores are short */
+    YIELD_NS = 2000000, /* yielding costs a waiter little, and lets others run if cores are short */
     SLEEP_SHARE = 32,   /* a sleep lengthens a wait by at most this part of it */
     LONGEST_SLEEP_NS = 1000000,
+    PROBE_NS = 100000,    /* between the yields of a thread that has its core to itself */
+    CROWDED_NS = 1000000, /* for which one that had to share it yields at every turn */
 };
+
+/* A yield is a system call, which delays the end of the wait. So it is rare unless somebody has taken
+ * this thread's core lately. */
+static void yield_if_crowded(int64_t now)
+{
+    static _Thread_local struct {
+        long switches;
+        int64_t probed_at, crowded_until;
+    } core;
+    if (now < core.crowded_until) {
+        sched_yield();
+    } else if (now - core.probed_at < PROBE_NS) {
+        cpu_relax();
+    } else {
+        struct rusage usage;
+        sched_yield();
+        getrusage(RUSAGE_THREAD, &usage);
+        core.probed_at = clock_ns();
+        if (usage.ru_nivcsw != core.switches) core.crowded_until = core.probed_at + CROWDED_NS;
+        core.switches = usage.ru_nivcsw;
+    }
+}
 
 int64_t backoff_turn(backoff *pace)
 {
@@ -19,7 +44,7 @@ int64_t backoff_turn(backoff *pace)
     }
     if (pace->waited >= YIELD_NS) return min64(pace->waited / SLEEP_SHARE, LONGEST_SLEEP_NS);
     if (pace->waited >= BACKOFF_SPIN_NS)
-        sched_yield();
+        yield_if_crowded(pace->since + pace->waited);
     else
         cpu_relax();
     return 0;

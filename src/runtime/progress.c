@@ -22,8 +22,9 @@ enum {
     SLICE_NS = 100000,
 };
 
-static void timer_set(const progress_thread *self, long nanoseconds)
+static void timer_set(progress_thread *self, long nanoseconds)
 {
+    atomic_store_explicit(&self->due, clock_ns() + nanoseconds, memory_order_relaxed);
     timerfd_settime(self->timer, 0, &(struct itimerspec){.it_value.tv_nsec = nanoseconds}, NULL);
 }
 
@@ -49,10 +50,29 @@ static void ask_for_short_slices(void)
     if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-bool progress_not_needed(progress_thread *self)
+bool progress_not_needed(progress_thread *self, bool inside)
 {
-    return atomic_load(&self->stopping) ||
-           clock_ns() - atomic_load_explicit(&self->polled_at, memory_order_relaxed) < POLLING_NS;
+    int64_t age = clock_ns() - atomic_load_explicit(&self->polled_at, memory_order_relaxed);
+    return atomic_load(&self->stopping) || age < (inside ? TICK_NS : POLLING_NS);
+}
+
+/* Each tick costs the polling thread time, so they thin out while that goes on. */
+static int64_t stand_by_tick(progress_thread *self, int64_t now)
+{
+    int64_t lasted = now - atomic_load_explicit(&self->served_at, memory_order_relaxed);
+    return min64(max64(lasted / TICK_SHARE, TICK_NS), LONGEST_TICK_NS);
+}
+
+void progress_note_polling(progress_thread *self)
+{
+    int64_t now = clock_ns();
+    if (now - atomic_load_explicit(&self->polled_at, memory_order_relaxed) >= POLLING_NS)
+        self->polling_since = now;
+    atomic_store_explicit(&self->polled_at, now, memory_order_relaxed);
+    /* That tick would only find the polling going on, at the price of two switches of the core. */
+    if (atomic_load_explicit(&self->due, memory_order_relaxed) - now < POLLING_NS &&
+        now - self->polling_since >= POLLING_NS && atomic_load(&self->ticking))
+        timer_set(self, stand_by_tick(self, now));
 }
 
 static void *run(void *argument)
@@ -60,16 +80,12 @@ static void *run(void *argument)
     progress_thread *self = argument;
     pthread_setname_np(pthread_self(), "rma-progress");
     ask_for_short_slices();
-    int64_t served_at = clock_ns();
     while (!atomic_load(&self->stopping)) {
-        bool stand_by = progress_not_needed(self);
-        if (stand_by) {
-            /* Each tick takes the core from the polling thread, so they thin out while that goes on. */
-            int64_t tick = min64(max64((clock_ns() - served_at) / TICK_SHARE, TICK_NS), LONGEST_TICK_NS);
-            if (!atomic_exchange(&self->ticking, true)) timer_set(self, tick);
-        } else if (self->serve(self->argument)) {
-            progress_soon(self);
-        }
+        progress_outcome outcome =
+            progress_not_needed(self, false) ? PROGRESS_LEFT : self->serve(self->argument);
+        bool stand_by = outcome == PROGRESS_LEFT;
+        if (outcome != PROGRESS_ARMED && !atomic_exchange(&self->ticking, true))
+            timer_set(self, stand_by ? stand_by_tick(self, clock_ns()) : TICK_NS);
         if (atomic_load(&self->stopping)) break;
 
         struct pollfd watched[] = {{self->timer, POLLIN, 0}, {self->descriptors, POLLIN, 0}};
@@ -77,7 +93,7 @@ static void *run(void *argument)
         if (poll(watched, stand_by ? 1 : 2, -1) > 0 && watched[0].revents &&
             read(self->timer, &ticks, sizeof ticks) > 0)
             atomic_store(&self->ticking, false);
-        if (!stand_by) served_at = clock_ns();
+        if (!stand_by) atomic_store_explicit(&self->served_at, clock_ns(), memory_order_relaxed);
     }
     return NULL;
 }
@@ -88,10 +104,11 @@ static void close_descriptors(const progress_thread *self)
     if (self->timer >= 0) close(self->timer);
 }
 
-rma_status progress_start(progress_thread *self, bool (*serve)(void *), void *argument)
+rma_status progress_start(progress_thread *self, progress_outcome (*serve)(void *), void *argument)
 {
     self->serve = serve;
     self->argument = argument;
+    self->served_at = clock_ns();
     self->descriptors = epoll_create1(EPOLL_CLOEXEC);
     self->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (self->descriptors >= 0 && self->timer >= 0) {

@@ -2,7 +2,8 @@
  *
  * While the program's own threads poll, every message would wake it for nothing, on a core that they
  * need. So then it stands by: it ignores the descriptors, and looks up at each tick of a timer to see
- * whether the polling has stopped. The same timer bounds how long buffered work waits. */
+ * whether the polling has stopped; a thread that polls without a break puts the tick off. The same timer
+ * bounds how long buffered work waits. */
 #ifndef RUNTIME_PROGRESS_H
 #define RUNTIME_PROGRESS_H
 
@@ -11,17 +12,23 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+typedef enum progress_outcome {
+    PROGRESS_ARMED,     /* all work is done, and the descriptors announce more */
+    PROGRESS_UNSETTLED, /* likewise, but work is left that no descriptor announces */
+    PROGRESS_LEFT,      /* to a thread of the program */
+} progress_outcome;
+
 typedef struct progress_thread {
-    /* Does all work and arms the descriptors. Returns whether work is left that no descriptor announces. */
-    bool (*serve)(void *argument);
+    progress_outcome (*serve)(void *argument);
     void *argument;
     pthread_t thread;
     int descriptors, timer;
     _Atomic bool ticking, stopping;
-    _Atomic int64_t polled_at;
+    _Atomic int64_t due, served_at, polled_at;
+    int64_t polling_since; /* without a break */
 } progress_thread;
 
-rma_status progress_start(progress_thread *self, bool (*serve)(void *), void *argument);
+rma_status progress_start(progress_thread *self, progress_outcome (*serve)(void *), void *argument);
 void progress_stop(progress_thread *self);
 
 /* Adds a descriptor to sleep on. */
@@ -35,13 +42,11 @@ static inline void progress_soon(progress_thread *self)
     if (!atomic_load(&self->ticking)) progress_set_timer(self);
 }
 
-/* Whether a thread of the program is polling, or the progress thread must stop. */
-bool progress_not_needed(progress_thread *self);
+/* Whether a thread of the program is polling, or the progress thread must stop. One that is `inside` the
+ * library may be in a long copy, so its latest note counts for longer. */
+bool progress_not_needed(progress_thread *self, bool inside);
 
-/* A thread that polls says so every few microseconds. */
-static inline void progress_note_polling(progress_thread *self)
-{
-    atomic_store_explicit(&self->polled_at, clock_ns(), memory_order_relaxed);
-}
+/* A thread that polls says so every few microseconds. One thread at a time. */
+void progress_note_polling(progress_thread *self);
 
 #endif

@@ -14,7 +14,6 @@
 #include <sys/random.h>
 
 enum {
-    POLLS_PER_NOTE = 8,
     LINGER_NS = 1500,
     LONGEST_STAY_NS = 30000,
     POLLS_TO_DISARM = 256,
@@ -54,7 +53,7 @@ bool context_poll(rma_context *context)
     unsigned count = atomic_load_explicit(&context->polls, memory_order_relaxed) + 1;
     atomic_store_explicit(&context->polls, count, memory_order_relaxed);
     bool worked = poll_round(context);
-    if (count % (context->networked ? POLLS_PER_NOTE : LOOKS_PER_POLL) == 0) {
+    if (context->networked || count % LOOKS_PER_POLL == 0) {
         progress_note_polling(&context->thread);
         if (UNLIKELY(context->armed) && count % POLLS_TO_DISARM == 0) disarm_all(context);
     }
@@ -103,11 +102,14 @@ static bool arm_all(rma_context *context)
 }
 
 /* The progress thread's turn. */
-static bool serve(void *argument)
+static progress_outcome serve(void *argument)
 {
     rma_context *context = argument;
     int64_t worked_at = 0;
-    context_lock(context);
+    if (pthread_mutex_trylock(&context->lock)) {
+        if (progress_not_needed(&context->thread, true)) return PROGRESS_LEFT;
+        context_lock(context);
+    }
     for (unsigned round = 1;; round++) {
         if (poll_round(context))
             worked_at = clock_ns();
@@ -115,13 +117,13 @@ static bool serve(void *argument)
             break;
         if (round % ROUNDS_PER_HOLD == 0) {
             context_unlock(context);
-            if (progress_not_needed(&context->thread)) return true;
+            if (progress_not_needed(&context->thread, false)) return PROGRESS_LEFT;
             context_lock(context);
         }
     }
     bool unsettled = context->unsettled;
     context_unlock(context);
-    return unsettled;
+    return unsettled ? PROGRESS_UNSETTLED : PROGRESS_ARMED;
 }
 
 rma_status options_read(void *into, size_t bytes, const void *options)
