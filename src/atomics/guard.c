@@ -9,7 +9,7 @@ enum {
 };
 
 void update_area_init(update_area *area, void *base, int64_t bytes, update_guard *guard, int origin,
-                      rma_status (*check)(void *), void *argument)
+                      rma_status (*check)(void *, int64_t *), void *argument)
 {
     uint32_t shift = LEAST_STRIPE_SHIFT;
     while (bytes > 0 && (bytes - 1) >> shift >= GUARD_STRIPES) shift++;
@@ -28,9 +28,9 @@ void guard_enrol(const update_area *area)
     atomic_compare_exchange_strong(&slot->state, &seen, SLOT_IDLE);
 }
 
-static rma_status guard_pause(const update_area *area, backoff *pace)
+static rma_status guard_pause(const update_area *area, backoff *pace, int64_t *memo)
 {
-    return backoff_pause(pace) && area->check ? area->check(area->argument) : RMA_OK;
+    return backoff_pause(pace) && area->check ? area->check(area->argument, memo) : RMA_OK;
 }
 
 /* A holder that lets go between pieces would take the lock again at once. So a thread that has waited
@@ -38,6 +38,7 @@ static rma_status guard_pause(const update_area *area, backoff *pace)
 rma_status guard_lock_slowly(const update_area *area, guard_stripe *stripe, unsigned state)
 {
     backoff pace = {0};
+    int64_t memo = 0;
     bool starving = false;
     for (;;) {
         starving |= pace.waited >= PATIENCE_NS;
@@ -50,7 +51,7 @@ rma_status guard_lock_slowly(const update_area *area, guard_stripe *stripe, unsi
             atomic_store_explicit(&stripe->starving, 1, memory_order_relaxed);
             pace = (backoff){0}; /* stay awake for the turn just claimed */
         }
-        TRY(guard_pause(area, &pace));
+        TRY(guard_pause(area, &pace, &memo));
     }
     if (starving) atomic_store_explicit(&stripe->starving, 0, memory_order_relaxed);
     return RMA_OK;
@@ -59,8 +60,9 @@ rma_status guard_lock_slowly(const update_area *area, guard_stripe *stripe, unsi
 rma_status guard_enter_slowly(const update_area *area, unsigned stripes)
 {
     backoff pace = {0};
+    int64_t memo = 0;
     while (!guard_quiet(area->guard, stripes)) {
-        rma_status status = guard_pause(area, &pace);
+        rma_status status = guard_pause(area, &pace, &memo);
         if (status != RMA_OK) {
             guard_leave(area, stripes);
             return status;

@@ -57,15 +57,16 @@ typedef struct update_area {
     update_guard *guard;
     uint32_t salt;  /* added to a thread pointer, it picks a slot */
     uint32_t shift; /* from an offset to its stripe's offset among the stripes */
-    /* Asked now and then during a long wait for the guard; an error ends the wait and the update. */
-    rma_status (*check)(void *argument);
+    /* Asked now and then during a long wait for the guard; an error ends the wait and the update.
+     * `memo` is 0 when a wait begins, and the function's own until it ends. */
+    rma_status (*check)(void *argument, int64_t *memo);
     void *argument;
 } update_area;
 
 /* `bytes` is the size of the part, or 0 where offsets are addresses, and the same in every process.
  * `origin` tells the processes apart, as a rank does. */
 void update_area_init(update_area *area, void *base, int64_t bytes, update_guard *guard, int origin,
-                      rma_status (*check)(void *), void *argument);
+                      rma_status (*check)(void *, int64_t *), void *argument);
 
 /* The waiting halves of the functions below. */
 rma_status guard_lock_slowly(const update_area *area, guard_stripe *stripe, unsigned state);

@@ -23,6 +23,8 @@ enum { SETTING_TEXT = 128 };
       .low = 256 << 10, .high = 1 << 30)                                                                   \
     X(SECONDS, timeout, "RMA_TIMEOUT", "60s", "How long a link may be silent before it is lost", .low = 1, \
       .high = 86400)                                                                                       \
+    X(SECONDS, stall, "RMA_STALL", "0s",                                                                   \
+      "After how long a waiting call prints what it waits for; 0 for never", .low = 0, .high = 86400)      \
     X(TEXT, verbs_device, "RMA_VERBS_DEVICE", "", "The verbs device; empty for the nearest", )             \
     X(NUMBER, verbs_port, "RMA_VERBS_PORT", "0", "The verbs port; 0 for the first active one", .low = 0,   \
       .high = 255)                                                                                         \

@@ -104,10 +104,20 @@ void backlog_free(backlog *list)
     DL_FOREACH_SAFE (list, entry, next) free(entry);
 }
 
+static void take_death(channel *from, const record *head, const char *body)
+{
+    uint64_t id;
+    char reason[PEER_REASON_MAX + 1] = "";
+    if (head->bytes < sizeof id) return;
+    memcpy(&id, body, sizeof id);
+    memcpy(reason, body + sizeof id, (size_t)min64(head->bytes - (int64_t)sizeof id, PEER_REASON_MAX));
+    peer_lost(from->context, id, *reason ? reason : "another process reports its loss");
+    if (id == from->context->host.self) peer_lost(from->context, from->peer->id, NULL); /* it says no more */
+}
+
 static NOINLINE bool take_own(channel *from, const record *head, const char *body)
 {
     rma_context *context = from->context;
-    uint64_t id;
     switch (head->kind) {
     case RECORD_MAIL: mail_receive(from, head, body); return true;
     case RECORD_GOODBYE:
@@ -117,11 +127,8 @@ static NOINLINE bool take_own(channel *from, const record *head, const char *bod
         channel_send(from);
         peer_lost(context, from->peer->id, NULL);
         return true;
-    case RECORD_DEATH:
-        if (head->bytes != sizeof id) return true;
-        memcpy(&id, body, sizeof id);
-        if (id != context->host.self) peer_lost(context, id, "another process reports its loss");
-        return true;
+    case RECORD_SETTLE: return peer_is_settled(from->peer);
+    case RECORD_DEATH: take_death(from, head, body); return true;
     default: return true;
     }
 }
@@ -142,12 +149,24 @@ static void take_request(channel *from, const record *head, const char *body)
     }
     backlog *entry = backlog_make(head, body);
     if (!entry) {
-        peer_fail(from->context, from->peer, "this process has no memory for its requests");
+        peer_fail_self(from->context, "no memory for a peer's requests");
         return;
     }
     entry->progress = progress;
     DL_APPEND(from->backlog, entry);
     channel_schedule(from);
+}
+
+/* Whether a batch from a peer that is new or suspect is to be read. */
+static NOINLINE bool admit_sender(rma_context *context, peer *sender, const batch_header *header)
+{
+    channel *from;
+    rma_status status = channel_open(context, sender, &from);
+    if (status == RMA_ERR_PEER) peer_fail(context, sender, rma_last_error());
+    if (status != RMA_OK && sender->state != PEER_DEAD) peer_fail_self(context, rma_last_error());
+    if (header->version != WIRE_VERSION) peer_fail(context, sender, "it runs another release of librma");
+    if (status == RMA_OK && sender->state == PEER_DEAD) channel_schedule(from); /* to dismiss it */
+    return status == RMA_OK && header->version == WIRE_VERSION && sender->state != PEER_DEAD;
 }
 
 void channel_deliver(void *argument, const void *message, size_t bytes)
@@ -157,13 +176,11 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
     if (bytes < sizeof header) return;
     memcpy(&header, message, sizeof header);
     peer *sender = peer_find(context, header.source);
-    if (!sender || sender->state == PEER_DEAD) return;
-    channel *from = sender->channel;
-    if (header.version != WIRE_VERSION || (!from && channel_open(context, sender, &from) != RMA_OK)) {
-        peer_fail(context, sender,
-                  header.version != WIRE_VERSION ? "it runs another release of librma" : rma_last_error());
+    if (!sender) return;
+    if (UNLIKELY(!sender->channel || sender->state == PEER_DEAD || header.version != WIRE_VERSION) &&
+        !admit_sender(context, sender, &header))
         return;
-    }
+    channel *from = sender->channel;
 
     for (size_t at = sizeof header; at + sizeof(record) <= bytes && sender->state != PEER_DEAD;) {
         record head;
@@ -199,14 +216,32 @@ static bool serve_backlog(channel *from)
     return moved;
 }
 
-static void tell_deaths(channel *to)
+static bool tell_death(channel *to, const peer *dead)
 {
-    for (const peer *dead = to->context->dead; dead != to->told_dead; dead = dead->next_dead) {
-        if (!channel_room(to, sizeof dead->id)) return;
-        memcpy(channel_append(to, (record){.kind = RECORD_DEATH, .bytes = sizeof dead->id}), &dead->id,
-               sizeof dead->id);
-    }
+    size_t length = dead->reason ? strlen(dead->reason) : 0;
+    if (!channel_room(to, sizeof dead->id + length)) return false;
+    char *body =
+        channel_append(to, (record){.kind = RECORD_DEATH, .bytes = (uint32_t)(sizeof dead->id + length)});
+    memcpy(body, &dead->id, sizeof dead->id);
+    if (length) memcpy(body + sizeof dead->id, dead->reason, length);
+    return true;
+}
+
+/* Returns whether all are told. */
+static bool tell_deaths(channel *to)
+{
+    for (const peer *dead = to->context->dead; dead != to->told_dead; dead = dead->next_dead)
+        if (!tell_death(to, dead)) return false;
     to->told_dead = to->context->dead;
+    return true;
+}
+
+static NOINLINE void dismiss(channel *to)
+{
+    backlog_free(to->backlog);
+    to->backlog = NULL;
+    if (!to->dismissed) to->dismissed = tell_death(to, to->peer);
+    channel_send(to);
 }
 
 bool channels_advance(rma_context *context)
@@ -222,6 +257,8 @@ bool channels_advance(rma_context *context)
             tell_deaths(list);
             moved |= list->batch != NULL;
             if (list->batch || list->asking || (list->owing && !list->backlog)) send_even_nothing(list);
+        } else if (list->peer->state == PEER_DEAD) {
+            dismiss(list);
         }
         list->scheduled = false;
         if (present && (list->backlog || list->asking || list->owing || list->told_dead != context->dead))
@@ -230,18 +267,32 @@ bool channels_advance(rma_context *context)
     return moved;
 }
 
+/* Sends a request without a body, behind the news of all deaths. Returns its ticket, or 0 if the peer goes.
+ */
+static uint64_t send_plain(channel *to, uint8_t kind)
+{
+    waiter wait = {.context = to->context, .what = "room in the channel to a peer", .peer = to->peer};
+    while (!(to->peer->state == PEER_PRESENT && tell_deaths(to) && channel_try_admit(to, &wait, 1)))
+        if (wait_turn(&wait) != RMA_OK) return 0;
+    channel_append(to, (record){.kind = kind});
+    channel_ask(to, to->written);
+    return to->written;
+}
+
+void channel_settle(channel *with)
+{
+    waiter wait = {.context = with->context, .what = "a survivor to learn of a failure", .peer = with->peer};
+    uint64_t ticket = send_plain(with, RECORD_SETTLE);
+    while ((with->acknowledged < ticket || !peer_is_settled(with->peer)) && wait_turn(&wait) == RMA_OK) {
+    }
+}
+
+/* No deadline, since a peer that is only stopped must lose nothing. The transports end any other wait. */
 void channels_take_leave(rma_context *context)
 {
-    int64_t deadline = clock_ns() + context->settings.timeout * 1000000000;
+    for (channel *each = context->channels; each; each = each->next) send_plain(each, RECORD_GOODBYE);
     for (channel *each = context->channels; each; each = each->next) {
-        waiter wait = {.context = context, .peer = each->peer, .deadline = deadline};
-        size_t room;
-        if (channel_admit(each, &wait, 1, &room) != RMA_OK) continue;
-        channel_append(each, (record){.kind = RECORD_GOODBYE});
-        channel_ask(each, each->written);
-    }
-    for (channel *each = context->channels; each; each = each->next) {
-        waiter wait = {.context = context, .peer = each->peer, .deadline = deadline};
+        waiter wait = {.context = context, .what = "a peer to take its last messages", .peer = each->peer};
         while (each->acknowledged < each->written && wait_turn(&wait) == RMA_OK) {
         }
     }

@@ -15,10 +15,11 @@
 enum {
     RECORD_MAIL,
     RECORD_GOODBYE,
-    RECORD_SERVICE,      /* the first of the window layer's requests */
-    RECORD_REPLY = 0x80, /* the bit of replies */
-    RECORD_DEATH = RECORD_REPLY,
-    RECORD_SERVICE_REPLY, /* the first of its replies */
+    RECORD_SETTLE,               /* served once peer_is_settled() */
+    RECORD_SERVICE,              /* the first of the window layer's requests */
+    RECORD_REPLY = 0x80,         /* the bit of replies */
+    RECORD_DEATH = RECORD_REPLY, /* an id, and the reason as text */
+    RECORD_SERVICE_REPLY,        /* the first of its replies */
 };
 
 /* Starts each record, at a multiple of 8 in its batch. */
@@ -48,6 +49,7 @@ struct channel {
     bool asking;                           /* the next batch asks for an answer */
     bool owing;                            /* the peer waits for one */
     bool scheduled;
+    bool dismissed;       /* the peer has been told that it counts as dead */
     const waiter *writer; /* the owner of a series of requests that no other may come between */
     backlog *backlog;
     const peer *told_dead;             /* the latest death that the peer knows of */
@@ -112,6 +114,10 @@ void channel_deliver(void *argument, const void *message, size_t bytes);
 
 /* Serves and sends what the scheduled channels hold. Returns whether anything moved. */
 bool channels_advance(rma_context *context);
+
+/* Waits until the peer knows of every death so far, and the transfers of failed windows between the two
+ * are over, or until it has gone. */
+void channel_settle(channel *with);
 
 /* Says goodbye to each peer, and waits until it has served all that it was sent, or has gone. */
 void channels_take_leave(rma_context *context);

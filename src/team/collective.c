@@ -35,12 +35,16 @@ void mail_receive(channel *from, const record *head, const char *body)
     if (head->bytes >= sizeof label) memcpy(&label, body, sizeof label);
     int64_t bytes = (int64_t)head->bytes - (int64_t)sizeof label;
     mail *letter = label.position ? mail_find(context, from->peer, &label) : NULL;
-    if (label.position == 0 && label.total >= 0 && (letter = malloc(sizeof *letter + (size_t)label.total))) {
+    if (label.position == 0 && label.total >= 0) {
+        if (!(letter = malloc(sizeof *letter + (size_t)label.total))) {
+            peer_fail_self(context, "no memory for a peer's part of a collective call");
+            return;
+        }
         *letter = (mail){.sender = from->peer, .label = label};
         DL_APPEND(context->mail, letter);
     }
     if (!letter || bytes > letter->label.total - letter->label.position) {
-        peer_fail(context, from->peer, "its part of a collective call cannot be kept");
+        peer_fail(context, from->peer, "it sent a malformed part of a collective call");
         return;
     }
     memcpy(letter->data + letter->label.position, body + sizeof label, (size_t)bytes);
@@ -60,53 +64,76 @@ void mail_discard(rma_context *context, const rma_team *team)
         if (!team || letter->label.team == team->id) mail_free(context, letter);
 }
 
-static rma_status mail_send(rma_team *team, int rank, const char *data, int64_t bytes)
+/* Bytes in the ring that the blocks of all ranks make. They may run over its end into its start. */
+typedef struct arc {
+    char *ring;
+    int64_t around, start, bytes;
+} arc;
+
+/* The place of a byte of the arc. Cuts `bytes` down to what is contiguous from there. */
+static char *arc_at(const arc *part, int64_t position, int64_t *bytes)
+{
+    int64_t at = part->start + position;
+    if (at >= part->around) at -= part->around;
+    *bytes = min64(*bytes, part->around - at);
+    return address_at(part->ring, at);
+}
+
+static rma_status mail_send(rma_team *team, int rank, const arc *data)
 {
     channel *to;
     TRY(team_channel(team, rank, &to));
-    waiter wait = waiter_for(team, rank);
-    envelope label = {team->id, team->steps, bytes, 0};
+    waiter wait = waiter_for(team, rank, "room in the channel to");
+    envelope label = {team->id, team->steps, data->bytes, 0};
     do {
         size_t room;
-        TRY(channel_admit(to, &wait, sizeof label + (size_t)min64(bytes - label.position, 1024), &room));
-        size_t part = (size_t)min64(bytes - label.position, (int64_t)(room - sizeof label));
-        char *body =
-            channel_append(to, (record){.kind = RECORD_MAIL, .bytes = (uint32_t)(sizeof label + part)});
+        int64_t left = data->bytes - label.position;
+        TRY(channel_admit(to, &wait, sizeof label + (size_t)min64(left, 1024), &room));
+        int64_t part = min64(left, (int64_t)(room - sizeof label));
+        const char *from = arc_at(data, label.position, &part);
+        char *body = channel_append(
+            to, (record){.kind = RECORD_MAIL, .bytes = (uint32_t)(sizeof label + (size_t)part)});
         memcpy(body, &label, sizeof label);
-        if (part) memcpy(body + sizeof label, data + label.position, part);
-        label.position += (int64_t)part;
-    } while (label.position < bytes);
+        if (part) memcpy(body + sizeof label, from, (size_t)part);
+        label.position += part;
+    } while (label.position < data->bytes);
     channel_send(to);
     return RMA_OK;
 }
 
-static rma_status mail_await(rma_team *team, int rank, char *data, int64_t bytes)
+static rma_status mail_await(rma_team *team, int rank, const arc *data)
 {
     rma_context *context = team->context;
-    waiter wait = waiter_for(team, rank);
+    waiter wait =
+        waiter_for(team, rank, data->bytes ? "the part in a collective call of" : "a barrier to hear from");
     envelope label = {.team = team->id, .step = team->steps};
     mail *letter;
     while (!(letter = mail_find(context, wait.peer, &label)) || letter->label.position < letter->label.total)
         TRY(wait_turn(&wait));
     int64_t sent = letter->label.total;
-    if (sent == bytes && bytes) memcpy(data, letter->data, (size_t)bytes);
+    for (int64_t position = 0, part; sent == data->bytes && (part = sent - position); position += part) {
+        char *into = arc_at(data, position, &part);
+        memcpy(into, letter->data + position, (size_t)part);
+    }
     mail_free(context, letter);
-    if (sent == bytes) return RMA_OK;
+    if (sent == data->bytes) return RMA_OK;
     return FAIL(RMA_ERR_COUNT,
                 "collective calls differ: rank %d sent %" PRId64 " bytes where rank %d expects %" PRId64,
-                rank, sent, team->rank, bytes);
+                rank, sent, team->rank, data->bytes);
 }
 
-/* Bruck's algorithm. `blocks` starts with the caller's, and ends up with all, from the caller's on. */
-static rma_status circulate(rma_team *team, char *blocks, int64_t bytes)
+/* Bruck's algorithm, in place, so that it needs no memory. `blocks` has the caller's at its rank. */
+static rma_status circulate(rma_team *team, void *blocks, int64_t bytes)
 {
     TRY(team_status(team));
     team->steps++;
     for (int64_t have = 1; have < team->size; have *= 2) {
-        int64_t part = min64(have, team->size - have) * bytes;
-        TRY(mail_send(team, (int)((team->rank + team->size - have) % team->size), blocks, part));
-        TRY(mail_await(team, (int)((team->rank + have) % team->size), address_at(blocks, have * bytes),
-                       part));
+        int source = (int)((team->rank + have) % team->size);
+        arc part = {blocks, team->size * bytes, team->rank * bytes, min64(have, team->size - have) * bytes};
+        rma_status status = mail_send(team, (int)((team->rank + team->size - have) % team->size), &part);
+        if (UNLIKELY(status != RMA_OK)) return team_desert(team, status);
+        part.start = source * bytes;
+        TRY(mail_await(team, source, &part));
     }
     return RMA_OK;
 }
@@ -125,74 +152,67 @@ rma_status rma_allgather(rma_team *team, const void *mine, void *all, int64_t by
     if (bytes < 0 || __builtin_mul_overflow(bytes, team->size, &total))
         return FAIL(RMA_ERR_COUNT, "cannot gather %" PRId64 " bytes from each rank", bytes);
     if (bytes == 0) return rma_barrier(team);
-    char *blocks = malloc((size_t)total);
-    if (!blocks) return FAIL(RMA_ERR_NO_MEMORY, "no memory to gather %" PRId64 " bytes", total);
-    memcpy(blocks, mine, (size_t)bytes);
+    memmove((char *)all + team->rank * bytes, mine, (size_t)bytes);
     context_lock(team->context);
-    rma_status status = context_leave(team->context, circulate(team, blocks, bytes));
-    if (status == RMA_OK) {
-        int64_t before = team->rank * bytes;
-        memcpy((char *)all + before, blocks, (size_t)(total - before));
-        memcpy(all, blocks + total - before, (size_t)before);
-    }
-    free(blocks);
-    return status;
+    return context_leave(team->context, circulate(team, all, bytes));
 }
 
-/* Gathers blocks made of a head and a tail into new memory. */
-static rma_status gather(const gathering *ranks, const void *head, size_t head_bytes, const void *tail,
-                         size_t tail_bytes, char **all)
+/* Gathers the last of the team's size plus one blocks into the others. */
+static rma_status gather(const gathering *ranks, char *blocks, size_t bytes)
 {
-    size_t bytes = head_bytes + tail_bytes;
-    char *blocks = malloc(bytes * ((size_t)ranks->size + 1));
-    if (!blocks) return FAIL(RMA_ERR_NO_MEMORY, "no memory to gather from %d ranks", ranks->size);
-    char *mine = blocks + bytes * (size_t)ranks->size;
-    memcpy(mine, head, head_bytes);
-    if (tail_bytes) memcpy(mine + head_bytes, tail, tail_bytes);
-
-    rma_status status = RMA_OK;
-    if (ranks->team) {
-        status = rma_allgather(ranks->team, mine, blocks, (int64_t)bytes);
-    } else {
-        error_describe("%s", "it gave no reason");
-        if (ranks->allgather(mine, blocks, bytes, ranks->argument))
-            status = FAIL(RMA_ERR_BOOTSTRAP, "the allgather failed: %s", rma_last_error());
-    }
-    if (status == RMA_OK)
-        *all = blocks;
-    else
-        free(blocks);
-    return status;
+    const char *mine = blocks + bytes * (size_t)ranks->size;
+    if (ranks->team) return rma_allgather(ranks->team, mine, blocks, (int64_t)bytes);
+    error_describe("%s", "it gave no reason");
+    if (ranks->allgather(mine, blocks, bytes, ranks->argument) == 0) return RMA_OK;
+    return FAIL(RMA_ERR_BOOTSTRAP, "the allgather failed: %s", rma_last_error());
 }
 
-static rma_status share_error(const gathering *ranks, int culprit, rma_status status, const char *text)
+/* The exchange, in room for a block or an error's text from each rank and one more. */
+static rma_status exchange_in(char *blocks, const gathering *ranks, const held_error *own, const void *mine,
+                              size_t bytes)
 {
-    char *texts;
-    TRY(gather(ranks, text, ERROR_TEXT, NULL, 0, &texts));
-    error_describe("on rank %d: %.*s", culprit, ERROR_TEXT - 1, texts + (size_t)culprit * ERROR_TEXT);
-    free(texts);
-    return status;
+    rma_status status = own->status;
+    size_t ranks_count = (size_t)ranks->size, pitch = sizeof status + bytes;
+    char *last = memset(blocks + ranks_count * pitch, 0, pitch);
+    memcpy(last, &status, sizeof status);
+    if (status == RMA_OK && bytes) memcpy(last + sizeof status, mine, bytes);
+    TRY(gather(ranks, blocks, pitch));
+    for (size_t rank = 0; rank < ranks_count; rank++) {
+        memcpy(&status, blocks + rank * pitch, sizeof status);
+        if (status != RMA_OK) {
+            memcpy(blocks + ranks_count * ERROR_TEXT, own->text, ERROR_TEXT);
+            TRY(gather(ranks, blocks, ERROR_TEXT));
+            return FAIL(status, "on rank %zu: %.*s", rank, ERROR_TEXT - 1, blocks + rank * ERROR_TEXT);
+        }
+        memmove(blocks + rank * bytes, blocks + rank * pitch + sizeof status, bytes);
+    }
+    return RMA_OK;
+}
+
+/* A rank that has no memory for an exchange must still take part, or the others would wait for ever. */
+static NOINLINE rma_status exchange_on_stack(const gathering *ranks, held_error *own, size_t bytes,
+                                             size_t room)
+{
+    char spare[64 << 10];
+    error_hold(own, FAIL(RMA_ERR_NO_MEMORY, "no memory to gather from %d ranks", ranks->size));
+    if (room <= sizeof spare) return exchange_in(spare, ranks, own, NULL, bytes);
+    if (!ranks->team) return error_resume(own);
+    context_lock(ranks->team->context);
+    return context_leave(ranks->team->context, team_desert(ranks->team, error_resume(own)));
 }
 
 rma_status gathering_exchange(const gathering *ranks, rma_status status, const void *mine, size_t bytes,
                               void *all)
 {
-    char text[ERROR_TEXT] = "";
-    if (status != RMA_OK) strncpy(text, rma_last_error(), sizeof text - 1);
-    char *blocks;
-    TRY(gather(ranks, &status, sizeof status, mine, bytes, &blocks));
-    for (size_t rank = 0; rank < (size_t)ranks->size; rank++) {
-        const char *block = blocks + rank * (sizeof status + bytes);
-        memcpy(&status, block, sizeof status);
-        if (status != RMA_OK) {
-            free(blocks);
-            return share_error(ranks, (int)rank, status, text);
-        }
-        memmove(blocks + rank * bytes, block + sizeof status, bytes);
-    }
-    if (all)
+    held_error own = {RMA_OK};
+    error_hold(&own, status);
+    size_t room = ((size_t)ranks->size + 1) * (size_t)max64((int64_t)(sizeof status + bytes), ERROR_TEXT);
+    char *blocks = malloc(room);
+    if (!blocks) return exchange_on_stack(ranks, &own, bytes, room);
+    status = exchange_in(blocks, ranks, &own, mine, bytes);
+    if (status == RMA_OK && all)
         memcpy(all, &blocks, sizeof blocks);
     else
         free(blocks);
-    return RMA_OK;
+    return status;
 }

@@ -54,12 +54,29 @@ rma_status peer_endpoint(rma_context *context, peer *other, transport_kind kind,
 
 void peer_fail(rma_context *context, peer *other, const char *reason)
 {
-    if (other->state != PEER_PRESENT) return;
+    /* A process that has failed is no judge of others. */
+    const peer *self = peer_find(context, context->host.self);
+    if (other->state != PEER_PRESENT || (self && self->state == PEER_DEAD)) return;
     other->state = PEER_DEAD;
-    other->reason = strdup(reason);
+    other->reason = strndup(reason, PEER_REASON_MAX);
     LL_PREPEND2(context->dead, other, next_dead);
     teams_fail(context, other);
     for (channel *each = context->channels; each; each = each->next) channel_schedule(each);
+}
+
+void peer_fail_self(rma_context *context, const char *reason)
+{
+    peer *self = peer_find(context, context->host.self);
+    if (self) peer_fail(context, self, reason);
+}
+
+bool peer_is_settled(const peer *other)
+{
+    for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
+        const endpoint *direct = other->by[kind].endpoint;
+        if (direct && direct->completed < direct->abandoned) return false;
+    }
+    return true;
 }
 
 void peer_lost(void *argument, uint64_t id, const char *reason)
@@ -67,7 +84,7 @@ void peer_lost(void *argument, uint64_t id, const char *reason)
     /* Two that leave at once may cut each other's goodbye short, which is no death to report. */
     rma_context *context = argument;
     peer *other = peer_find(context, id);
-    if (other && reason && !context->leaving) peer_fail(context, other, reason);
+    if (other && reason && (!context->leaving || id == context->host.self)) peer_fail(context, other, reason);
     if (other && other->state == PEER_PRESENT) other->state = PEER_LEFT;
 }
 

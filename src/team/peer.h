@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "team/context.h"
 
+enum { PEER_REASON_MAX = 256 };
+
 typedef enum peer_state { PEER_PRESENT, PEER_LEFT, PEER_DEAD } peer_state;
 
 struct peer {
@@ -18,7 +20,7 @@ struct peer {
         void *address;
         size_t bytes;
     } by[TRANSPORT_KINDS];
-    char *reason; /* for its death */
+    char *reason; /* for its death; NULL if there was no memory for that */
     peer *next_dead;
     UT_hash_handle hh;
 };
@@ -33,8 +35,15 @@ rma_status peer_set_address(peer *other, transport_kind kind, const void *addres
 /* Connects on first use. */
 rma_status peer_endpoint(rma_context *context, peer *other, transport_kind kind, endpoint **found);
 
-/* Fails every team that holds the peer, and tells the other peers, which may wait for it unawares. */
+/* Fails every team that holds the peer, and tells the other peers, which may wait for it unawares. It
+ * tells that peer too, in case it lives and waits. */
 void peer_fail(rma_context *context, peer *other, const char *reason);
+
+/* The same for this process, when it lacks the means to do what peers wait for. All its teams fail. */
+void peer_fail_self(rma_context *context, const char *reason);
+
+/* Whether the direct operations of failed windows on the peer are over. */
+bool peer_is_settled(const peer *other);
 
 /* transport_host.lost(). */
 void peer_lost(void *argument, uint64_t id, const char *reason);

@@ -88,9 +88,9 @@ static rma_status gather_addresses(rma_team *team, const gathering *ranks, direc
     for (int rank = 0; rank < team->size; rank++)
         if (found->lengths[rank] > found->pitch) found->pitch = found->lengths[rank];
     char *mine = calloc(1, found->pitch);
-    if (!mine) return FAIL(RMA_ERR_NO_MEMORY, "no memory for an address");
-    memcpy(mine, network->address, network->address_bytes);
-    rma_status status = gathering_exchange(ranks, RMA_OK, mine, found->pitch, &found->addresses);
+    if (mine) memcpy(mine, network->address, network->address_bytes);
+    rma_status status = mine ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for an address");
+    status = gathering_exchange(ranks, status, mine, found->pitch, &found->addresses);
     free(mine);
     return status;
 }
@@ -193,6 +193,11 @@ rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgath
     team_enlist(team);
     *made = team;
     return RMA_OK;
+}
+
+void team_decline(const gathering *ranks, rma_status status)
+{
+    gathering_exchange(ranks, status, NULL, sizeof(introduction), NULL);
 }
 
 typedef struct preference {
@@ -298,13 +303,33 @@ rma_status team_describe_failure(const rma_team *team)
 {
     int rank = atomic_load(&team->dead_rank);
     const char *reason = team->members[rank]->reason;
-    return FAIL(RMA_ERR_PEER, "rank %d has failed: %s", rank, reason ? reason : "the reason is lost");
+    return FAIL(RMA_ERR_PEER, "rank %d has failed: %s", rank,
+                reason ? reason : "no memory is left for the reason");
 }
 
 rma_status teams_status(const rma_context *context)
 {
     for (const rma_team *team = context->teams; team; team = team->next) TRY(team_status(team));
     return RMA_OK;
+}
+
+rma_status team_desert(rma_team *team, rma_status status)
+{
+    if (status != RMA_OK && status != RMA_ERR_PEER) peer_fail_self(team->context, rma_last_error());
+    return status;
+}
+
+void team_settle(rma_team *team)
+{
+    for (int rank = 0; rank < team->size; rank++) {
+        peer *member = team->members[rank];
+        channel *with;
+        /* One on this node needs no channel to reach mapped memory. */
+        if (rank != team->rank && member->state == PEER_PRESENT &&
+            (member->channel || member->route == TRANSPORT_SHM) &&
+            channel_open(team->context, member, &with) == RMA_OK)
+            channel_settle(with);
+    }
 }
 
 rma_status team_endpoint(rma_team *team, int rank, transport_kind kind, endpoint **found)

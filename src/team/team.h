@@ -27,9 +27,10 @@ typedef struct gathering {
     rma_team *team; /* whose own allgather serves instead, or NULL */
 } gathering;
 
-static inline waiter waiter_for(rma_team *team, int rank)
+static inline waiter waiter_for(rma_team *team, int rank, const char *what)
 {
-    return (waiter){.context = team->context, .team = team, .peer = team->members[rank], .rank = rank};
+    return (waiter){
+        .context = team->context, .what = what, .team = team, .peer = team->members[rank], .rank = rank};
 }
 
 static inline gathering team_gathering(rma_team *team)
@@ -46,7 +47,8 @@ static inline rma_status team_status(const rma_team *team)
 }
 
 /* Collective, without the lock. Gathers a block from each rank into `*all`, for the caller to free. If
- * any rank's `status` is an error, every rank gets the lowest such rank's, with its text, instead. */
+ * any rank's `status` is an error, every rank gets the lowest such rank's, with its text, instead;
+ * such a rank needs no block. */
 rma_status gathering_exchange(const gathering *ranks, rma_status status, const void *mine, size_t bytes,
                               void *all);
 
@@ -56,7 +58,18 @@ static inline rma_status gathering_agree(const gathering *ranks, rma_status stat
     return gathering_exchange(ranks, status, NULL, 0, NULL);
 }
 
+/* Takes part in the others' rma_team_create() only to give them the error `status`. */
+void team_decline(const gathering *ranks, rma_status status);
+
 /* The rest needs the lock. */
+
+/* Passes on the status of a step that other ranks wait for. An error of this rank's own cannot reach them
+ * in that step, so the rank then declares itself failed. */
+rma_status team_desert(rma_team *team, rma_status status);
+
+/* For a team that has failed: waits until each survivor knows it, and no transfer that was begun on its
+ * windows still touches this process's memory. */
+void team_settle(rma_team *team);
 
 /* Connect on first use. A member that cannot be reached because it has ended fails the team. */
 rma_status team_endpoint(rma_team *team, int rank, transport_kind kind, endpoint **found);

@@ -5,6 +5,9 @@
 #include "team/channel.h"
 #include "team/team.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 enum {
     HOOK_NS = 50000,     /* most waits are over by then, and the embedder's hook would only slow them */
     WATCH_NS = 1000000,  /* and few last this long, so getting in touch is rare */
@@ -16,7 +19,6 @@ static ALWAYS_INLINE rma_status failure(const waiter *wait)
     if (wait->team) TRY(team_status(wait->team));
     if (wait->peer && wait->peer->state != PEER_PRESENT)
         return FAIL(RMA_ERR_PEER, "rank %d has destroyed its context", wait->rank);
-    if (wait->deadline && clock_ns() > wait->deadline) return FAIL(RMA_ERR_PEER, "a peer does not answer");
     return RMA_OK;
 }
 
@@ -25,9 +27,26 @@ rma_status wait_check(waiter *wait)
     TRY(failure(wait));
     if (wait->watching || !wait->peer || wait->peer->id == wait->context->host.self) return RMA_OK;
     channel *to;
-    TRY(team_channel(wait->team, wait->rank, &to));
+    /* The caller may have a place in a queue, or owe others its next step. */
+    TRY(team_desert(wait->team, team_channel(wait->team, wait->rank, &to)));
     wait->watching = channel_room(to, 1) != 0; /* an empty batch, which the next round sends */
     return RMA_OK;
+}
+
+void wait_report_stall(const waiter *wait, int64_t *report_at)
+{
+    const rma_context *context = wait->context;
+    if (!context->settings.stall) return;
+    int64_t now = clock_ns();
+    if (!*report_at) *report_at = now + context->settings.stall * 1000000000;
+    if (now < *report_at) return;
+    *report_at = INT64_MAX;
+    char whom[80] = "";
+    if (wait->team && wait->peer)
+        snprintf(whom, sizeof whom, " rank %d (it is rank %d in that team of %d)", wait->rank,
+                 wait->team->rank, wait->team->size);
+    fprintf(stderr, "librma: rank %" PRId64 " has waited %" PRId64 " s for %s%s\n",
+            max64(context->options.label, 0), context->settings.stall, wait->what, whom);
 }
 
 static void call_hook(const waiter *wait)
@@ -56,6 +75,7 @@ static ALWAYS_INLINE rma_status turn(waiter *wait, bool linger)
         wait->doomed = true;
         return RMA_OK;
     }
+    if (UNLIKELY(context->settings.stall)) wait_report_stall(wait, &wait->report_at);
     if (context_poll(context)) {
         /* Traffic that keeps coming must keep neither other threads nor the embedder out. */
         if (++wait->pace.turns % TURNS_PER_POLL) {
@@ -102,7 +122,7 @@ rma_status wait_turn_unlocked(waiter *wait)
 rma_status rma_wait_until(rma_context *context, bool (*done)(void *argument), void *argument)
 {
     if (!context || !done) return FAIL(RMA_ERR_ARG, "rma_wait_until: a NULL argument");
-    waiter wait = {.context = context};
+    waiter wait = {.context = context, .what = "a condition of the program's"};
     while (!done(argument)) {
         if (UNLIKELY(atomic_load_explicit(&context->failed_teams, memory_order_relaxed))) {
             context_lock(context);

@@ -20,18 +20,34 @@ rma_status rma_team_world(rma_context *context, rma_team **team)
 /* Destroys the context without losing the text of an earlier error. */
 static rma_status end_with(rma_context *context, rma_status status)
 {
-    char text[ERROR_TEXT];
-    memcpy(text, rma_last_error(), sizeof text);
+    held_error first = {RMA_OK};
+    error_hold(&first, status);
     rma_context_destroy(context);
-    return status == RMA_OK ? RMA_OK : FAIL(status, "%s", text);
+    return error_resume(&first);
+}
+
+/* A rank without a context still owes the others its part of the first exchange. */
+static rma_status decline_world(rma_status status)
+{
+    held_error first = {RMA_OK};
+    error_hold(&first, status);
+    bootstrap *job;
+    gathering ranks = {.allgather = bootstrap_allgather};
+    if (bootstrap_open(&job, &ranks.rank, &ranks.size) == RMA_OK) {
+        ranks.argument = job;
+        team_decline(&ranks, error_resume(&first));
+        bootstrap_close(job);
+    }
+    return error_resume(&first);
 }
 
 rma_status rma_init(rma_team **world)
 {
     if (!world) return FAIL(RMA_ERR_ARG, "rma_init: no place for the team");
     rma_context *context;
-    TRY(rma_context_create(NULL, &context));
-    rma_status status = rma_team_world(context, world);
+    rma_status status = rma_context_create(NULL, &context);
+    if (status != RMA_OK) return decline_world(status);
+    status = rma_team_world(context, world);
     return status == RMA_OK ? RMA_OK : end_with(context, status);
 }
 

@@ -43,7 +43,8 @@ typedef struct transport_host {
     void (*deliver)(void *argument, const void *message, size_t bytes);
     /* From poll() only: the peer has died or cannot be reached. Its endpoint stays valid; from now on
      * it need not take or complete anything, and it no longer touches the caller's buffers.
-     * `reason` is NULL if the transport knows that the peer closed in good order. */
+     * `reason` is NULL if the transport knows that the peer closed in good order. With the host's own id:
+     * this process lacks the means to take what a peer sends. */
     void (*lost)(void *argument, uint64_t peer, const char *reason);
     /* error_describe() and topology_device_distances(). */
     __attribute__((format(printf, 1, 2))) void (*describe_error)(const char *format, ...);
@@ -67,6 +68,7 @@ typedef struct endpoint {
     /* Put, get, atomic and flush give tickets that grow; ticket 0 means complete on return. Every
      * operation with a ticket up to this one is complete. poll() advances it, with no further call. */
     uint64_t completed;
+    uint64_t abandoned;    /* the library's: the latest ticket of any window that has failed */
     size_t direct_ceiling; /* unless 0, messages win again above it; direct_threshold() sets it */
 } endpoint;
 

@@ -178,7 +178,7 @@ rma_status operation_start(rma_win *win, int rank, operation *what, rma_request 
 
 static rma_status notify(target *to, operation *data, target *signalled, const operation *signal)
 {
-    const peer *other = target_waiter(to).peer;
+    const peer *other = to->handle->window->team->members[to->rank];
     bool by_message = !signalled->mapped && !is_own(signalled) && !is_for_nic(signalled, signal);
     data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
     if (data->bytes) TRY(start_locked(to, data, NULL));

@@ -41,9 +41,11 @@ static rma_status check_order(order *wanted, const rma_win_options *options, boo
 }
 
 /* update_area.check() while a request is served, when no poll can run that would notice a death. */
-static rma_status check_neighbours(void *argument)
+static rma_status check_neighbours(void *argument, int64_t *memo)
 {
     const window *shared = argument;
+    waiter wait = waiter_for(shared->team, shared->team->rank, "another update to leave the memory of");
+    wait_report_stall(&wait, memo);
     shm_find_dead(shared->context->transports[TRANSPORT_SHM], peer_lost);
     return team_status(shared->team);
 }
@@ -251,7 +253,11 @@ static rma_status window_create(rma_team *team, order *wanted, const rma_win_opt
         *made = win;
     } else if (shared) {
         context_lock(team->context);
+        held_error first = {RMA_OK};
+        error_hold(&first, status);
+        window_retreat(shared); /* others may have got the window, and used it */
         window_destroy(shared);
+        error_resume(&first);
         context_unlock(team->context);
     }
     return status;

@@ -95,9 +95,11 @@ static rma_status post(target *to, const operation *what, const transport_block 
 {
     const transport_ops *ops = to->direct->transport->ops;
     bool put = what->kind == ACCESS_PUT;
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "room for a transfer with");
     uint64_t ticket;
-    while (!(put ? ops->put : ops->get)(to->direct, blocks, count, to->key, &ticket)) {
+    for (;;) {
+        TRY(team_status(wait.team)); /* the target may be freeing the memory */
+        if ((put ? ops->put : ops->get)(to->direct, blocks, count, to->key, &ticket)) break;
         *done = ops->direct_threshold(to->direct, put) != SIZE_MAX;
         if (!*done) return RMA_OK;
         TRY(wait_turn(&wait));

@@ -25,13 +25,14 @@ static rma_status signal_target(target *to, signal_kind kind, int index)
         control_signal(to->control, kind, index);
         return RMA_OK;
     }
-    context_lock(to->handle->context);
-    return context_leave(to->handle->context, signal_slowly(to, kind, index));
+    rma_team *team = to->handle->window->team;
+    context_lock(team->context);
+    return context_leave(team->context, team_desert(team, signal_slowly(to, kind, index)));
 }
 
-static waiter signal_waiter(const window *shared, int rank)
+static waiter signal_waiter(const window *shared, int rank, const char *what)
 {
-    waiter wait = waiter_for(shared->team, rank);
+    waiter wait = waiter_for(shared->team, rank, what);
     wait.stores_only = shared->all_mapped;
     return wait;
 }
@@ -50,10 +51,16 @@ static rma_status meet(rma_win *win)
     int round = 0;
     for (int64_t distance = 1; distance < ranks; distance *= 2, round++) {
         target *to;
-        TRY(target_get(win, (int)(rank + distance < ranks ? rank + distance : rank + distance - ranks), &to));
+        rma_status status =
+            target_get(win, (int)(rank + distance < ranks ? rank + distance : rank + distance - ranks), &to);
+        if (UNLIKELY(status != RMA_OK)) {
+            context_lock(win->context);
+            return context_leave(win->context, team_desert(shared->team, status));
+        }
         TRY(signal_target(to, SIGNAL_FENCE, round));
         waiter wait =
-            signal_waiter(shared, (int)(rank >= distance ? rank - distance : rank - distance + ranks));
+            signal_waiter(shared, (int)(rank >= distance ? rank - distance : rank - distance + ranks),
+                          "a fence to hear from");
         while (!has_reached(&shared->control->fences[round], goal)) TRY(wait_turn_unlocked(&wait));
     }
     return RMA_OK;
@@ -72,10 +79,10 @@ rma_status rma_fence(rma_win *win)
     /* An operation that its target refused must not leave the others waiting. */
     rma_status status = rma_flush_all(win);
     if (status == RMA_OK || status == RMA_ERR_PEER) return status == RMA_OK ? meet(win) : status;
-    char text[ERROR_TEXT];
-    memcpy(text, rma_last_error(), sizeof text);
+    held_error first = {RMA_OK};
+    error_hold(&first, status);
     TRY(meet(win));
-    return FAIL(status, "%s", text);
+    return error_resume(&first);
 }
 
 /* Checks the arguments of rma_post() or rma_start(), and attaches the ranks. */
@@ -133,7 +140,7 @@ rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags)
         /* A rank cannot post again before this one completes, so one bit of history is enough. */
         target *to = win->targets[ranks[i]];
         const _Atomic uint32_t *posts = &shared->control->posts[to->rank / 32];
-        waiter wait = signal_waiter(shared, to->rank);
+        waiter wait = signal_waiter(shared, to->rank, "a post from");
         while ((atomic_load_explicit(posts, memory_order_acquire) >> to->rank % 32 & 1) == to->post_parity)
             TRY(wait_turn_unlocked(&wait));
         to->post_parity = !to->post_parity;
@@ -170,8 +177,10 @@ rma_status rma_post_wait(rma_win *win)
 {
     TRY(check_exposing(win, "rma_post_wait"));
     /* Posting has put this rank in touch with each origin, so it would learn of a death. */
-    waiter wait = {
-        .context = win->context, .team = win->window->team, .stores_only = win->window->all_mapped};
+    waiter wait = {.context = win->context,
+                   .what = "the ranks that it posted to, to complete",
+                   .team = win->window->team,
+                   .stores_only = win->window->all_mapped};
     while (!all_completed(win->window)) TRY(wait_turn_unlocked(&wait));
     return RMA_OK;
 }

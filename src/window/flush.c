@@ -13,7 +13,7 @@ static bool has_reached(const target *to, tickets goal)
 static ALWAYS_INLINE rma_status await(target *to, tickets goal, bool grant)
 {
     if (goal.message) channel_ask(to->channel, goal.message);
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, to->lock == LOCK_REQUESTED ? "the lock on" : "operations to complete on");
     while (!has_reached(to, goal) || (grant && to->lock == LOCK_REQUESTED)) TRY(wait_turn(&wait));
     /* A failure drops the results that were still to come, so completion proves nothing then. */
     return team_status(wait.team);
@@ -21,7 +21,7 @@ static ALWAYS_INLINE rma_status await(target *to, tickets goal, bool grant)
 
 static rma_status begin_direct_flush(target *to)
 {
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "room to flush");
     uint64_t ticket;
     while (to->unflushed) {
         if (to->direct->transport->ops->flush(to->direct, &ticket)) {
@@ -120,19 +120,15 @@ static bool snapshot_add(snapshot *list, target *to)
 /* Asks every target, waits for every target and frees the snapshot. Returns the first error. */
 static rma_status snapshot_run(snapshot *list, bool whole, target_step ask, target_step finish)
 {
-    rma_status first = whole ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory to list the targets to flush");
-    char text[ERROR_TEXT];
-    for (size_t i = 0; i < list->count && list->count > 1 && ask && first == RMA_OK; i++)
-        first = ask(list->targets[i]);
-    bool asked = first == RMA_OK;
-    for (size_t i = 0; i < list->count && asked; i++) {
-        rma_status status = finish(list->targets[i]);
-        if (status == RMA_OK || first != RMA_OK) continue;
-        first = status;
-        memcpy(text, rma_last_error(), sizeof text);
-    }
+    held_error first;
+    first.status = RMA_OK; /* its text is too long to clear on every flush */
+    if (!whole) error_hold(&first, FAIL(RMA_ERR_NO_MEMORY, "no memory to list the targets to flush"));
+    for (size_t i = 0; i < list->count && list->count > 1 && ask && first.status == RMA_OK; i++)
+        error_hold(&first, ask(list->targets[i]));
+    bool asked = first.status == RMA_OK;
+    for (size_t i = 0; i < list->count && asked; i++) error_hold(&first, finish(list->targets[i]));
     if (list->targets != list->few) free(list->targets);
-    return asked && first != RMA_OK ? FAIL(first, "%s", text) : first;
+    return error_resume(&first);
 }
 
 static rma_status for_active(rma_win *win, target_step ask, target_step finish)
@@ -281,7 +277,10 @@ rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare compare, ui
     memory_kind kind = memory_has_driver() ? memory_region_at(word).kind : MEMORY_HOST;
     _Atomic uint64_t staged;
     signal_test test = {kind ? &staged : word, compare, value, 0};
-    waiter wait = {.context = win->context, .team = shared->team, .stores_only = shared->all_mapped};
+    waiter wait = {.context = win->context,
+                   .what = "a signal from any rank",
+                   .team = shared->team,
+                   .stores_only = shared->all_mapped};
     for (;;) {
         if (UNLIKELY(kind)) TRY(staging_pack(&(side){.address = address_at(word, 0)}, kind, 0, &staged, 8));
         if (signal_holds(&test)) break;

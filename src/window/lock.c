@@ -23,7 +23,7 @@ void lock_granted(target *to)
 
 static rma_status take(target *to, lock_claim *claim, rma_status (*turn)(waiter *))
 {
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "the lock on");
     wait.stores_only = to->handle->window->all_mapped;
     while (!lock_word_try(&to->control->lock, claim)) TRY(turn(&wait));
     return RMA_OK;
@@ -49,7 +49,7 @@ static rma_status ask(target *to)
 
 rma_status lock_before_access(target *to, int64_t rider_bytes)
 {
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "the lock on");
     while (state_of(to) >= LOCK_DEFERRED) {
         if (state_of(to) == LOCK_DEFERRED) {
             TRY(ask(to));

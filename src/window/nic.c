@@ -80,7 +80,7 @@ static rma_status reach(target *to)
 {
     TRY(target_connect(to));
     TRY(direct_ask_key(to, to->handle->window->team->network));
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "the memory key of");
     while (to->key_state == KEY_ASKED) TRY(wait_turn(&wait));
     if (to->key_state == KEY_READY &&
         to->direct->transport->ops->direct_threshold(to->direct, true) != SIZE_MAX)
@@ -95,7 +95,7 @@ static rma_status await_turn(const errand *job, int commuting)
     target *to = job->to;
     const nic_flight *earlier = &to->atomics;
     if (to->handle->window->flags & RMA_WIN_UNORDERED) return RMA_OK;
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "an earlier atomic to complete on");
     while (to->direct->completed < earlier->ticket && job->what->low < earlier->high &&
            earlier->low < job->what->high && (commuting < 0 || commuting != earlier->commuting))
         TRY(wait_turn(&wait));
@@ -118,8 +118,9 @@ static void let_fly(const errand *job, int commuting)
 static rma_status post(errand *job, nic_op op, int64_t offset, uint64_t operand, uint64_t expected, void *old)
 {
     target *to = job->to;
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "room for an atomic on");
     uint64_t ticket;
+    TRY(team_status(wait.team)); /* the target may be freeing the memory */
     while (!to->direct->transport->ops->atomic(to->direct, op, job->width, operand, expected, old,
                                                to->address + (uint64_t)offset, to->key, &ticket))
         TRY(wait_turn(&wait));
@@ -129,7 +130,7 @@ static rma_status post(errand *job, nic_op op, int64_t offset, uint64_t operand,
 
 static rma_status await_posted(const errand *job)
 {
-    waiter wait = target_waiter(job->to);
+    waiter wait = target_waiter(job->to, "an atomic to complete on");
     while (job->to->direct->completed < job->ticket) TRY(wait_turn(&wait));
     return RMA_OK;
 }

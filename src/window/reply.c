@@ -72,7 +72,7 @@ static void error_keep(channel *from, wire_error report, const char *text, size_
 {
     remote_error *error = calloc(1, sizeof *error);
     if (!error) {
-        peer_fail(from->context, from->peer, "this process has no memory for its error report");
+        peer_fail_self(from->context, "no memory for a peer's error report");
         return;
     }
     error->window = report.window;

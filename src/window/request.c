@@ -52,7 +52,7 @@ rma_status rma_request_wait(rma_request **request)
 {
     if (!request) return FAIL(RMA_ERR_ARG, "rma_request_wait: a NULL argument");
     if (!*request) return RMA_OK;
-    waiter wait = waiter_for((*request)->team, (*request)->rank);
+    waiter wait = waiter_for((*request)->team, (*request)->rank, "a request to complete on");
     rma_status status = RMA_OK;
     context_lock(wait.context);
     while (status == RMA_OK && !is_complete(*request)) status = wait_turn(&wait);
@@ -64,7 +64,7 @@ rma_status rma_request_test(rma_request **request, bool *done)
     if (!request || !done) return FAIL(RMA_ERR_ARG, "rma_request_test: a NULL argument");
     *done = true;
     if (!*request) return RMA_OK;
-    waiter wait = waiter_for((*request)->team, (*request)->rank);
+    waiter wait = waiter_for((*request)->team, (*request)->rank, "a request to complete on");
     wait.watching = true; /* the operation itself has got in touch */
     context_lock(wait.context);
     if (!is_complete(*request)) context_poll(wait.context);

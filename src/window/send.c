@@ -148,7 +148,7 @@ static rma_status send_pieces(target *to, const operation *what, waiter *wait)
 rma_status send_operation(target *to, const operation *what)
 {
     channel *out = to->channel;
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "room in the channel to");
     size_t room;
     if (LIKELY(is_whole(what))) {
         TRY(channel_admit(out, &wait, header_bytes(what, true) + (size_t)operation_payload(what, what->bytes),
@@ -201,7 +201,7 @@ bool send_small(target *to, access_kind kind, int64_t offset, const void *source
 rma_status send_control(target *to, record head, int64_t index, awaited_kind reply_kind)
 {
     TRY(target_connect(to));
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "room in the channel to");
     size_t room;
     head.bytes = sizeof(wire_place) + (reply_kind == AWAIT_DATA ? 0 : sizeof(wire_read));
     TRY(channel_admit(to->channel, &wait, head.bytes, &room));

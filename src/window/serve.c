@@ -42,6 +42,12 @@ static bool give_up_on(const request *in, const char *reason)
     return true;
 }
 
+static bool no_memory(const request *in)
+{
+    peer_fail_self(in->from->context, "no memory for a peer's request");
+    return true;
+}
+
 static bool malformed(const request *in)
 {
     return give_up_on(in, "it sent a malformed request");
@@ -189,8 +195,9 @@ static NOINLINE bool serve_layout(request *in)
         talk->incoming = malloc((size_t)piece.count);
         talk->incoming_bytes = 0;
         talk->incoming_total = piece.count;
+        if (!talk->incoming) return no_memory(in);
     }
-    if (!talk->incoming) return give_up_on(in, "this process has no memory for its layout");
+    if (!talk->incoming) return malformed(in);
     if ((int64_t)in->left > talk->incoming_total - talk->incoming_bytes) return malformed(in);
     memcpy(talk->incoming + talk->incoming_bytes, in->rest, in->left);
     talk->incoming_bytes += (int64_t)in->left;
@@ -202,6 +209,7 @@ static NOINLINE bool serve_layout(request *in)
     rma_status status = layout_deserialise(talk->incoming, talk->incoming_total, slot);
     free(talk->incoming);
     talk->incoming = NULL;
+    if (status == RMA_ERR_NO_MEMORY) return no_memory(in);
     return status == RMA_OK || give_up_on(in, rma_last_error());
 }
 
@@ -218,7 +226,7 @@ static bool serve_lock(const request *in, const char *body)
     if (!waiting || !grant) {
         free(waiting);
         free(grant);
-        return give_up_on(in, "this process has no memory for its lock request");
+        return no_memory(in);
     }
     grant->served = true;
     *waiting = (lock_waiter){.origin = in->from, .window = in->window, .claim = claim, .grant = grant};
@@ -236,8 +244,9 @@ static NOINLINE bool park(const request *in, const char *body)
     record head = *in->head;
     head.form &= (uint8_t)~FORM_RIDER;
     waiting->rider_bytes += (int64_t)sizeof head + head.bytes;
-    backlog *rider = waiting->rider_bytes <= RIDERS_MAX ? backlog_make(&head, body) : NULL;
-    if (!rider) return give_up_on(in, "its requests cannot be kept until their lock is free");
+    if (waiting->rider_bytes > RIDERS_MAX) return give_up_on(in, "it sent too much ahead of a lock");
+    backlog *rider = backlog_make(&head, body);
+    if (!rider) return no_memory(in);
     rider->served = true;
     DL_APPEND(waiting->riders, rider);
     return true;

@@ -21,12 +21,13 @@ void target_open(target *to)
 }
 
 /* update_area.check(): the holder of a stripe may have died. The owner will know, and tell. */
-static rma_status check_owner(void *argument)
+static rma_status check_owner(void *argument, int64_t *memo)
 {
     const target *to = argument;
-    waiter wait = target_waiter(to);
+    waiter wait = target_waiter(to, "another update to leave the memory of");
     context_lock(wait.context);
     rma_status status = wait_check(&wait);
+    wait_report_stall(&wait, memo);
     context_poll(wait.context);
     return context_leave(wait.context, status);
 }
@@ -35,7 +36,7 @@ static rma_status check_owner(void *argument)
 static rma_status reach_heap(rma_team *team, int rank, endpoint **source)
 {
     TRY(team_endpoint(team, rank, TRANSPORT_SHM, source));
-    waiter wait = waiter_for(team, rank);
+    waiter wait = waiter_for(team, rank, "the shared memory of");
     while (!shm_can_map(*source)) TRY(wait_turn(&wait));
     return RMA_OK;
 }

@@ -15,7 +15,7 @@ window *window_search(windows *all, uint64_t id)
 static bool receive(channel *from, const record *head, const char *body, int64_t *progress)
 {
     if (UNLIKELY(!from->conversation) && !conversation_of(from))
-        peer_fail(from->context, from->peer, "this process has no memory for its channel");
+        peer_fail_self(from->context, "no memory for a channel");
     else if (head->kind & RECORD_REPLY)
         reply_receive(from, head, body);
     else
@@ -32,6 +32,8 @@ static void window_fail(window *shared)
         win->actives += POISON;
         win->readers += POISON;
         for (target *to = win->touched; to; to = to->next) {
+            if (to->direct && to->remote.direct > to->direct->abandoned)
+                to->direct->abandoned = to->remote.direct;
             target_open(to);
             target_retire(to);
             reply_forget(to);
@@ -120,31 +122,31 @@ void window_destroy(window *shared)
     free(shared);
 }
 
+void window_retreat(window *shared)
+{
+    if (shared->team->dead_rank >= 0) team_settle(shared->team);
+}
+
 /* Completes what is outstanding, and for a window waits until no other rank uses it any more. */
 static rma_status quiesce(rma_win *win)
 {
-    rma_status status = RMA_OK;
-    char text[ERROR_TEXT] = "";
-    for (rma_win *each = win; each; each = win->stream ? NULL : each->next) {
-        rma_status flushed = handle_flush(each);
-        if (flushed == RMA_OK || status != RMA_OK) continue;
-        status = flushed;
-        memcpy(text, rma_last_error(), sizeof text);
-    }
+    held_error flushed = {RMA_OK}, met = {RMA_OK};
+    for (rma_win *each = win; each; each = win->stream ? NULL : each->next)
+        error_hold(&flushed, handle_flush(each));
     if (!win->stream) {
         context_unlock(win->context);
-        rma_status met = rma_barrier(win->window->team);
+        error_hold(&met, rma_barrier(win->window->team));
         context_lock(win->context);
-        TRY(met);
     }
-    return status == RMA_OK ? RMA_OK : FAIL(status, "%s", text);
+    window_retreat(win->window);
+    return error_resume(met.status == RMA_OK ? &flushed : &met);
 }
 
 static rma_status free_handle(rma_win *win)
 {
     if (!win->stream && !win->window->failed) TRY(window_check_closed(win));
     rma_status status = quiesce(win);
-    waiter wait = {.context = win->context};
+    waiter wait = {.context = win->context, .what = "another thread's rma_order"};
     while (win->context->windows->ordering) wait_turn(&wait);
     if (win->stream)
         handle_destroy(win);

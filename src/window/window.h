@@ -169,9 +169,9 @@ static inline int64_t window_size(const window *shared, int rank)
     return shared->sizes ? shared->sizes[rank] : shared->bytes;
 }
 
-static inline waiter target_waiter(const target *to)
+static inline waiter target_waiter(const target *to, const char *what)
 {
-    return waiter_for(to->handle->window->team, to->rank);
+    return waiter_for(to->handle->window->team, to->rank, what);
 }
 
 /* With the lock held. */
@@ -184,6 +184,9 @@ static inline window *window_find(const rma_context *context, uint64_t id)
     windows *all = context->windows;
     return all->latest && all->latest->id == id ? all->latest : window_search(all, id);
 }
+
+/* If the window's team has failed: does for its memory what the closing barrier would have done. */
+void window_retreat(window *shared);
 
 /* Frees a window, however far its creation got. */
 void window_destroy(window *shared);

@@ -12,9 +12,10 @@ static update_guard guard;
 static update_area area;
 static int checks;
 
-static rma_status peer_is_dead(void *argument)
+static rma_status peer_is_dead(void *argument, int64_t *memo)
 {
-    return ++*(int *)argument < 3 ? RMA_OK : RMA_ERR_PEER;
+    ++*(int *)argument;
+    return ++*memo < 3 ? RMA_OK : RMA_ERR_PEER;
 }
 
 static int fresh_area(void **state)
