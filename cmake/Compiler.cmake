@@ -3,6 +3,9 @@ set(RMA_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 option(RMA_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    # A parent project that names no build type would get an unoptimised librma. Its own targets keep their flags.
+    add_compile_options(-O3 -DNDEBUG)
 endif()
 
 set(CMAKE_C_STANDARD 11)

@@ -5,10 +5,12 @@ cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
 
 build_packages=(gcc libc6-dev cmake ninja-build pkgconf uthash-dev libjansson-dev libpmix-dev libhwloc-dev
     libucx-dev libibverbs-dev ibverbs-providers libopenmpi-dev openmpi-bin libmpich-dev mpich)
+manual_packages=(doxygen help2man)
 demo_packages=("${build_packages[@]}" iproute2 util-linux)
 bench_packages=("${demo_packages[@]}" mount hostname gnuplot-nox valgrind)
 test_packages=("${demo_packages[@]}" mount hostname gnuplot-nox libcmocka-dev g++ gfortran binutils jq
-    python3-mpi4py python3-numpy qemu-system-x86 busybox-static cpio kmod xz-utils zstd)
+    python3-mpi4py python3-numpy qemu-system-x86 busybox-static cpio kmod xz-utils zstd
+    "${manual_packages[@]}" abigail-tools clang dpkg-dev file git)
 lint_packages=("${test_packages[@]}" clang-format clang-tidy shellcheck mypy)
 
 heading() { printf '\n== %s\n' "$*"; }

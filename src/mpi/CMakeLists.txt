@@ -27,8 +27,8 @@ endfunction()
 
 foreach(family openmpi mpich abi)
     string(TOUPPER ${family} FAMILY)
-    if(NOT RMA_${FAMILY}_INCLUDE_DIR)
-        rma_summary("Shim ${family}" "no: its mpi.h is not found (RMA_${FAMILY}_INCLUDE_DIR)")
+    rma_optional(${FAMILY} "Shim ${family}" "${RMA_${FAMILY}_INCLUDE_DIR}" "its mpi.h (RMA_${FAMILY}_INCLUDE_DIR)")
+    if(NOT RMA_BUILD_${FAMILY})
         continue()
     endif()
     rma_add_shim(${family} access.c attributes.c datatype.c decode.c epochs.c errors.c fortran.c hints.c host.c
@@ -39,7 +39,6 @@ foreach(family openmpi mpich abi)
     # MPI_Info_get is deprecated, but its successor is not in every host.
     target_compile_options(rma_mpi_${family} PRIVATE -Wno-deprecated-declarations)
     target_link_libraries(rma_mpi_${family} PRIVATE rma)
-    rma_summary("Shim ${family}" ${RMA_${FAMILY}_INCLUDE_DIR})
 endforeach()
 
 rma_add_shim(any select.c)

@@ -16,18 +16,24 @@
 enum { EXIT_USAGE = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static const char USAGE[] =
-    "usage: rma-mpi [OPTION...] PROGRAM [ARGUMENT...]\n"
+    "Usage: rma-mpi [OPTION...] PROGRAM [ARGUMENT...]\n"
+    "Runs an MPI program with its one-sided calls served by librma.\n"
     "\n"
-    "Runs an MPI program with its one-sided calls served by librma. Start it in the program's place:\n"
+    "Options:\n"
+    "      --mpi=FAMILY  use the shim for openmpi, mpich or abi; 'any' chooses when\n"
+    "                    the program first calls MPI (default: by the program's\n"
+    "                    libraries, else 'any')\n"
+    "      --print       print the path of the shim instead of running the program\n"
+    "  -h, --help        print this text\n"
+    "  -V, --version     print the version\n"
     "\n"
-    "    mpirun -n 4 rma-mpi ./app\n"
-    "    mpirun -n 4 rma-mpi python3 app.py\n"
+    "Start it in the program's place, on every rank. The exit status is the program's,\n"
+    "or 2 for a bad option, 126 if PROGRAM cannot be run and 127 if it is not found.\n"
     "\n"
-    "  --mpi FAMILY  use the shim for openmpi, mpich or abi; 'any' chooses when the program first\n"
-    "                calls MPI (default: by the program's libraries, else 'any')\n"
-    "  --print       print the path of the shim instead of running the program\n"
-    "  --version     print librma's version\n"
-    "  --help        print this text\n";
+    "Examples:\n"
+    "  mpirun -n 4 rma-mpi ./app\n"
+    "\n"
+    "  mpirun -n 4 rma-mpi python3 app.py\n";
 
 /* Opens the file that execvp() would run, or returns -1. */
 static int open_program(const char *name)
@@ -156,16 +162,16 @@ int main(int argc, char **argv)
 {
     static const struct option options[] = {{"mpi", required_argument, NULL, 'm'},
                                             {"print", no_argument, NULL, 'p'},
-                                            {"version", no_argument, NULL, 'v'},
+                                            {"version", no_argument, NULL, 'V'},
                                             {"help", no_argument, NULL, 'h'},
                                             {NULL, 0, NULL, 0}};
     const char *family = NULL;
     bool print = false;
-    for (int option = 0; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
+    for (int option = 0; (option = getopt_long(argc, argv, "+hV", options, NULL)) != -1;) {
         switch (option) {
         case 'm': family = family_named(optarg); break;
         case 'p': print = true; break;
-        case 'v': return puts("rma-mpi " RMA_VERSION) == EOF;
+        case 'V': return puts("rma-mpi (librma) " RMA_VERSION) == EOF;
         case 'h': return fputs(USAGE, stdout) == EOF;
         default: (void)fputs(USAGE, stderr); return EXIT_USAGE;
         }
