@@ -2,6 +2,7 @@
 #ifndef WINDOW_ACCESS_H
 #define WINDOW_ACCESS_H
 
+#include "base/copy.h"
 #include "base/error.h"
 #include "window/window.h"
 
@@ -67,17 +68,6 @@ static inline void side_walk(const side *memory, int64_t position, int64_t bytes
     } else {
         walk_start_bytes(walk, address_at(memory->address, position), bytes);
     }
-}
-
-/* memmove, without the call for single words. */
-static ALWAYS_INLINE void copy_bytes(void *to, const void *from, int64_t bytes)
-{
-    if (LIKELY(bytes == 8))
-        memmove(to, from, 8);
-    else if (bytes == 4)
-        memmove(to, from, 4);
-    else
-        memmove(to, from, (size_t)bytes);
 }
 
 void side_pack_layout(const side *from, int64_t position, void *packed, int64_t bytes);
