@@ -16,7 +16,7 @@
 enum { WORDS_MAX = 8, NAME_TEXT = 48, PREFIX_LENGTH = sizeof PREFIX - 1 };
 
 typedef struct setting {
-    enum { KIND_CHOICE, KIND_SWITCH, KIND_BYTES, KIND_SECONDS, KIND_NUMBER, KIND_TEXT } kind;
+    enum { KIND_CHOICE, KIND_SWITCH, KIND_BYTES, KIND_SECONDS, KIND_NUMBER, KIND_TEXT, KIND_PATH } kind;
     size_t offset;
     const char *variable, *preset, *help;
     int64_t low, high;
@@ -92,8 +92,8 @@ static bool parse(const setting *row, const char *raw, void *field)
     while (isspace((unsigned char)*raw)) raw++;
     size_t length = strlen(raw);
     while (length && isspace((unsigned char)raw[length - 1])) length--;
-    if (length >= SETTING_TEXT) return false;
-    char trimmed[SETTING_TEXT];
+    if (length >= (row->kind == KIND_PATH ? SETTING_PATH : SETTING_TEXT)) return false;
+    char trimmed[SETTING_PATH];
     snprintf(trimmed, sizeof trimmed, "%.*s", (int)length, raw);
     const char *text = length ? trimmed : row->preset;
 
@@ -102,7 +102,11 @@ static bool parse(const setting *row, const char *raw, void *field)
     case KIND_SWITCH:
         *(bool *)field = find_word(switch_words[true], text) >= 0;
         return *(bool *)field || find_word(switch_words[false], text) >= 0;
-    case KIND_TEXT: snprintf(field, SETTING_TEXT, "%s", text); return true;
+    case KIND_PATH:
+        if (find_word(switch_words[true], text) >= 0) text = row->words[0];
+        if (find_word(switch_words[false], text) >= 0) text = "";
+        /* fall through */
+    case KIND_TEXT: memcpy(field, text, strlen(text) + 1); return true;
     default: return parse_quantity(row, text, field);
     }
 }
@@ -146,6 +150,10 @@ bool settings_describe(const settings *values, size_t index, setting_description
     case KIND_TEXT:
         snprintf(allowed, SETTING_TEXT, "text of up to %d bytes", SETTING_TEXT - 1);
         append(value, field);
+        break;
+    case KIND_PATH:
+        snprintf(allowed, SETTING_TEXT, "on, off or a path of up to %d bytes", SETTING_PATH - 1);
+        snprintf(value, SETTING_PATH, "%s", (const char *)field);
         break;
     default:
         append_quantity(allowed, row, row->low);

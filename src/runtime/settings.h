@@ -6,15 +6,20 @@
 
 typedef enum transport_choice { CHOICE_AUTO, CHOICE_SHM, CHOICE_UCX, CHOICE_VERBS } transport_choice;
 
-enum { SETTING_TEXT = 128 };
+enum { SETTING_TEXT = 128, SETTING_PATH = 4096 };
 
-/* X(kind, field, variable, default, help, limits...). A CHOICE's value is its word's position. */
+/* X(kind, field, variable, default, help, limits...). A CHOICE's value is its word's position. A
+ * PATH may also be written as a switch: off is empty, and on is its word. */
 #define SETTINGS(X)                                                                                        \
     X(CHOICE, transport, "RMA_TRANSPORT", "auto",                                                          \
       "What carries traffic between processes; auto takes shared memory within a node and the best "       \
       "network between nodes",                                                                             \
       .words = {"auto", "shm", "ucx", "verbs"})                                                            \
-    X(SWITCH, stats, "RMA_STATS", "off", "Print each rank's operations by route at exit", )                \
+    X(SWITCH, stats, "RMA_STATS", "off", "Print each rank's operations, bytes and waiting time at exit", ) \
+    X(PATH, trace, "RMA_TRACE", "", "The file for a timeline of the job; on means rma-trace.json",         \
+      .words = {"rma-trace.json"})                                                                         \
+    X(BYTES, trace_limit, "RMA_TRACE_LIMIT", "1G", "The size at which that file stops growing",            \
+      .low = 64 << 10, .high = INT64_C(1) << 40)                                                           \
     X(SWITCH, cma, "RMA_CMA", "on", "Use cross-memory attach where the kernel permits it", )               \
     X(SWITCH, cuda, "RMA_CUDA", "on", "Accept device pointers in a process that has loaded CUDA", )        \
     X(SWITCH, place_progress, "RMA_PLACE_PROGRESS", "on",                                                  \
@@ -34,7 +39,7 @@ enum { SETTING_TEXT = 128 };
 typedef int setting_CHOICE;
 typedef bool setting_SWITCH;
 typedef int64_t setting_BYTES, setting_SECONDS, setting_NUMBER;
-typedef char setting_TEXT[SETTING_TEXT];
+typedef char setting_TEXT[SETTING_TEXT], setting_PATH[SETTING_PATH];
 
 typedef struct settings {
 #define SETTING_FIELD(kind, field, ...) setting_##kind field;
@@ -51,7 +56,7 @@ typedef struct setting_description {
     const char *preset;
     const char *help;
     char allowed[SETTING_TEXT];
-    char value[SETTING_TEXT];
+    char value[SETTING_PATH];
 } setting_description;
 
 /* Describes the setting at `index` of the table; false past its end. */

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -149,7 +150,7 @@ ROUTINE(void, global_exit, int status)
 
 /* What each PE would like; the job takes the largest of each. */
 typedef struct wishes {
-    size_t heap_bytes, data_bytes, statistics, refusal;
+    size_t heap_bytes, data_bytes, observed, refusal;
 } wishes;
 
 static size_t larger(size_t a, size_t b)
@@ -164,7 +165,7 @@ static rma_status agree(wishes *mine, int size)
     rma_status status = rma_allgather(job.world, mine, all, sizeof *mine);
     for (const wishes *its = all; its < all + size; its++)
         *mine = (wishes){larger(mine->heap_bytes, its->heap_bytes), larger(mine->data_bytes, its->data_bytes),
-                         mine->statistics | its->statistics, mine->refusal | its->refusal};
+                         mine->observed | its->observed, mine->refusal | its->refusal};
     free(all);
     return status;
 }
@@ -175,6 +176,13 @@ static bool succeeds(rma_status status, const char *aim)
     return status == RMA_OK;
 }
 
+static void find_observers(const rma_fact *fact, void *found)
+{
+    if (strcmp(fact->path[2], "value") != 0) return;
+    *(bool *)found |= (strcmp(fact->path[1], "RMA_STATS") == 0 && strcmp(fact->text, "on") == 0) ||
+                      (strcmp(fact->path[1], "RMA_TRACE") == 0 && *fact->text);
+}
+
 static bool open_segments(int size)
 {
     environment values = {0};
@@ -182,10 +190,12 @@ static bool open_segments(int size)
     size_t data_bytes;
     segment_find_variables(&variables, &data_bytes);
     bool valid = environment_read(&values, job.me == 0);
-    wishes agreed = {larger(values.heap_bytes, 1), data_bytes, getenv("RMA_STATS") != NULL, !valid};
+    bool observed = false;
+    must(rma_info_walk("settings", find_observers, &observed));
+    wishes agreed = {larger(values.heap_bytes, 1), data_bytes, observed, !valid};
     if (!succeeds(agree(&agreed, size), "reach the other PEs") || agreed.refusal) return false;
     job.debug = values.debug;
-    job.shortcuts = !agreed.statistics; /* librma counts only what it sees */
+    job.shortcuts = !agreed.observed; /* librma counts and traces only what it sees */
 
     rma_win_options options = RMA_WIN_OPTIONS_INIT;
     options.flags = RMA_WIN_NIC_ATOMICS;

@@ -6,10 +6,9 @@
 #include "runtime/bootstrap.h"
 #include "runtime/topology.h"
 #include "team/channel.h"
+#include "team/monitor.h"
 #include "team/team.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
@@ -165,6 +164,8 @@ static rma_status context_start(rma_context *context, const rma_context_options 
 {
     TRY(options_read(&context->options, sizeof context->options, options));
     TRY(settings_read(&context->settings));
+    TRY(monitor_open(&context->settings, &context->monitor));
+    if (context->options.label >= 0) monitor_label(context->monitor, context->options.label);
     TRY(topology_node_id(&context->node));
     context->host = (transport_host){
         .settings = &context->settings,
@@ -192,19 +193,13 @@ rma_status rma_context_create(const rma_context_options *options, rma_context **
     pthread_cond_init(&context->worked, NULL);
     context->options = (rma_context_options)RMA_CONTEXT_OPTIONS_INIT;
     rma_status status = context_start(context, options);
-    if (status == RMA_OK)
+    if (status == RMA_OK) {
         *made = context;
-    else
+    } else {
+        monitor_close(context->monitor);
         free(context);
+    }
     return status;
-}
-
-static void print_stats(const rma_context *context)
-{
-    fprintf(stderr, "librma: rank %" PRId64 " shm=%" PRIu64 " ucx=%" PRIu64 " verbs=%" PRIu64 "\n",
-            max64(context->options.label, 0), atomic_load(&context->operations[TRANSPORT_SHM]),
-            atomic_load(&context->operations[TRANSPORT_UCX]),
-            atomic_load(&context->operations[TRANSPORT_VERBS]));
 }
 
 rma_status rma_context_destroy(rma_context *context)
@@ -216,7 +211,8 @@ rma_status rma_context_destroy(rma_context *context)
     channels_take_leave(context);
     context_unlock(context);
     progress_stop(&context->thread);
-    if (context->settings.stats) print_stats(context);
+    monitor_report(context->monitor);
+    monitor_close(context->monitor);
 
     if (context->service) context->service->destroy(context);
     for (int kind = TRANSPORT_KINDS - 1; kind >= 0; kind--)

@@ -43,6 +43,7 @@ struct rma_context {
     bool service_waits;
     struct windows *_Atomic windows; /* the service's state */
 
+    struct monitor *monitor; /* NULL unless RMA_STATS or RMA_TRACE is on */
     rma_context_options options;
     settings settings;
     transport_host host;
@@ -51,7 +52,6 @@ struct rma_context {
         struct bootstrap *bootstrap; /* NULL until rma_team_world() */
         int rank, size;
     } job;
-    _Atomic uint64_t operations[TRANSPORT_KINDS]; /* for RMA_STATS */
     progress_thread thread;
 };
 
@@ -75,12 +75,6 @@ static inline rma_status context_leave(rma_context *context, rma_status status)
 static inline heap *context_heap(const rma_context *context)
 {
     return shm_heap(context->transports[TRANSPORT_SHM]);
-}
-
-static inline void context_count(rma_context *context, transport_kind route)
-{
-    if (UNLIKELY(context->settings.stats))
-        atomic_fetch_add_explicit(&context->operations[route], 1, memory_order_relaxed);
 }
 
 /* Opens a transport unless it is open. Takes the lock. */

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "team/channel.h"
+#include "team/monitor.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
@@ -128,7 +129,7 @@ static rma_status team_join(rma_team *team, const gathering *ranks, introduction
         team->id = all[0].team;
         context_lock(context);
         status = add_members(team, all, &network);
-        if (context->options.label < 0) context->options.label = team->rank;
+        if (context->options.label < 0) monitor_label(context->monitor, context->options.label = team->rank);
         /* After this agreement every member knows every other, and so takes its messages. */
         status = gathering_agree(ranks, context_leave(context, status));
     }

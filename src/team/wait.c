@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "team/channel.h"
+#include "team/monitor.h"
 #include "team/team.h"
 
 #include <inttypes.h>
@@ -103,13 +104,27 @@ static ALWAYS_INLINE rma_status turn(waiter *wait, bool linger)
     return RMA_OK;
 }
 
+static NOINLINE rma_status timed_turn(waiter *wait, bool linger)
+{
+    bool first = wait->pace.turns == 0;
+    int64_t start = clock_ns();
+    rma_status status = turn(wait, linger);
+    monitor_turn(wait->context->monitor, wait->what, wait->peer ? wait->rank : -1, start, first);
+    return status;
+}
+
 rma_status wait_turn(waiter *wait)
 {
+    if (UNLIKELY(wait->context->monitor)) return timed_turn(wait, true);
     return turn(wait, true);
 }
 
 rma_status wait_turn_unlocked(waiter *wait)
 {
+    if (UNLIKELY(wait->context->monitor)) {
+        context_lock(wait->context);
+        return context_leave(wait->context, timed_turn(wait, false));
+    }
     if (!backoff_yields(&wait->pace) && (wait->stores_only ? (wait->pace.turns + 1) % TURNS_PER_POLL
                                                            : context_can_skip_poll(wait->context))) {
         backoff_turn(&wait->pace);

@@ -2,6 +2,7 @@
 #include "window/access.h"
 
 #include "window/nic.h"
+#include "window/observe.h"
 #include "window/staging.h"
 
 #include <stdlib.h>
@@ -105,7 +106,6 @@ rma_status operation_route(target *to, const operation *what, bool may_ride)
     window *shared = to->handle->window;
     if (to->mapped || is_own(to)) {
         TRY(lock_before_access(to, 0));
-        context_count(shared->context, TRANSPORT_SHM);
         if (!to->mapped) {
             if (shared->flavour == FLAVOUR_DYNAMIC) TRY(dynamic_check(shared, what, 0, what->bytes));
             return window_apply(shared, what, 0, what->bytes);
@@ -117,7 +117,6 @@ rma_status operation_route(target *to, const operation *what, bool may_ride)
     }
 
     TRY(target_connect(to));
-    context_count(shared->context, to->channel->peer->route);
     if (UNLIKELY(to->lock >= LOCK_DEFERRED))
         TRY(lock_before_access(to, may_ride ? send_rider_bytes(what) : 0));
     if (to->lock != LOCK_REQUESTED && direct_suits(to, what)) {
@@ -148,31 +147,52 @@ static rma_status start_locked(target *to, const operation *what, rma_request **
     return status;
 }
 
-static rma_status check_bounds(const rma_win *win, int rank, const operation *what)
+static rma_status check_bounds(const target *to, const operation *what)
 {
-    const window *shared = win->window;
-    return operation_check_range(what, rank,
-                                 shared->flavour == FLAVOUR_DYNAMIC ? INT64_MAX : window_size(shared, rank));
+    return operation_check_range(what, to->rank,
+                                 to->handle->window->flavour == FLAVOUR_DYNAMIC ? INT64_MAX : to->size);
+}
+
+static ALWAYS_INLINE rma_status start(target *to, const operation *what, rma_request **request)
+{
+    if (!to->mapped || atomic_load_explicit(&to->lock, memory_order_acquire) >= LOCK_DEFERRED ||
+        is_for_nic(to, what)) {
+        context_lock(to->handle->context);
+        return context_leave(to->handle->context, start_locked(to, what, request));
+    }
+    TRY(operation_apply(what, &to->area, 0, what->bytes));
+    if (request) *request = NULL;
+    return RMA_OK;
+}
+
+static NOINLINE rma_status start_observed(target *to, const operation *what, rma_request **request)
+{
+    int64_t began = clock_ns();
+    TRY(start(to, what, request));
+    observe_operation(to, what, NULL, began);
+    return RMA_OK;
 }
 
 rma_status operation_start(rma_win *win, int rank, operation *what, rma_request **request)
 {
-    target *to = NULL;
     if (UNLIKELY(what->bytes == 0)) {
         TRY(window_check(win, rank));
-    } else {
-        TRY(target_get(win, rank, &to));
-        TRY(check_bounds(win, rank, what));
-        if (staging_possible(win->window)) TRY(staging_classify(what));
-        if (!to->mapped || atomic_load_explicit(&to->lock, memory_order_acquire) >= LOCK_DEFERRED ||
-            is_for_nic(to, what)) {
-            context_lock(win->context);
-            return context_leave(win->context, start_locked(to, what, request));
-        }
-        context_count(win->context, TRANSPORT_SHM);
-        TRY(operation_apply(what, &to->area, 0, what->bytes));
+        if (request) *request = NULL;
+        return RMA_OK;
     }
-    if (request) *request = NULL;
+    target *to;
+    TRY(target_get(win, rank, &to));
+    TRY(check_bounds(to, what));
+    if (staging_possible(win->window)) TRY(staging_classify(what));
+    return UNLIKELY(win->context->monitor) ? start_observed(to, what, request) : start(to, what, request);
+}
+
+static rma_status start_part(target *to, const operation *what, const char *name)
+{
+    if (LIKELY(!to->handle->context->monitor)) return start_locked(to, what, NULL);
+    int64_t began = clock_ns();
+    TRY(start_locked(to, what, NULL));
+    observe_operation(to, what, name, began);
     return RMA_OK;
 }
 
@@ -181,11 +201,11 @@ static rma_status notify(target *to, operation *data, target *signalled, const o
     const peer *other = to->handle->window->team->members[to->rank];
     bool by_message = !signalled->mapped && !is_own(signalled) && !is_for_nic(signalled, signal);
     data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
-    if (data->bytes) TRY(start_locked(to, data, NULL));
+    if (data->bytes) TRY(start_part(to, data, NULL));
     /* The owner of a dynamic window may yet refuse the data, and then the signal must not go. */
     if (data->bytes && to->handle->window->flavour == FLAVOUR_DYNAMIC) TRY(target_flush(to));
     TRY(order_peer(to->handle->context, other, by_message));
-    TRY(start_locked(signalled, signal, NULL));
+    TRY(start_part(signalled, signal, "notify"));
     if (other->channel && other->state == PEER_PRESENT) channel_send(other->channel);
     return RMA_OK;
 }
@@ -198,8 +218,8 @@ rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma
         return FAIL(RMA_ERR_ARG, "the signal's window is on another team than the data's");
     TRY(target_get(win, rank, &to));
     TRY(target_get(signal_win, rank, &signalled));
-    if (data->bytes) TRY(check_bounds(win, rank, data));
-    TRY(check_bounds(signal_win, rank, signal));
+    if (data->bytes) TRY(check_bounds(to, data));
+    TRY(check_bounds(signalled, signal));
     if (staging_possible(win->window)) TRY(staging_classify(data));
     context_lock(win->context);
     return context_leave(win->context, notify(to, data, signalled, signal));

@@ -69,9 +69,8 @@ static rma_status window_begin(rma_team *team, const order *wanted, window **mad
         shared->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
 
     void *words;
-    shared->ids = malloc((size_t)team->size * sizeof *shared->ids);
-    shared->sizes = malloc((size_t)team->size * sizeof *shared->sizes);
-    if (!shared->ids || !shared->sizes)
+    if (!column_reserve(&shared->ids, (size_t)team->size) ||
+        !column_reserve(&shared->sizes, (size_t)team->size))
         return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", team->size);
     TRY(heap_alloc(context_heap(team->context), control_bytes(team->size), 2 * (int64_t)CACHE_LINE, true,
                    &words));
@@ -176,25 +175,20 @@ static rma_status window_open(window *shared, rma_win **win)
 static rma_status window_learn(window *shared, const announcement *all)
 {
     const rma_team *team = shared->team;
-    bool uniform = true, all_mapped = true;
+    bool all_mapped = true;
     uint64_t flags = shared->flags;
     for (int rank = 0; rank < team->size; rank++) {
         if (all[rank].flavour != all[0].flavour)
             return FAIL(RMA_ERR_FLAVOUR, "ranks 0 and %d ask for different flavours of window", rank);
-        shared->ids[rank] = all[rank].id;
         flags &= all[rank].flags;
-        uniform &= all[rank].bytes == shared->bytes;
         all_mapped &=
             all[rank].mappable && (rank == team->rank || team->members[rank]->route == TRANSPORT_SHM ||
                                    shared->flavour == FLAVOUR_SHARED);
     }
     shared->flags = flags;
     shared->all_mapped = all_mapped && !(flags & RMA_WIN_NIC_ATOMICS);
-    for (int rank = 0; rank < team->size; rank++) shared->sizes[rank] = all[rank].bytes;
-    if (uniform) {
-        free(shared->sizes);
-        shared->sizes = NULL;
-    }
+    column_fill(&shared->ids, &all->id, sizeof *all, (size_t)team->size);
+    column_fill(&shared->sizes, &all->bytes, sizeof *all, (size_t)team->size);
     return RMA_OK;
 }
 

@@ -250,6 +250,14 @@ static rma_status run_batches(errand *job, batch *some, int commuting)
     return RMA_OK;
 }
 
+bool nic_carries(const target *to, const operation *what)
+{
+    const window *shared = to->handle->window;
+    return (shared->flags & RMA_WIN_NIC_ATOMICS) && operation_updates(what) &&
+           adapter_takes(adapter_of(shared->team), what->type) &&
+           (what->layout || (to->address + (uint64_t)what->offset) % elements[what->type].size == 0);
+}
+
 rma_status nic_update(target *to, const operation *what)
 {
     const rma_team *team = to->handle->window->team;
@@ -257,10 +265,9 @@ rma_status nic_update(target *to, const operation *what)
     if (!adapter_takes(adapter, what->type)) return operation_route(to, what, false);
     TRY(lock_before_access(to, 0));
     TRY(reach(to));
-    errand job = {.to = to, .what = what, .width = elements[what->type].size};
-    if (!what->layout && !is_aligned(&job, what->offset)) return operation_route(to, what, false);
+    if (!nic_carries(to, what)) return operation_route(to, what, false);
 
-    context_count(team->context, team->network);
+    errand job = {.to = to, .what = what, .width = elements[what->type].size};
     if (what->kind == ACCESS_UPDATE && what->op == RMA_NO_OP) return RMA_OK;
     job.native = find_native(adapter, what, &job.op);
     if (what->kind == ACCESS_SWAP) job.expected = word_at(what->source.address + what->bytes, job.width);

@@ -193,7 +193,6 @@ bool send_small(target *to, access_kind kind, int64_t offset, const void *source
     rma_context *context = to->handle->context;
     context_lock(context);
     bool sent = try_whole(to, &what);
-    if (sent) context_count(context, to->channel->peer->route);
     context_unlock(context);
     return sent;
 }

@@ -7,11 +7,12 @@
 void target_open(target *to)
 {
     const window *shared = to->handle->window;
-    bool open = to->mapped && to->lock < LOCK_DEFERRED && !shared->failed && !shared->context->settings.stats;
+    bool allowed = !shared->failed && !shared->context->monitor;
+    bool open = allowed && to->mapped && to->lock < LOCK_DEFERRED;
     uint64_t bytes = open ? (uint64_t)to->size : 0;
     if (bytes != atomic_load_explicit(&to->open_copy, memory_order_relaxed)) gate_set(to, bytes);
 
-    bool by_message = to->channel && !to->mapped && to->rank != shared->team->rank && !shared->failed;
+    bool by_message = allowed && to->channel && !to->mapped && to->rank != shared->team->rank;
     bool dynamic = shared->flavour == FLAVOUR_DYNAMIC;
     uint64_t reach = !by_message ? 0 : dynamic ? INT64_MAX : (uint64_t)to->size;
     bool rdma = by_message && !dynamic &&
@@ -96,7 +97,7 @@ rma_status target_attach(rma_win *win, int rank, target **found)
     *to = (target){.handle = win,
                    .rank = rank,
                    .size = window_size(win->window, rank),
-                   .id = win->window->ids[rank] + win->tag};
+                   .id = column_at(&win->window->ids, (size_t)rank) + win->tag};
     rma_status status = target_map(to);
     /* Mapping may wait, and another thread may have been quicker. */
     if (status != RMA_OK || (*found = win->targets[rank])) {

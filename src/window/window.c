@@ -1,6 +1,8 @@
 /* The windows of a context and their handles: the register, queries, failure and the end. */
 #include "window/wire.h"
 
+#include "base/sparse.h"
+
 #include <stdlib.h>
 
 enum { POISON = 1 << 30 /* added to a failed handle's counts */ };
@@ -71,10 +73,15 @@ rma_status window_enlist(window *shared)
     return HASH_ADDED(shared) ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");
 }
 
+static size_t handle_bytes(int ranks)
+{
+    return sizeof(rma_win) + (size_t)ranks * sizeof(target *);
+}
+
 rma_status handle_create(window *shared, rma_win **made)
 {
     int ranks = shared->team->size;
-    rma_win *win = calloc(1, sizeof *win + (size_t)ranks * sizeof(target *));
+    rma_win *win = sparse_allocate(handle_bytes(ranks));
     if (!win) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", ranks);
     *win = (rma_win){
         .ranks = ranks, .stream = shared->handles != NULL, .window = shared, .context = shared->context};
@@ -89,7 +96,7 @@ static void handle_destroy(rma_win *win)
     target *to, *next;
     LL_FOREACH_SAFE (win->touched, to, next) target_destroy(to);
     DL_DELETE(win->window->handles, win);
-    free(win);
+    sparse_free(win, handle_bytes(win->ranks));
 }
 
 void window_destroy(window *shared)
@@ -117,8 +124,8 @@ void window_destroy(window *shared)
     intervals_clear(&shared->empty_regions, free);
     team_release(shared->team);
     free(shared->epochs.targets);
-    free(shared->ids);
-    free(shared->sizes);
+    column_free(&shared->ids);
+    column_free(&shared->sizes);
     free(shared);
 }
 

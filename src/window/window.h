@@ -6,6 +6,7 @@
 #include "memory/memory.h"
 #include "team/channel.h"
 #include "team/team.h"
+#include "window/column.h"
 #include "window/control.h"
 #include <rma/access.h>
 #include <rma/sync.h>
@@ -109,9 +110,8 @@ typedef struct window {
     void *allocation;      /* to free with the window */
     endpoint *base_source; /* of rank 0, if the part lies in its heap */
     control *control;
-    update_area area; /* for updates made with the context's lock held */
-    uint64_t *ids;    /* by rank */
-    int64_t *sizes;   /* by rank; NULL if all equal `bytes` */
+    update_area area;  /* for updates made with the context's lock held */
+    column ids, sizes; /* by rank */
     intervals regions, empty_regions;
     registration *registered[TRANSPORT_KINDS];
     rma_win *handles; /* the window's own, then its streams */
@@ -131,7 +131,7 @@ struct rma_win {
     rma_context *context;
     target *touched, *active;
     rma_win *prev, *next;
-    target *_Atomic targets[]; /* by rank; NULL until used */
+    target *_Atomic targets[]; /* by rank; NULL until used, and sparse */
 };
 
 /* The window layer's state in a context. */
@@ -166,7 +166,7 @@ rma_status target_get(rma_win *win, int rank, target **found);
 
 static inline int64_t window_size(const window *shared, int rank)
 {
-    return shared->sizes ? shared->sizes[rank] : shared->bytes;
+    return (int64_t)column_at(&shared->sizes, (size_t)rank);
 }
 
 static inline waiter target_waiter(const target *to, const char *what)

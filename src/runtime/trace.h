@@ -1,0 +1,29 @@
+/* The events of one context for RMA_TRACE, kept in a buffer of fixed size on their way to the file.
+ * Thread-safe. */
+#ifndef RUNTIME_TRACE_H
+#define RUNTIME_TRACE_H
+
+#include "runtime/settings.h"
+
+typedef struct trace trace;
+
+/* A stretch of the calling thread's time. The texts are literals that JSON takes as they are. */
+typedef struct trace_slice {
+    const char *name;   /* of a wait: what follows "wait for" */
+    const char *route;  /* NULL for a wait */
+    int64_t start, end; /* on clock_ns() */
+    int64_t bytes;
+    int rank; /* in the call's team, or -1 */
+} trace_slice;
+
+rma_status trace_open(const settings *values, trace **opened);
+
+/* Gives the context's track its name. */
+void trace_name(trace *events, int64_t rank);
+
+/* With `continues`, it lengthens the thread's latest slice instead, if that has not been written yet. */
+void trace_add(trace *events, const trace_slice *slice, bool continues);
+
+void trace_close(trace *events);
+
+#endif
