@@ -1,0 +1,25 @@
+# The program holds the library's objects, to count what they hold and send. Cases run in the files' order.
+add_executable(scale ../behaviour/main.c ../behaviour/harness.c per_rank.c crowd.c capacity.c flood.c traffic.c
+               inside.c)
+target_include_directories(scale PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(scale PRIVATE rma_internal m)
+add_dependencies(scale rma)
+
+if(RMA_SANITIZE)
+    rma_add_job_test(scale.observed node 2 LABELS scale
+                     ENVIRONMENT RMA_STATS=1 RMA_TRACE=${CMAKE_CURRENT_BINARY_DIR}/trace.json
+                     COMMAND scale threads_put_in_further_contexts)
+    return()
+endif()
+
+rma_add_unit_test(untouched untouched.c)
+foreach(flavour allocated malloc)
+    rma_add_job_test(scale.crowd_${flavour} node 128 LABELS scale COMMAND scale --flavour ${flavour} per_rank crowd)
+    rma_add_job_test(scale.flood_${flavour} node 2 LABELS scale COMMAND scale --flavour ${flavour} flood)
+endforeach()
+rma_add_job_test(scale.crowd hosts 12 LABELS scale COMMAND scale --flavour allocated per_rank crowd)
+rma_add_job_test(scale.capacity node 2 LABELS scale COMMAND scale capacity)
+rma_add_job_test(scale.capacity hosts 2 LABELS scale COMMAND scale capacity)
+rma_add_job_test(scale.flood hosts 2 LABELS scale COMMAND scale --flavour allocated flood)
+
+add_cases(observing scale)
