@@ -1,0 +1,211 @@
+/* Fuzzes the receive path, from a transport's deliver() to the windows' memory and the replies.
+ *
+ * An input is a series of steps: batches from the peer, and calls by the context itself, which give
+ * replies something to answer and locks something to wait for. A call that waits takes the next batches.
+ * The first inputs are recordings of real traffic, so they follow the protocol as it changes. */
+#include "mirror.h"
+#include "require.h"
+
+typedef enum action {
+    BATCH,
+    STALL, /* or go on */
+    TOGGLE_REGION,
+    PUT,
+    PUT_LONG,
+    GET,
+    GET_LONG,
+    ACCUMULATE,
+    FETCH,
+    SWAP,
+    PUT_LAYOUT,
+    GET_LAYOUT,
+    FETCH_LAYOUT,
+    FLUSH,
+    LOCK,
+    UNLOCK,
+    LOCK_OWN,
+    UNLOCK_OWN,
+    FENCE,
+    COMPLETE,
+    GATHER,
+    ACTIONS
+} action;
+
+/* A batch's bytes follow its step. */
+typedef struct step {
+    uint8_t action, flavour;
+    uint16_t bytes;
+} step;
+
+enum { INPUT_MAX = 8192, OFFSET = 16, COUNT = 3 };
+
+static const uint8_t *input;
+static size_t input_left;
+static bool in_call;
+
+static rma_status call_with_layout(action what, rma_win *win, int64_t offset, const char *source)
+{
+    rma_type type = what == FETCH_LAYOUT ? RMA_PAIR_INT16_INT32 : RMA_INT32;
+    const rma_layout *element = rma_layout_of(type);
+    rma_layout *scattered;
+    SUCCEEDS(rma_layout_indexed(2, (int64_t[]){1, COUNT - 1}, (int64_t[]){64, 8}, element, &scattered));
+    rma_remote remote = {MIRROR_PEER, offset, 2, scattered};
+    rma_local from = {source, 2 * (int64_t)COUNT, element}, into = {mirror.result, 2, scattered};
+    rma_status status = what == PUT_LAYOUT ? rma_put_layout(win, &remote, &from, NULL)
+                        : what == GET_LAYOUT
+                            ? rma_get_layout(win, &remote, &into, NULL)
+                            : rma_get_accumulate_layout(win, &remote, &from, &into, RMA_MAXLOC, NULL);
+    rma_layout_free(scattered);
+    return status;
+}
+
+static rma_status call(action what, flavour kind)
+{
+    static const char source[5000] = "some data";
+    /* The peer's part of the shared window is mapped, so calls on it would send nothing. */
+    rma_win *win =
+        mirror.windows[kind == FLAVOUR_SHARED && what != LOCK_OWN && what != UNLOCK_OWN ? 0 : kind];
+    /* In the dynamic window, the longer accesses span the two regions that touch. */
+    int64_t at = kind == FLAVOUR_DYNAMIC ? (intptr_t)mirror.regions[1] - OFFSET : OFFSET;
+    const int rank = MIRROR_PEER;
+    char *result = mirror.result;
+    switch (what) {
+    case TOGGLE_REGION: mirror_toggle_region(); return RMA_OK;
+    case PUT: return rma_put(win, rank, at, source, 8);
+    case PUT_LONG: return rma_put(win, rank, at, source, kind == FLAVOUR_CREATED ? sizeof source : 512);
+    case GET: return rma_get(win, rank, at, result + MIRROR_PART - 8, 8);
+    case GET_LONG: return rma_get(win, rank, at, result, 200);
+    case ACCUMULATE: return rma_accumulate(win, rank, at, source, COUNT, RMA_FLOAT64, RMA_SUM);
+    case FETCH: return rma_fetch_op(win, rank, at, source, result, RMA_INT64, RMA_MAX);
+    case SWAP: return rma_compare_swap(win, rank, at, source + 8, source, result, RMA_INT32);
+    case FLUSH: return rma_flush(win, rank);
+    case LOCK: return rma_lock(win, rank, RMA_LOCK_EXCLUSIVE);
+    case UNLOCK: return rma_unlock(win, rank);
+    case LOCK_OWN: return rma_lock(win, 0, RMA_LOCK_SHARED);
+    case UNLOCK_OWN: return rma_unlock(win, 0);
+    case FENCE: return rma_fence(win);
+    case COMPLETE: TRY(rma_start(win, &rank, 1, RMA_EPOCH_POSTED)); return rma_complete(win);
+    case GATHER: return rma_allgather(mirror.team, source, result, 8);
+    default: return call_with_layout(what, win, at, source);
+    }
+}
+
+static bool peek(step *next)
+{
+    if (input_left < sizeof *next) return false;
+    memcpy(next, input, sizeof *next);
+    next->action %= ACTIONS;
+    next->bytes =
+        next->action == BATCH ? (uint16_t)min64(next->bytes, (int64_t)(input_left - sizeof *next)) : 0;
+    return true;
+}
+
+static void pass(step done)
+{
+    input += sizeof done + done.bytes;
+    input_left -= sizeof done + done.bytes;
+}
+
+/* The network's turn. A call that waits for more than the input holds is ended by the peer's death. */
+static bool arrive(void)
+{
+    step next;
+    if (!peek(&next)) {
+        if (in_call) mirror_hang_up();
+        return false;
+    }
+    if (next.action == BATCH) mirror_deliver(input + sizeof next, next.bytes);
+    if (next.action == STALL) mirror.stalled = !mirror.stalled;
+    if (next.action <= STALL || in_call) pass(next);
+    return true;
+}
+
+static bool poll_once(void)
+{
+    context_lock(mirror.context);
+    bool worked = context_poll(mirror.context);
+    context_unlock(mirror.context);
+    return worked;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+    mirror_open();
+    mirror.reflecting = false;
+    mirror.poll = arrive;
+    input = data;
+    input_left = bytes;
+    for (step next; peek(&next);) {
+        in_call = next.action > STALL;
+        if (in_call) {
+            pass(next);
+            call(next.action, next.flavour % MIRROR_FOREIGN);
+        } else {
+            poll_once();
+        }
+    }
+    in_call = mirror.stalled = false;
+    poll_once();
+    mirror_close();
+    return 0;
+}
+
+static char recording[INPUT_MAX];
+static size_t recorded;
+
+static void record_step(step made, const char *batch)
+{
+    REQUIRE(recorded + sizeof made + made.bytes <= sizeof recording);
+    memcpy(recording + recorded, &made, sizeof made);
+    memcpy(recording + recorded + sizeof made, batch, made.bytes);
+    recorded += sizeof made + made.bytes;
+}
+
+static void record_batch(const char *batch, size_t bytes)
+{
+    record_step((step){BATCH, 0, (uint16_t)bytes}, batch);
+}
+
+static void retarget(uint64_t from, uint64_t to)
+{
+    for (char *id; (id = memmem(recording, recorded, &from, sizeof from));) memcpy(id, &to, sizeof to);
+}
+
+/* The script ends at BATCH. No honest peer names the shared or the foreign window, so copies do. */
+static void record_script(const char *folder, const action *script, flavour kind)
+{
+    mirror_open();
+    mirror.overhear = record_batch;
+    recorded = 0;
+    for (; *script != BATCH; script++) {
+        record_step((step){(uint8_t)*script, (uint8_t)kind, 0}, "");
+        SUCCEEDS(call(*script, kind));
+        while (poll_once()) {
+        }
+    }
+    corpus_add(folder, recording, recorded);
+    const int named[] = {FLAVOUR_ALLOCATED, FLAVOUR_SHARED, MIRROR_FOREIGN};
+    for (size_t i = 1; kind == FLAVOUR_ALLOCATED && i < LENGTH(named); i++) {
+        retarget(mirror.windows[named[i - 1]]->window->id, mirror.windows[named[i]]->window->id);
+        corpus_add(folder, recording, recorded);
+    }
+    mirror_close();
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    static const action scripts[][10] = {
+        {LOCK, PUT, UNLOCK},
+        {LOCK_OWN, LOCK, FETCH, PUT, UNLOCK_OWN, UNLOCK},
+        {TOGGLE_REGION, GET, SWAP, TOGGLE_REGION, FENCE},
+        {PUT, COMPLETE, GATHER},
+    };
+    const char *folder = corpus_of(*argc, *argv);
+    for (flavour kind = 0; folder && kind <= FLAVOUR_DYNAMIC; kind++) {
+        if (kind == FLAVOUR_SHARED) continue;
+        for (action what = PUT; what < FLUSH; what++)
+            record_script(folder, (action[]){what, FLUSH, BATCH}, kind);
+        for (size_t i = 0; i < LENGTH(scripts); i++) record_script(folder, scripts[i], kind);
+    }
+    return 0;
+}
