@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 enum {
-    TURNS_PER_CLOCK = 16,
+    TURNS_PER_CLOCK = 32,
     YIELD_NS = 2000000, /* yielding costs a waiter little, and lets others run if cores are short */
     SLEEP_SHARE = 32,   /* a sleep lengthens a wait by at most this part of it */
     LONGEST_SLEEP_NS = 1000000,

@@ -58,6 +58,16 @@ static inline void full_fence(void)
 #endif
 }
 
+/* Without -mprfchw the compiler would ask for the line only to read it. Every x86-64 takes this. */
+static inline void prefetch_to_write(const char *address)
+{
+#if defined(__x86_64__)
+    __asm__("prefetchw %0" : : "m"(*address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 static inline int64_t clock_ns(void)
 {
     struct timespec now;

@@ -10,13 +10,13 @@ enum { STEP = 2 * CACHE_LINE, AHEAD = 1024 };
 typedef char __attribute__((vector_size(32), aligned(1), may_alias)) lanes;
 
 /* Asks for no line beyond the end, which may be another core's. */
-__attribute__((target("avx2,prfchw"))) static void copy_ahead(char *to, const char *from, size_t bytes)
+__attribute__((target("avx2"))) static void copy_ahead(char *to, const char *from, size_t bytes)
 {
     size_t at = -(uintptr_t)to % CACHE_LINE;
     memcpy(to, from, at);
     for (; at + AHEAD + STEP <= bytes; at += STEP) {
-        __builtin_prefetch(to + at + AHEAD, 1);
-        __builtin_prefetch(to + at + AHEAD + CACHE_LINE, 1);
+        prefetch_to_write(to + at + AHEAD);
+        prefetch_to_write(to + at + AHEAD + CACHE_LINE);
         /* Volatile keeps the stores in the order of their addresses, which lets them merge. */
         const lanes *in = (const lanes *)(from + at);
         volatile lanes *out = (lanes *)(to + at);

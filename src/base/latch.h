@@ -1,7 +1,7 @@
 /* A lock among a process's threads for short, mostly uncontended holds.
  *
  * A message's round trip takes four of them, and a pthread mutex would be a fifth of its time. This one
- * costs one atomic instruction, and lets its holder see that another thread wants it. */
+ * costs one atomic instruction and no call. */
 #ifndef BASE_LATCH_H
 #define BASE_LATCH_H
 
@@ -36,11 +36,6 @@ static ALWAYS_INLINE void latch_give(latch *self)
     atomic_store_explicit(&self->held, 0, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst);
     if (UNLIKELY(atomic_load_explicit(&self->sleeper, memory_order_relaxed))) latch_wake(self);
-}
-
-static ALWAYS_INLINE bool latch_is_wanted(const latch *self)
-{
-    return atomic_load_explicit(&self->waiters, memory_order_relaxed) != 0;
 }
 
 /* Sleeps while `word` is `value`, for less than a second, until futex_wake() or a signal. */

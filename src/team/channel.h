@@ -99,7 +99,14 @@ static inline char *channel_append(channel *to, record head)
 /* Sends the open batch, if there is one. */
 void channel_send(channel *to);
 
-/* The same, with CAP_TAIL, when the last `bytes` of the latest record, at `place`, lie at `tail` instead. */
+/* The same, if it is long enough that a peer which polls had better begin with it. */
+static inline void channel_send_if_overlapping(channel *to)
+{
+    if (to->endpoint->overlap_bytes && to->used >= to->endpoint->overlap_bytes) channel_send(to);
+}
+
+/* channel_send(), with CAP_TAIL, when the last `bytes` of the latest record, at `place`, lie at `tail`
+ * instead. */
 void channel_send_tail(channel *to, const char *place, const void *tail, size_t bytes);
 
 /* Makes sure that the peer will acknowledge a ticket. */

@@ -13,6 +13,7 @@
 #include <sys/random.h>
 
 enum {
+    LOOKS_PER_CLOCK = 64,
     LINGER_NS = 1500,
     LONGEST_STAY_NS = 30000,
     POLLS_TO_DISARM = 256,
@@ -32,8 +33,11 @@ static ALWAYS_INLINE bool poll_round(rma_context *context)
     if (context->pending) worked |= channels_advance(context);
     context->unsettled = context->service_waits || context->pending;
     atomic_store_explicit(&context->eventful, context->unsettled || context->networked, memory_order_relaxed);
-    if (worked && context->sleepers) pthread_cond_broadcast(&context->worked);
-    return worked;
+    if (!worked) return false;
+    atomic_store_explicit(&context->worked, atomic_load_explicit(&context->worked, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+    if (UNLIKELY(context->sleepers)) futex_wake(&context->worked, INT32_MAX);
+    return true;
 }
 
 /* The program polls, so peers need not wake the progress thread. It arms again when it next looks up. */
@@ -56,14 +60,13 @@ bool context_poll(rma_context *context)
         progress_note_polling(&context->thread);
         if (UNLIKELY(context->armed) && count % POLLS_TO_DISARM == 0) disarm_all(context);
     }
-    /* After work too, so that the thread learns of the polling and stands by. */
-    if (context->roused || context->unsettled) progress_soon(&context->thread);
+    if (context->unsettled) progress_soon(&context->thread);
     return worked;
 }
 
 static bool poll_if_free(rma_context *context)
 {
-    if (context_can_skip_poll(context) || pthread_mutex_trylock(&context->lock)) return false;
+    if (!latch_try(&context->lock)) return false;
     bool worked = context_poll(context);
     context_unlock(context);
     return worked;
@@ -74,8 +77,9 @@ static NOINLINE void linger(rma_context *context)
 {
     int64_t start = clock_ns(), worked_at = start;
     for (int64_t now = start; now - worked_at < LINGER_NS && now - start < LONGEST_STAY_NS;) {
-        bool worked = false;
-        for (int look = 0; look < LOOKS_PER_POLL && !(worked = poll_if_free(context)); look++) cpu_relax();
+        int look = 0;
+        for (; look < LOOKS_PER_CLOCK && context_seems_quiet(context); look++) cpu_relax();
+        bool worked = look < LOOKS_PER_CLOCK && poll_if_free(context);
         now = clock_ns();
         if (worked) worked_at = now;
     }
@@ -83,7 +87,7 @@ static NOINLINE void linger(rma_context *context)
 
 bool rma_progress(rma_context *context)
 {
-    if (!context) return false;
+    if (!context || context_can_skip_poll(context)) return false;
     bool serves = !shm_seems_quiet(context->transports[TRANSPORT_SHM]);
     if (!poll_if_free(context)) return false;
     if (serves) linger(context);
@@ -105,7 +109,7 @@ static progress_outcome serve(void *argument)
 {
     rma_context *context = argument;
     int64_t worked_at = 0;
-    if (pthread_mutex_trylock(&context->lock)) {
+    if (!latch_try(&context->lock)) {
         if (progress_not_needed(&context->thread, true)) return PROGRESS_LEFT;
         context_lock(context);
     }
@@ -189,8 +193,6 @@ rma_status rma_context_create(const rma_context_options *options, rma_context **
     if (!made) return FAIL(RMA_ERR_ARG, "rma_context_create: no place for the context");
     rma_context *context = calloc(1, sizeof *context);
     if (!context) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a context");
-    pthread_mutex_init(&context->lock, NULL);
-    pthread_cond_init(&context->worked, NULL);
     context->options = (rma_context_options)RMA_CONTEXT_OPTIONS_INIT;
     rma_status status = context_start(context, options);
     if (status == RMA_OK) {
@@ -221,8 +223,6 @@ rma_status rma_context_destroy(rma_context *context)
     channels_destroy(context);
     peers_destroy(context);
     if (context->job.bootstrap) bootstrap_close(context->job.bootstrap);
-    pthread_cond_destroy(&context->worked);
-    pthread_mutex_destroy(&context->lock);
     free(context);
     return RMA_OK;
 }

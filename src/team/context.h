@@ -2,6 +2,7 @@
 #ifndef TEAM_CONTEXT_H
 #define TEAM_CONTEXT_H
 
+#include "base/latch.h"
 #include "runtime/progress.h"
 #include "transport/shm/shm.h"
 #include <rma/context.h>
@@ -22,15 +23,14 @@ typedef struct service {
 } service;
 
 struct rma_context {
-    pthread_mutex_t lock;
-    pthread_cond_t worked; /* wakes sleeping waiters when a poll has done something */
+    latch lock;
+    _Atomic uint32_t worked; /* counts the polls that have done something, which waiters sleep on */
     int sleepers;
     _Atomic unsigned polls; /* and looks; a count that threads may garble */
     _Atomic bool eventful;  /* a poll may have work although no ring shows any */
     bool networked;
     bool armed, leaving;
-    bool roused;    /* the latest round did work of a kind that wakes the progress thread */
-    bool unsettled; /* work is left that no descriptor announces */
+    bool unsettled;                         /* work is left that no descriptor announces */
     transport *transports[TRANSPORT_KINDS]; /* NULL until opened; shared memory always is */
     channel *channels;
     channel *pending; /* those with something to send or serve */
@@ -57,12 +57,12 @@ struct rma_context {
 
 static inline void context_lock(rma_context *context)
 {
-    pthread_mutex_lock(&context->lock);
+    latch_take(&context->lock);
 }
 
 static inline void context_unlock(rma_context *context)
 {
-    pthread_mutex_unlock(&context->lock);
+    latch_give(&context->lock);
 }
 
 /* Unlocks and passes a status on: return context_leave(context, work(...)). */
@@ -85,14 +85,18 @@ bool context_poll(rma_context *context);
 
 enum { LOOKS_PER_POLL = 16 };
 
-/* Without the lock: whether a poll would find nothing, which is far cheaper to see. Every so often it
- * says no regardless, since polls also keep house. */
+/* Without the lock: whether a poll would find nothing, which is far cheaper to see. */
+static inline bool context_seems_quiet(const rma_context *context)
+{
+    return !atomic_load_explicit(&context->eventful, memory_order_relaxed) &&
+           shm_seems_quiet(context->transports[TRANSPORT_SHM]);
+}
+
+/* The same, but every so often it says no regardless, since polls also keep house. */
 static inline bool context_can_skip_poll(rma_context *context)
 {
     unsigned count = atomic_load_explicit(&context->polls, memory_order_relaxed) + 1;
-    if (count % LOOKS_PER_POLL == 0 || atomic_load_explicit(&context->eventful, memory_order_relaxed) ||
-        !shm_seems_quiet(context->transports[TRANSPORT_SHM]))
-        return false;
+    if (count % LOOKS_PER_POLL == 0 || !context_seems_quiet(context)) return false;
     atomic_store_explicit(&context->polls, count, memory_order_relaxed);
     return true;
 }

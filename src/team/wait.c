@@ -56,13 +56,21 @@ static void call_hook(const waiter *wait)
     if (options->wait_hook && wait->pace.waited >= HOOK_NS) options->wait_hook(options->wait_argument);
 }
 
-static void sleep_locked(rma_context *context, int64_t nanoseconds)
+static bool nothing_worked(const rma_context *context, uint32_t worked)
 {
-    int64_t end = clock_ns() + nanoseconds;
+    return atomic_load_explicit(&context->worked, memory_order_relaxed) == worked;
+}
+
+/* Without the lock. Work by another thread ends it. */
+static void sleep_unless_worked(rma_context *context, uint32_t worked, int64_t nanoseconds)
+{
+    context_lock(context);
     context->sleepers++;
-    pthread_cond_clockwait(&context->worked, &context->lock, CLOCK_MONOTONIC,
-                           &(struct timespec){end / 1000000000, end % 1000000000});
+    context_unlock(context);
+    futex_sleep(&context->worked, worked, nanoseconds);
+    context_lock(context);
     context->sleepers--;
+    context_unlock(context);
 }
 
 /* `linger` is for conditions that only messages change: the turn goes on while none comes. */
@@ -89,16 +97,18 @@ static ALWAYS_INLINE rma_status turn(waiter *wait, bool linger)
         context_lock(context);
         return RMA_OK;
     }
-    unsigned polls = context->polls;
+    uint32_t worked = atomic_load_explicit(&context->worked, memory_order_relaxed);
     context_unlock(context);
     int64_t nap = backoff_turn(&wait->pace);
-    while (linger && !backoff_yields(&wait->pace) && context_can_skip_poll(context))
+    while (linger && !backoff_yields(&wait->pace) && nothing_worked(context, worked)) {
+        if (!context_seems_quiet(context)) {
+            context_lock(context);
+            if (!context->networked) context_poll(context);
+            return RMA_OK;
+        }
         backoff_turn(&wait->pace);
-    if (nap) {
-        context_lock(context);
-        if (polls == context->polls) sleep_locked(context, nap);
-        context_unlock(context);
     }
+    if (nap) sleep_unless_worked(context, worked, nap);
     call_hook(wait);
     context_lock(context);
     return RMA_OK;

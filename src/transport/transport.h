@@ -70,6 +70,9 @@ typedef struct endpoint {
     uint64_t completed;
     uint64_t abandoned;    /* the library's: the latest ticket of any window that has failed */
     size_t direct_ceiling; /* unless 0, messages win again above it; direct_threshold() sets it */
+    /* Unless 0, the peer is polling and a message costs so little that one of this size is worth sending,
+     * for the peer to work on while the next is written. commit() sets it. */
+    size_t overlap_bytes;
 } endpoint;
 
 typedef struct transport_memory transport_memory; /* a local registration */

@@ -8,7 +8,9 @@
 
 #include <inttypes.h>
 
-typedef enum access_kind { ACCESS_PUT, ACCESS_GET, ACCESS_UPDATE, ACCESS_FETCH, ACCESS_SWAP } access_kind;
+#define ACCESS_KINDS(X) X(ACCESS_PUT) X(ACCESS_GET) X(ACCESS_UPDATE) X(ACCESS_FETCH) X(ACCESS_SWAP)
+#define ACCESS_KIND_VALUE(kind) kind,
+typedef enum access_kind { ACCESS_KINDS(ACCESS_KIND_VALUE) } access_kind;
 
 /* Local memory: repetitions of a layout at `address`, or, if the layout is NULL, plain bytes. */
 typedef struct side {

@@ -170,9 +170,17 @@ static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, c
                                        rma_request **request)
 {
     operation what;
-    if (!expected) return FAIL(RMA_ERR_ARG, "the expected value is NULL");
-    TRY(describe_array(ACCESS_SWAP, offset, desired, result, 1, type, RMA_REPLACE, &what));
     char operands[2 * ELEMENT_MAX];
+    if (!expected) return FAIL(RMA_ERR_ARG, "the expected value is NULL");
+    if (win && desired && result && element_valid(type) && word_is_integer(type) &&
+        !staging_possible(win->window)) {
+        int64_t bytes = elements[type].size;
+        copy_bytes(operands, desired, bytes);
+        copy_bytes(operands + bytes, expected, bytes);
+        if (sent_small(win, rank, ACCESS_SWAP, offset, operands, result, bytes, type, RMA_REPLACE, request))
+            return RMA_OK;
+    }
+    TRY(describe_array(ACCESS_SWAP, offset, desired, result, 1, type, RMA_REPLACE, &what));
     TRY(staging_pack_any(win, &what.source, operands, what.bytes));
     what.source.address = address_at(expected, 0);
     TRY(staging_pack_any(win, &what.source, operands + what.bytes, what.bytes));

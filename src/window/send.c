@@ -134,8 +134,9 @@ static rma_status send_pieces(target *to, const operation *what, waiter *wait)
         int64_t left = what->bytes - piece.position;
         TRY(channel_admit(out, wait, header + (size_t)operation_payload(what, min64(left, WIRE_PIECE_MIN)),
                           &room));
-        int64_t most =
-            !supplies ? READ_MAX : min64((int64_t)(room - header), in_place ? READ_MAX : WIRE_COPY_MAX);
+        int64_t most = !supplies ? READ_MAX
+                                 : min64((int64_t)(room - header),
+                                         in_place ? READ_MAX : wire_piece_most(out, what->bytes));
         int64_t bytes = left <= most ? left : most - most % operation_unit(what);
         TRY(UNLIKELY(what->source_kind) ? write_staged(to, what, form, piece, bytes)
                                         : write_piece(to, what, form, piece, bytes, in_place));
@@ -183,16 +184,22 @@ bool send_small(target *to, access_kind kind, int64_t offset, const void *source
                 rma_type type, rma_op op)
 {
     if (staging_possible(to->handle->window)) return false;
-    operation what = {.kind = kind,
-                      .op = op,
+    operation what = {.op = op,
                       .type = type,
                       .bytes = bytes,
                       .offset = offset,
                       .source.address = address_at(source, 0),
                       .result.address = result};
     rma_context *context = to->handle->context;
+    bool sent = false;
     context_lock(context);
-    bool sent = try_whole(to, &what);
+    /* A copy for each kind, in which the tests of the kind fold away. */
+#define TRY_WHOLE(constant) \
+    case constant: what.kind = (constant), sent = try_whole(to, &what); break;
+    switch (kind) {
+        ACCESS_KINDS(TRY_WHOLE)
+    }
+    if (sent) channel_send_if_overlapping(to->channel);
     context_unlock(context);
     return sent;
 }

@@ -27,7 +27,7 @@ typedef struct request {
     window *window;
 } request;
 
-static bool take_field(request *in, void *field, size_t bytes)
+static ALWAYS_INLINE bool take_field(request *in, void *field, size_t bytes)
 {
     if (in->left < bytes) return false;
     memcpy(field, in->rest, bytes);
@@ -54,7 +54,7 @@ static bool malformed(const request *in)
 }
 
 /* Starts a reply, for which there is room, and returns the place for its `bytes`. */
-static char *reply_begin(const request *in, uint8_t kind, size_t bytes)
+static ALWAYS_INLINE char *reply_begin(const request *in, uint8_t kind, size_t bytes)
 {
     char *body =
         channel_append(in->from, (record){.kind = kind, .bytes = (uint32_t)(sizeof in->read + bytes)});
@@ -148,7 +148,8 @@ static ALWAYS_INLINE bool serve_read(const request *in, operation *what, int64_t
         int64_t left = total - *progress;
         size_t room = channel_room(out, sizeof in->read + (size_t)min64(left, WIRE_PIECE_MIN));
         if (!room) return false;
-        int64_t most = min64((int64_t)(room - sizeof in->read), in_place ? left : WIRE_COPY_MAX);
+        int64_t most =
+            min64((int64_t)(room - sizeof in->read), in_place ? left : wire_piece_most(out, total));
         int64_t bytes = left <= most ? left : most - most % unit, at = position + *progress;
         rma_status status = permit(in, what, at, bytes, capacity);
         if (status != RMA_OK) return refuse(in, status);
@@ -176,11 +177,6 @@ static ALWAYS_INLINE bool serve_operation(request *in, int form, int64_t *progre
     rma_status status = permit(in, &what, position, what.bytes, capacity);
     if (status == RMA_OK) status = window_apply(in->window, &what, position, what.bytes);
     return status == RMA_OK || refuse(in, status);
-}
-
-static NOINLINE bool serve_piece(request *in, int64_t *progress)
-{
-    return serve_operation(in, in->head->form & ~FORM_RIDER, progress);
 }
 
 static NOINLINE bool serve_layout(request *in)
@@ -324,7 +320,47 @@ static NOINLINE bool serve_control(request *in, const char *body)
     }
 }
 
-bool serve_request(channel *from, const record *head, const char *body, int64_t *progress)
+static ALWAYS_INLINE bool lies_in_one_region(window *shared, int64_t offset, int64_t bytes)
+{
+    if (shared->flavour != FLAVOUR_DYNAMIC) return offset >= 0 && offset <= shared->bytes - bytes;
+    const interval *region = intervals_find(&shared->regions, (uintptr_t)offset);
+    return region && (uintptr_t)bytes <= region->high - (uintptr_t)offset;
+}
+
+/* The short way for what send_small() writes: a short copy or the update of one word, in the host's memory.
+ * False, with nothing done, leaves the record to serve_any(), which also finds what is wrong with it. */
+static ALWAYS_INLINE bool serve_small(channel *from, const record *head, const char *body, access_kind kind)
+{
+    const operation what = {.kind = kind, .op = head->op, .type = head->type};
+    request in = {.from = from, .rest = body, .left = head->bytes};
+    if (!take_field(&in, &in.place, sizeof in.place) ||
+        (operation_reads(&what) && !take_field(&in, &in.read, sizeof in.read)))
+        return false;
+    int64_t offset = in.place.offset, bytes = operation_reads(&what) ? in.read.bytes : (int64_t)in.left;
+    window *shared = window_find(from->context, in.place.window % HANDLE_TAG);
+    if ((uint64_t)bytes - 1 >= SEND_SMALL_MAX || operation_payload(&what, bytes) != (int64_t)in.left ||
+        !shared || shared->kind || shared->failed || !lies_in_one_region(shared, offset, bytes) ||
+        (operation_reads(&what) && !channel_room(from, sizeof in.read + (size_t)bytes)))
+        return false;
+
+    uint64_t old = 0;
+    if (kind == ACCESS_PUT) {
+        copy_bytes(address_at(shared->base, offset), in.rest, bytes);
+    } else if (operation_updates(&what)) {
+        if ((unsigned)what.type >= TYPE_COUNT || bytes != elements[what.type].size ||
+            !(kind == ACCESS_SWAP
+                  ? update_try_swap(&shared->area, offset, in.rest + bytes, in.rest, &old, what.type)
+                  : update_try(&shared->area, offset, in.rest, &old, what.type, what.op)))
+            return false;
+    }
+    if (kind == ACCESS_GET)
+        copy_bytes(reply_begin(&in, WIRE_ANSWER, (size_t)bytes), address_at(shared->base, offset), bytes);
+    else if (operation_reads(&what))
+        memcpy(reply_begin(&in, WIRE_ANSWER, (size_t)bytes), &old, sizeof old); /* records are padded to 8 */
+    return true;
+}
+
+static NOINLINE bool serve_any(channel *from, const record *head, const char *body, int64_t *progress)
 {
     request in = {.from = from, .head = head, .rest = body, .left = head->bytes};
     if (UNLIKELY(head->kind == WIRE_LAYOUT)) return serve_layout(&in);
@@ -332,5 +368,17 @@ bool serve_request(channel *from, const record *head, const char *body, int64_t 
     in.window = window_find(from->context, in.place.window % HANDLE_TAG);
     if (UNLIKELY(head->form & FORM_RIDER) && *progress == 0 && park(&in, body)) return true;
     if (UNLIKELY(head->kind > WIRE_LAYOUT)) return serve_control(&in, body);
-    return head->form == FORM_WHOLE ? serve_operation(&in, FORM_WHOLE, progress) : serve_piece(&in, progress);
+    return serve_operation(&in, head->form & ~FORM_RIDER, progress);
+}
+
+bool serve_request(channel *from, const record *head, const char *body, int64_t *progress)
+{
+#define SERVE_SMALL(kind) \
+    case WIRE_OPERATION + (kind): served = serve_small(from, head, body, kind); break;
+    bool served = false;
+    if (LIKELY(head->form == FORM_WHOLE && *progress == 0)) switch (head->kind) {
+            ACCESS_KINDS(SERVE_SMALL)
+        default: break;
+        }
+    return served || serve_any(from, head, body, progress);
 }

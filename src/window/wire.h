@@ -34,6 +34,13 @@ enum {
     WIRE_TAIL_MIN = 256 << 10, /* of a transfer that is sent from where it lies */
 };
 
+/* The most that one packed piece of a transfer of `total` bytes holds. */
+static inline int64_t wire_piece_most(const channel *out, int64_t total)
+{
+    int64_t overlap = (int64_t)out->endpoint->overlap_bytes;
+    return overlap ? max64(2 * overlap, total / 4) : WIRE_COPY_MAX;
+}
+
 typedef struct wire_place {
     uint64_t window;
     int64_t offset;

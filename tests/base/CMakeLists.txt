@@ -1,1 +1,3 @@
+rma_add_unit_test(copy copy.c)
+rma_add_unit_test(latch latch.c)
 rma_add_unit_test(ranges ranges.c)

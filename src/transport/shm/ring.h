@@ -86,6 +86,14 @@ static inline void ring_commit(ring_writer *writer, size_t bytes)
     atomic_store_explicit(&cell->number, writer->written.cells, memory_order_release);
 }
 
+/* Asks for the lines of a next message of about that size, which the reader's cache still holds. */
+static inline void ring_prepare(const ring_writer *writer, size_t bytes)
+{
+    if (!ring_has_room(writer)) return;
+    const char *next = writer->ring->data + writer->written.bytes % RING_BYTES;
+    for (size_t at = 0; at < bytes; at += CACHE_LINE) prefetch_to_write(next + at);
+}
+
 /* The next message, which stays in place until ring_consume(), or NULL. */
 static inline const void *ring_peek(const ring_reader *reader, size_t *bytes)
 {

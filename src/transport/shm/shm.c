@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    POLLS_PER_LOOK = 512,  /* a look at the sockets is a system call */
+    POLLS_PER_LOOK = 512, /* a look at the sockets is a system call */
+    OVERLAP_BYTES = 1024,
     MESSAGES_PER_POLL = 8, /* from one peer, so that none starves the others or delays the replies */
 };
 
@@ -89,9 +90,13 @@ static void shm_commit(endpoint *to, size_t bytes, const void *tail, size_t tail
     /* Pairs with the fence in shm_arm(): the peer sees the message, or we see that it sleeps. */
     full_fence();
     shm_notice *notice = link->notice;
-    if (!notice || (atomic_load_explicit(&notice->asleep, memory_order_relaxed) &&
-                    atomic_exchange(&notice->asleep, false)))
+    bool asleep = !notice || (atomic_load_explicit(&notice->asleep, memory_order_relaxed) &&
+                              atomic_exchange(&notice->asleep, false));
+    to->overlap_bytes = asleep ? 0 : OVERLAP_BYTES;
+    if (asleep)
         link_wake(link);
+    else if (bytes > RING_INLINE)
+        ring_prepare(&link->writer, bytes);
 }
 
 static bool receive(const shm_transport *self, shm_link *link, int most)
