@@ -60,7 +60,8 @@ bool context_poll(rma_context *context)
         progress_note_polling(&context->thread);
         if (UNLIKELY(context->armed) && count % POLLS_TO_DISARM == 0) disarm_all(context);
     }
-    if (context->unsettled) progress_soon(&context->thread);
+    /* The work may have used up the wake-up of the progress thread, which must then arm again. */
+    if (context->unsettled || (worked && context->armed)) progress_soon(&context->thread);
     return worked;
 }
 

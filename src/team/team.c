@@ -12,7 +12,8 @@ typedef struct introduction {
     uint64_t id, node;
     uint64_t shm_address;
     uint64_t team;  /* rank 0's counts */
-    int64_t choice; /* its RMA_TRANSPORT */
+    int32_t choice; /* its RMA_TRANSPORT */
+    int32_t version;
 } introduction;
 
 static int compare_nodes(const void *left, const void *right, void *argument)
@@ -41,6 +42,8 @@ static rma_status needs_network(const rma_team *team, const introduction *all, b
 {
     *needed = team->size > 1 && all[0].choice > CHOICE_SHM;
     for (int rank = 1; rank < team->size; rank++) {
+        if (all[rank].version != all[0].version)
+            return FAIL(RMA_ERR_BOOTSTRAP, "ranks 0 and %d run different releases of librma", rank);
         if (all[rank].choice != all[0].choice)
             return FAIL(RMA_ERR_SETTING, "RMA_TRANSPORT differs between ranks 0 and %d", rank);
         if (all[rank].node == all[0].node) continue;
@@ -175,8 +178,10 @@ rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgath
     if (!context || !allgather || !made) return FAIL(RMA_ERR_ARG, "rma_team_create: a NULL argument");
     if (rank < 0 || rank >= size) return FAIL(RMA_ERR_RANK, "rank %d is not in a team of %d", rank, size);
     gathering ranks = {.rank = rank, .size = size, .allgather = allgather, .argument = argument};
-    introduction mine = {
-        .id = context->host.self, .node = context->node, .choice = context->settings.transport};
+    introduction mine = {.id = context->host.self,
+                         .node = context->node,
+                         .choice = context->settings.transport,
+                         .version = PROTOCOL_VERSION};
     memcpy(&mine.shm_address, context->transports[TRANSPORT_SHM]->address, sizeof mine.shm_address);
 
     rma_team *team;
@@ -261,6 +266,13 @@ rma_status rma_team_split(rma_team *parent, int colour, int key, rma_team **made
     free(ids);
     free(all);
     return status;
+}
+
+bool team_has(const rma_team *team, const peer *other)
+{
+    for (int rank = 0; rank < team->size; rank++)
+        if (team->members[rank] == other) return true;
+    return false;
 }
 
 void team_release(rma_team *team)

@@ -6,6 +6,9 @@
 #include "team/wait.h"
 #include <rma/team.h>
 
+/* Of the messages, and of what the processes of a node share. */
+enum { PROTOCOL_VERSION = 1 };
+
 struct rma_team {
     rma_context *context;
     uint64_t id; /* the same on every rank */
@@ -74,6 +77,8 @@ void team_settle(rma_team *team);
 /* Connect on first use. A member that cannot be reached because it has ended fails the team. */
 rma_status team_endpoint(rma_team *team, int rank, transport_kind kind, endpoint **found);
 rma_status team_channel(rma_team *team, int rank, channel **opened);
+
+bool team_has(const rma_team *team, const peer *other);
 
 void team_release(rma_team *team);
 void teams_fail(rma_context *context, const peer *dead);

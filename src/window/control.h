@@ -78,6 +78,12 @@ static inline bool lock_word_try(lock_word *word, lock_claim *claim)
     return true;
 }
 
+static inline bool lock_word_is_held(const lock_word *word, lock_mode mode)
+{
+    uint32_t holders = atomic_load_explicit(&word->holders, memory_order_relaxed);
+    return holders && (holders == LOCK_WORD_EXCLUSIVE) == (mode == LOCK_EXCLUSIVE);
+}
+
 /* Pairs with the next holder's compare-and-swap. As a locked instruction it is also the unlock's fence. */
 static inline void lock_word_release(lock_word *word, lock_mode mode)
 {

@@ -3,6 +3,10 @@
 
 #include <stdlib.h>
 
+/* A short layout can name the same bytes almost without end, so checking it block by block has a limit:
+ * this many bytes more than are attached. */
+enum { OVERLAP_MAX = 64 << 10 };
+
 static rma_status check_dynamic(const rma_win *win, const char *call)
 {
     if (!win) return FAIL(RMA_ERR_ARG, "%s: the window is NULL", call);
@@ -18,7 +22,10 @@ static rma_status attach(window *shared, uintptr_t low, int64_t bytes)
     if (!region) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a region");
     *region = (interval){low, low + (uintptr_t)max64(bytes, 1)};
     const interval *found = intervals_add(bytes ? &shared->regions : &shared->empty_regions, region);
-    if (found == region) return RMA_OK;
+    if (found == region) {
+        shared->attached += bytes;
+        return RMA_OK;
+    }
     free(region);
     if (!found) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a region");
     if (!bytes) return RMA_OK;
@@ -40,10 +47,11 @@ rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
     return context_leave(win->context, attach(win->window, (uintptr_t)base, bytes));
 }
 
-static bool detach(intervals *set, uintptr_t low)
+static bool detach(window *shared, intervals *set, uintptr_t low)
 {
     interval *region = intervals_find(set, low);
     if (!region || region->low != low) return false;
+    if (set == &shared->regions) shared->attached -= (int64_t)(region->high - low);
     intervals_remove(set, region);
     free(region);
     return true;
@@ -53,8 +61,8 @@ rma_status rma_win_detach(rma_win *win, const void *base)
 {
     TRY(check_dynamic(win, "rma_win_detach"));
     context_lock(win->context);
-    bool known = detach(&win->window->regions, (uintptr_t)base) ||
-                 detach(&win->window->empty_regions, (uintptr_t)base);
+    bool known = detach(win->window, &win->window->regions, (uintptr_t)base) ||
+                 detach(win->window, &win->window->empty_regions, (uintptr_t)base);
     return context_leave(win->context,
                          known ? RMA_OK : FAIL(RMA_ERR_ATTACH, "no attached region starts at %p", base));
 }
@@ -78,7 +86,7 @@ rma_status dynamic_check(window *shared, const operation *what, int64_t position
     walker walk;
     side part = operation_target(what, NULL);
     side_walk(&part, position, bytes, &walk);
-    while (bytes > 0) {
+    for (int64_t allowance = shared->attached + OVERLAP_MAX; bytes > 0;) {
         walk_run run = walk_next(&walk, bytes);
         bytes -= run.length * run.count;
         for (int64_t i = 0; i < (run.stride ? run.count : 1); i++) {
@@ -87,6 +95,8 @@ rma_status dynamic_check(window *shared, const operation *what, int64_t position
                 return FAIL(RMA_ERR_RANGE,
                             "%" PRId64 " bytes at %#" PRIxPTR " are not inside rank %d's attached regions",
                             run.length, block, shared->team->rank);
+            if ((allowance -= run.length) < 0)
+                return FAIL(RMA_ERR_LIMIT, "the layout spans regions and names more bytes than are attached");
         }
     }
     return RMA_OK;

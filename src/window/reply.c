@@ -77,67 +77,97 @@ static void error_keep(channel *from, wire_error report, const char *text, size_
     }
     error->window = report.window;
     error->position = report.position;
-    error->status = report.status ? (rma_status)report.status : RMA_ERR_TRANSPORT;
+    error->status = (rma_status)report.status;
     memcpy(error->text, text, (size_t)min64((int64_t)bytes, ERROR_TEXT - 1));
     LL_APPEND(from->conversation->errors, error);
 }
 
-/* A flush needs only the first error, but the request of each reading operation needs its own. */
-static void error_receive(channel *from, const char *body, size_t bytes, bool of_read)
+static bool is_active(const channel *from, uint64_t window_id)
 {
-    wire_error report;
-    if (bytes < sizeof report) return;
-    memcpy(&report, body, sizeof report);
-    if (of_read || !reply_has_error(from, report.window))
-        error_keep(from, report, body + sizeof report, bytes - sizeof report);
+    const target *to = from->conversation->active;
+    while (to && to->id != window_id) to = to->peer_next;
+    return to != NULL;
 }
 
-/* False if the device does not take the data, which is then reported as the target's errors are. */
-static NOINLINE bool result_stage(const awaited *reply, const char *body, int64_t bytes)
+/* The functions that receive return false for a reply that no honest peer sends. */
+
+/* A flush needs only the first error, but the request of each reading operation needs its own. */
+static NOINLINE bool error_receive(channel *from, awaited *reply, const char *body, size_t bytes)
 {
-    rma_status status = staging_unpack(&reply->result, reply->result_kind, reply->position, body, bytes);
-    if (status == RMA_OK) return true;
+    wire_error report;
+    if (bytes < sizeof report || (reply && reply->kind != AWAIT_DATA)) return false;
+    memcpy(&report, body, sizeof report);
+    if (report.status <= RMA_OK || report.status > INT8_MAX) return false;
+    bool wanted = reply || (is_active(from, report.window) && !reply_has_error(from, report.window));
+    if (reply) reply_drop(from, reply); /* first, since a failure to keep the error drops all replies */
+    if (wanted) error_keep(from, report, body + sizeof report, bytes - sizeof report);
+    return true;
+}
+
+/* Data that the device does not take is reported as the target's errors are. */
+static NOINLINE void result_refuse(channel *from, awaited *reply, rma_status status)
+{
+    wire_error report = {reply->target->id, reply->asked_at, status};
+    reply_drop(from, reply);
     error_describe("its answer could not be stored here: %s", rma_last_error());
-    error_keep(reply->target->channel, (wire_error){reply->target->id, reply->asked_at, status},
-               rma_last_error(), strlen(rma_last_error()));
+    error_keep(from, report, rma_last_error(), strlen(rma_last_error()));
+}
+
+/* Once a request is acknowledged, its result may be the user's again, unless it rides with a lock. */
+static NOINLINE bool precedes_grant(const channel *from, const awaited *reply)
+{
+    for (const awaited *earlier = from->conversation->awaited; earlier != reply; earlier = earlier->next)
+        if (earlier->kind == AWAIT_GRANT && earlier->target == reply->target) return true;
     return false;
 }
 
-/* Returns whether the reply is complete. */
-static bool answer_receive(awaited *reply, const char *body, size_t bytes)
+static bool data_receive(channel *from, awaited *reply, const char *body, int64_t bytes)
+{
+    if (UNLIKELY(bytes > reply->end - reply->position ||
+                 (from->acknowledged > reply->asked_at && !precedes_grant(from, reply))))
+        return false;
+    rma_status status = RMA_OK;
+    if (LIKELY(!reply->result_kind))
+        side_unpack(&reply->result, reply->position, body, bytes);
+    else
+        status = staging_unpack(&reply->result, reply->result_kind, reply->position, body, bytes);
+    reply->position += bytes;
+    if (UNLIKELY(status != RMA_OK))
+        result_refuse(from, reply, status);
+    else if (reply->position == reply->end)
+        reply_drop(from, reply);
+    return true;
+}
+
+static bool answer_receive(channel *from, awaited *reply, const char *body, size_t bytes)
 {
     uint64_t address = 0;
-    switch (reply->kind) {
-    case AWAIT_GRANT: lock_granted(reply->target); return true;
-    case AWAIT_KEY:
-        if (bytes >= sizeof address) memcpy(&address, body, sizeof address);
+    if (LIKELY(reply->kind == AWAIT_DATA)) return data_receive(from, reply, body, (int64_t)bytes);
+    if (bytes > sizeof address + TRANSPORT_KEY_MAX) return false;
+    if (bytes >= sizeof address) memcpy(&address, body, sizeof address);
+    if (reply->kind == AWAIT_GRANT)
+        lock_granted(reply->target);
+    else
         direct_take_key(reply->target, address, body + sizeof address, address ? bytes - sizeof address : 0);
-        return true;
-    default: {
-        int64_t taken = min64((int64_t)bytes, reply->end - reply->position);
-        if (LIKELY(!reply->result_kind))
-            side_unpack(&reply->result, reply->position, body, taken);
-        else if (!result_stage(reply, body, taken))
-            return true;
-        reply->position += taken;
-        return reply->position == reply->end;
-    }
-    }
+    reply_drop(from, reply);
+    return true;
 }
 
 void reply_receive(channel *from, const record *head, const char *body)
 {
     wire_read read;
-    if (head->bytes < sizeof read) return;
-    memcpy(&read, body, sizeof read);
-    awaited *reply = from->conversation->awaited;
-    while (reply && reply->id != read.id) reply = reply->next;
-
-    if (head->kind == WIRE_ERROR)
-        error_receive(from, body + sizeof read, head->bytes - sizeof read, reply != NULL);
-    if (reply &&
-        (head->kind == WIRE_ERROR || answer_receive(reply, body + sizeof read, head->bytes - sizeof read)))
-        reply_drop(from, reply);
+    bool sound = head->bytes >= sizeof read && head->kind <= WIRE_ERROR;
+    if (LIKELY(sound)) {
+        memcpy(&read, body, sizeof read);
+        /* None is awaited for a put that was refused, or once a window has failed. */
+        awaited *reply = from->conversation->awaited;
+        while (reply && reply->id != read.id) reply = reply->next;
+        if (UNLIKELY(head->kind == WIRE_ERROR))
+            sound = error_receive(from, reply, body + sizeof read, head->bytes - sizeof read);
+        else if (reply)
+            sound = answer_receive(from, reply, body + sizeof read, head->bytes - sizeof read);
+    }
+    if (UNLIKELY(!sound)) peer_fail(from->context, from->peer, "it sent a malformed reply");
 }
 
 void reply_forget(target *from)

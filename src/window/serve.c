@@ -36,6 +36,27 @@ static ALWAYS_INLINE bool take_field(request *in, void *field, size_t bytes)
     return true;
 }
 
+static NOINLINE bool learn_membership(const channel *from, const rma_team *team)
+{
+    uint64_t *known = from->conversation->teams;
+    size_t at = 0, last = LENGTH(from->conversation->teams) - 1;
+    while (at < last && known[at] != team->id) at++;
+    if (known[at] != team->id && !team_has(team, from->peer)) return false;
+    memmove(known + 1, known, at * sizeof *known);
+    known[0] = team->id;
+    return true;
+}
+
+/* The window that a request names, or NULL. Ids are easy to guess, so the origin must be in its team. */
+static ALWAYS_INLINE window *window_of(const request *in)
+{
+    window *shared = window_find(in->from->context, in->place.window % HANDLE_TAG);
+    return shared && (LIKELY(shared->team->id == in->from->conversation->teams[0]) ||
+                      learn_membership(in->from, shared->team))
+               ? shared
+               : NULL;
+}
+
 static bool give_up_on(const request *in, const char *reason)
 {
     peer_fail(in->from->context, in->from->peer, reason);
@@ -120,7 +141,7 @@ static ALWAYS_INLINE rma_status permit(const request *in, const operation *what,
                                        int64_t bytes, int64_t capacity)
 {
     window *shared = in->window;
-    if (!shared) return FAIL(RMA_ERR_ARG, "it has freed the window");
+    if (!shared) return FAIL(RMA_ERR_ARG, "it has freed the window, or shares none of that id");
     TRY(team_status(shared->team));
     if (shared->flavour != FLAVOUR_DYNAMIC)
         return operation_check_range(what, shared->team->rank, shared->bytes);
@@ -193,8 +214,9 @@ static NOINLINE bool serve_layout(request *in)
         talk->incoming_total = piece.count;
         if (!talk->incoming) return no_memory(in);
     }
-    if (!talk->incoming) return malformed(in);
-    if ((int64_t)in->left > talk->incoming_total - talk->incoming_bytes) return malformed(in);
+    if (!talk->incoming || piece.position != talk->incoming_bytes ||
+        (int64_t)in->left > talk->incoming_total - talk->incoming_bytes)
+        return malformed(in);
     memcpy(talk->incoming + talk->incoming_bytes, in->rest, in->left);
     talk->incoming_bytes += (int64_t)in->left;
     if (talk->incoming_bytes < talk->incoming_total) return true;
@@ -209,14 +231,23 @@ static NOINLINE bool serve_layout(request *in)
     return status == RMA_OK || give_up_on(in, rma_last_error());
 }
 
+static lock_waiter *waiter_find(const request *in)
+{
+    lock_waiter *waiting = in->from->context->windows->lock_waiters;
+    while (waiting && (waiting->origin != in->from || waiting->window != in->window)) waiting = waiting->next;
+    return waiting;
+}
+
 static bool serve_lock(const request *in, const char *body)
 {
+    if (in->head->op > LOCK_PASSING || in->left) return malformed(in);
     if (!channel_room(in->from, sizeof in->read)) return false;
     lock_claim claim = {.mode = in->head->op};
     if (in->head->kind == WIRE_GRANT || lock_word_try(&in->window->control->lock, &claim)) {
         reply_begin(in, WIRE_ANSWER, 0);
         return true;
     }
+    if (waiter_find(in)) return give_up_on(in, "it asked for a lock that it waits for already");
     lock_waiter *waiting = malloc(sizeof *waiting);
     backlog *grant = backlog_make(&(record){.kind = WIRE_GRANT, .bytes = in->head->bytes}, body);
     if (!waiting || !grant) {
@@ -231,11 +262,18 @@ static bool serve_lock(const request *in, const char *body)
     return true;
 }
 
+static bool serve_unlock(const request *in)
+{
+    lock_word *word = &in->window->control->lock;
+    if (!lock_word_is_held(word, in->head->op)) return give_up_on(in, "it released a lock that is not held");
+    lock_word_release(word, in->head->op);
+    return true;
+}
+
 /* Sets a rider aside while its lock is awaited, so that the origin's other requests can pass. */
 static NOINLINE bool park(const request *in, const char *body)
 {
-    lock_waiter *waiting = in->from->context->windows->lock_waiters;
-    while (waiting && (waiting->origin != in->from || waiting->window != in->window)) waiting = waiting->next;
+    lock_waiter *waiting = waiter_find(in);
     if (!waiting) return false;
     record head = *in->head;
     head.form &= (uint8_t)~FORM_RIDER;
@@ -298,8 +336,10 @@ static bool serve_key(const request *in)
 
 static bool serve_signal(const request *in)
 {
-    int64_t limit = in->head->op == SIGNAL_FENCE ? FENCE_ROUNDS : in->window->team->size;
-    if (in->head->op > SIGNAL_COMPLETE || in->place.offset < 0 || in->place.offset >= limit)
+    const rma_team *team = in->window->team;
+    int64_t limit = in->head->op == SIGNAL_FENCE ? FENCE_ROUNDS : team->size;
+    if (in->head->op > SIGNAL_COMPLETE || in->place.offset < 0 || in->place.offset >= limit ||
+        (in->head->op == SIGNAL_POST && team->members[in->place.offset] != in->from->peer))
         return malformed(in);
     control_signal(in->window->control, in->head->op, (int)in->place.offset);
     return true;
@@ -312,7 +352,7 @@ static NOINLINE bool serve_control(request *in, const char *body)
     if (!in->window || in->window->failed) return true;
     switch (head->kind) {
     case WIRE_SIGNAL: return serve_signal(in);
-    case WIRE_UNLOCK: lock_word_release(&in->window->control->lock, head->op); return true;
+    case WIRE_UNLOCK: return serve_unlock(in);
     case WIRE_LOCK:
     case WIRE_GRANT: return take_field(in, &in->read, sizeof in->read) ? serve_lock(in, body) : malformed(in);
     case WIRE_KEY: return take_field(in, &in->read, sizeof in->read) ? serve_key(in) : malformed(in);
@@ -337,7 +377,7 @@ static ALWAYS_INLINE bool serve_small(channel *from, const record *head, const c
         (operation_reads(&what) && !take_field(&in, &in.read, sizeof in.read)))
         return false;
     int64_t offset = in.place.offset, bytes = operation_reads(&what) ? in.read.bytes : (int64_t)in.left;
-    window *shared = window_find(from->context, in.place.window % HANDLE_TAG);
+    window *shared = window_of(&in);
     if ((uint64_t)bytes - 1 >= SEND_SMALL_MAX || operation_payload(&what, bytes) != (int64_t)in.left ||
         !shared || shared->kind || shared->failed || !lies_in_one_region(shared, offset, bytes) ||
         (operation_reads(&what) && !channel_room(from, sizeof in.read + (size_t)bytes)))
@@ -365,7 +405,7 @@ static NOINLINE bool serve_any(channel *from, const record *head, const char *bo
     request in = {.from = from, .head = head, .rest = body, .left = head->bytes};
     if (UNLIKELY(head->kind == WIRE_LAYOUT)) return serve_layout(&in);
     if (!take_field(&in, &in.place, sizeof in.place)) return malformed(&in);
-    in.window = window_find(from->context, in.place.window % HANDLE_TAG);
+    in.window = window_of(&in);
     if (UNLIKELY(head->form & FORM_RIDER) && *progress == 0 && park(&in, body)) return true;
     if (UNLIKELY(head->kind > WIRE_LAYOUT)) return serve_control(&in, body);
     return serve_operation(&in, head->form & ~FORM_RIDER, progress);

@@ -113,6 +113,7 @@ typedef struct window {
     update_area area;  /* for updates made with the context's lock held */
     column ids, sizes; /* by rank */
     intervals regions, empty_regions;
+    int64_t attached; /* bytes */
     registration *registered[TRANSPORT_KINDS];
     rma_win *handles; /* the window's own, then its streams */
     uint64_t streams_made;

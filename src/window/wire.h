@@ -93,6 +93,7 @@ typedef struct conversation {
     uint64_t sent_layouts[LAYOUT_SLOTS]; /* their ids */
 
     /* As the target. */
+    uint64_t teams[8]; /* the ids of some that the peer is known to be in, the latest first */
     rma_layout *layouts[LAYOUT_SLOTS];
     char *incoming; /* a serialised layout */
     int64_t incoming_bytes, incoming_total;
