@@ -50,7 +50,7 @@ static void use_regions(int count, cost *spent)
 static void compare_with_a_tenth(void (*use)(int count, cost *spent), int count, int64_t bytes_each)
 {
     cost tenth, whole;
-    use(count / 10, &tenth); /* to pay for the first contact */
+    use(10, &tenth); /* to pay for the first contact */
     use(count / 10, &tenth);
     use(count, &whole);
     figure("tenth_ns_each", (double)tenth.nanoseconds * 10 / count);

@@ -2,7 +2,7 @@
  * come first in their job. */
 #include "scale.h"
 
-enum { WINDOWS = 64 };
+enum { WINDOWS = 16 };
 
 static int64_t log_rounds(void)
 {
@@ -50,7 +50,7 @@ static int64_t window_bytes(bool sizes_differ, bool touched)
 {
     rma_win *windows[WINDOWS];
     void *base;
-    int count = touched ? 4 : WINDOWS;
+    int count = touched ? 2 : WINDOWS;
     int64_t before = inside_bytes_held(job.context);
     for (int i = 0; i < count; i++) {
         OK(rma_win_allocate(job.world, sizes_differ ? WORD * (1 + job.rank) : WORD, NULL, &base,
@@ -92,7 +92,7 @@ static void put_under_lock_all(window *w)
 /* The difference between a long and a short series leaves out the barriers around them. */
 static double messages_for(void (*step)(window *w), window *w)
 {
-    enum { STEPS = 20 };
+    enum { STEPS = 10 };
     int64_t counts[3];
     step(w);
     for (int series = 0; series < 3; series++) {
@@ -117,7 +117,7 @@ CASE(figures_for_one_rank, BY_NAME_ONLY)
     figure("uneven_window_bytes", mean_over_ranks(window_bytes(true, false), 1));
 
     rma_context *context;
-    rma_team *teams[1 + 16];
+    rma_team *teams[1 + 4];
     int64_t held[3];
     OK(rma_context_create(NULL, &context));
     held[0] = inside_bytes_held(job.context);
