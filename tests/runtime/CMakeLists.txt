@@ -20,6 +20,7 @@ function(add_cases script label)
     endforeach()
 endfunction()
 
+add_cases(layers unit)
 add_cases(rmarun tools)
 add_cases(rma-info tools)
 add_cases(library install HELLO=$<TARGET_FILE:hello>)
