@@ -14,7 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { GRACE_SECONDS = 2 }; /* from SIGTERM to SIGKILL */
+enum {
+    GRACE_SECONDS = 2, /* from SIGTERM to SIGKILL */
+    OTHER_FILES = 32,  /* descriptors that a rank needs whatever the job's size */
+};
 
 static sigset_t handled, original_mask;
 
@@ -192,9 +195,10 @@ int ranks_run(const job *plan)
     state.plan = plan;
     state.pids = calloc((size_t)plan->size, sizeof *state.pids);
     if (!state.pids || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) err(EXIT_LAUNCHER, "cannot start the ranks");
-    /* The server needs a descriptor for each rank. */
+    /* The server needs a descriptor for each rank, and a rank, which inherits the limit, three for each peer.
+     */
     struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < 2 * (rlim_t)plan->size) {
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < 3 * (rlim_t)plan->size + OTHER_FILES) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
