@@ -25,6 +25,7 @@ static struct {
 enum { DIRECT_RANKS = 8, FETCH_SECONDS = 120 };
 
 static pmix_proc_t self;
+static pmix_proc_t everyone; /* a fence may use it until its callback, which a death does not wait for */
 static pmix_rank_t job_size;
 
 /* What PMIx's thread tells the caller. */
@@ -85,7 +86,7 @@ static rma_status pmix_join(int *rank, int *size)
     TRY(library_load(PMIX_SONAME, names, &api));
     TRY(check(api.PMIx_Init(&self, NULL, 0), "PMIx_Init"));
 
-    pmix_proc_t everyone = member(PMIX_RANK_WILDCARD);
+    everyone = member(PMIX_RANK_WILDCARD);
     pmix_value_t *value;
     TRY(check(api.PMIx_Get(&everyone, PMIX_JOB_SIZE, NULL, 0, &value), "PMIx_Get of the job's size"));
     job_size = value->data.uint32;
@@ -105,7 +106,6 @@ static rma_status pmix_join(int *rank, int *size)
 static rma_status fence(void)
 {
     static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, {.flag = true}}};
-    pmix_proc_t everyone = member(PMIX_RANK_WILDCARD);
     pthread_mutex_lock(&news.lock);
     news.fenced = false;
     bool hopeless = news.broken;

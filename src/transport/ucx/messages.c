@@ -2,11 +2,9 @@
  * that comes early waits for its turn. */
 #include "transport/ucx/ucx.h"
 
-#include <stdlib.h>
+#include "base/hash.h"
 
-#define HASH_NONFATAL_OOM 1
-#define HASH_FUNCTION(key, bytes, hash) ((hash) = (unsigned)*(const uint64_t *)(key)) /* ids are random */
-#include <uthash.h>
+#include <stdlib.h>
 
 enum {
     MESSAGE_ID = 0,
@@ -118,11 +116,11 @@ void ucx_commit(endpoint *base, size_t bytes, const void *tail, size_t tail_byte
 static ucx_sender *find_sender(ucx_transport *ucx, uint64_t id)
 {
     ucx_sender *sender = NULL;
-    HASH_FIND(hh, ucx->senders, &id, sizeof id, sender);
+    HASH_FIND_WORD(ucx->senders, id, sender);
     if (LIKELY(sender) || !(sender = calloc(1, sizeof *sender))) return sender;
     sender->id = id;
-    HASH_ADD(hh, ucx->senders, id, sizeof id, sender);
-    if (sender->hh.tbl) return sender;
+    HASH_ADD_WORD(ucx->senders, id, sender);
+    if (HASH_ADDED(sender)) return sender;
     free(sender);
     return NULL;
 }
