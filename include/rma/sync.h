@@ -11,11 +11,11 @@ RMA_BEGIN_DECLS
 /** @name Completion and order
  * @{ */
 
-/** Waits until the handle's operations on `rank` are complete there and here. Also a full memory
- * fence. Returns the first error that the target found since the last flush. */
+/** Waits until the handle's operations on `rank` are complete there and here. Returns the first
+ * error that the target found since the last flush. */
 RMA_API rma_status rma_flush(rma_win *win, int rank);
 
-/** rma_flush() for every rank. */
+/** rma_flush() for every rank. Also a full memory fence, for the caller's own loads and stores. */
 RMA_API rma_status rma_flush_all(rma_win *win);
 
 /** Waits until the buffers of the handle's operations on `rank` are free and their results are in. */

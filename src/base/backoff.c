@@ -10,7 +10,7 @@ enum {
     SLEEP_SHARE = 32,   /* a sleep lengthens a wait by at most this part of it */
     LONGEST_SLEEP_NS = 1000000,
     PROBE_NS = 100000,    /* between the yields of a thread that has its core to itself */
-    CROWDED_NS = 1000000, /* for which one that had to share it yields at every turn */
+    CROWDED_NS = 2000000, /* the longest that one which had to share it yields at every turn, untested */
 };
 
 /* A yield is a system call, which delays the end of the wait. So it is rare unless somebody has taken
@@ -19,18 +19,20 @@ static void yield_if_crowded(int64_t now)
 {
     static _Thread_local struct {
         long switches;
-        int64_t probed_at, crowded_until;
+        int64_t probed_at, crowded_for;
     } core;
-    if (now < core.crowded_until) {
+    if (now - core.probed_at < core.crowded_for) {
         sched_yield();
-    } else if (now - core.probed_at < PROBE_NS) {
+    } else if (!core.crowded_for && now - core.probed_at < PROBE_NS) {
         cpu_relax();
     } else {
         struct rusage usage;
         sched_yield();
         getrusage(RUSAGE_THREAD, &usage);
         core.probed_at = clock_ns();
-        if (usage.ru_nivcsw != core.switches) core.crowded_until = core.probed_at + CROWDED_NS;
+        /* It grows, so that a stray switch costs little. */
+        core.crowded_for =
+            usage.ru_nivcsw == core.switches ? 0 : min64(2 * core.crowded_for + PROBE_NS / 2, CROWDED_NS);
         core.switches = usage.ru_nivcsw;
     }
 }

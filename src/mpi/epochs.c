@@ -121,6 +121,8 @@ static ALWAYS_INLINE int unlock(struct window *window, int rank)
     if (target < TARGET_LOCKED) return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked by MPI_Win_lock", rank);
     set_target(window, rank, TARGET_CLOSED);
     count_locks(window, -1);
+    if (target == TARGET_LOCKED_UNCHECKED)
+        atomic_thread_fence(memory_order_seq_cst); /* the program's stores */
     return complete_passive(target == TARGET_LOCKED ? rma_unlock(window->engine, rank)
                                                     : rma_flush(window->engine, rank));
 }

@@ -16,6 +16,7 @@ enum {
     LOOKS_PER_CLOCK = 64,
     LINGER_NS = 1500,
     LONGEST_STAY_NS = 30000,
+    LONGEST_PAUSE_NS = 40000,
     POLLS_TO_DISARM = 256,
     ROUNDS_PER_HOLD = 16, /* of the lock by the progress thread */
     STALL_NS = 50000,     /* how long it waits for a peer to make room, before it leaves that to a tick */
@@ -86,10 +87,30 @@ static NOINLINE void linger(rma_context *context)
     }
 }
 
+/* Over a network the pause between requests is long, and an embedder's loop makes system calls of its own.
+ * So it runs during the first part of the pause, and then this polls until the next request is overdue. */
+static NOINLINE bool poll_when_due(rma_context *context)
+{
+    int64_t last = atomic_load_explicit(&context->stream.worked_at, memory_order_relaxed);
+    int64_t expected = atomic_load_explicit(&context->stream.pause, memory_order_relaxed);
+    for (backoff pace = {0};; backoff_turn(&pace)) {
+        int64_t pause = clock_ns() - last;
+        if (poll_if_free(context)) {
+            atomic_store_explicit(&context->stream.pause, pause < LONGEST_PAUSE_NS ? pause : 0,
+                                  memory_order_relaxed);
+            atomic_store_explicit(&context->stream.worked_at, clock_ns(), memory_order_relaxed);
+            return true;
+        }
+        if (pause < expected / 4 || pause >= 2 * expected) return false;
+    }
+}
+
 bool rma_progress(rma_context *context)
 {
     if (!context || context_can_skip_poll(context)) return false;
     bool serves = !shm_seems_quiet(context->transports[TRANSPORT_SHM]);
+    if (!serves && atomic_load_explicit(&context->networked, memory_order_relaxed))
+        return poll_when_due(context);
     if (!poll_if_free(context)) return false;
     if (serves) linger(context);
     return true;
@@ -155,7 +176,7 @@ static rma_status open_transport(rma_context *context, transport_kind kind)
         return status;
     }
     context->transports[kind] = opened;
-    context->networked |= kind != TRANSPORT_SHM;
+    if (kind != TRANSPORT_SHM) context->networked = true;
     return RMA_OK;
 }
 

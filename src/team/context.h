@@ -28,7 +28,7 @@ struct rma_context {
     int sleepers;
     _Atomic unsigned polls; /* and looks; a count that threads may garble */
     _Atomic bool eventful;  /* a poll may have work although no ring shows any */
-    bool networked;
+    _Atomic bool networked;
     bool armed, leaving;
     bool unsettled;                         /* work is left that no descriptor announces */
     transport *transports[TRANSPORT_KINDS]; /* NULL until opened; shared memory always is */
@@ -52,6 +52,9 @@ struct rma_context {
         struct bootstrap *bootstrap; /* NULL until rma_team_world() */
         int rank, size;
     } job;
+    struct {
+        _Atomic int64_t worked_at, pause; /* the latest pause between two pieces of work, unless long */
+    } stream;                             /* of requests, as rma_progress() sees it */
     progress_thread thread;
 };
 

@@ -183,6 +183,7 @@ rma_status operation_start(rma_win *win, int rank, operation *what, rma_request 
     target *to;
     TRY(target_get(win, rank, &to));
     TRY(check_bounds(to, what));
+    stores_unfenced = true;
     if (staging_possible(win->window)) TRY(staging_classify(what));
     return UNLIKELY(win->context->monitor) ? start_observed(to, what, request) : start(to, what, request);
 }
@@ -220,6 +221,7 @@ rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma
     TRY(target_get(signal_win, rank, &signalled));
     if (data->bytes) TRY(check_bounds(to, data));
     TRY(check_bounds(signalled, signal));
+    stores_unfenced = true;
     if (staging_possible(win->window)) TRY(staging_classify(data));
     context_lock(win->context);
     return context_leave(win->context, notify(to, data, signalled, signal));

@@ -12,6 +12,10 @@
 #define ACCESS_KIND_VALUE(kind) kind,
 typedef enum access_kind { ACCESS_KINDS(ACCESS_KIND_VALUE) } access_kind;
 
+/* Whether the thread may have stored to a target's memory since its last flush. If not, a flush on x86 needs
+ * no fence, which would cost as much as a get or an atomic update itself. */
+extern _Thread_local bool stores_unfenced __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
 /* Local memory: repetitions of a layout at `address`, or, if the layout is NULL, plain bytes. */
 typedef struct side {
     char *address;

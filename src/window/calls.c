@@ -197,6 +197,7 @@ rma_status rma_put(rma_win *win, int rank, int64_t offset, const void *source, i
 {
     const target *to = open_for_copy(win, rank, offset, bytes);
     if (UNLIKELY(!to || !source)) return put_slowly(win, rank, offset, source, bytes, NULL);
+    stores_unfenced = true;
     copy_bytes(to->area.base + offset, source, bytes);
     return RMA_OK;
 }
@@ -208,6 +209,7 @@ rma_status rma_rput(rma_win *win, int rank, int64_t offset, const void *source, 
     const target *to = open_for_copy(win, rank, offset, bytes);
     if (UNLIKELY(!to || !source)) return put_slowly(win, rank, offset, source, bytes, request);
     *request = NULL;
+    stores_unfenced = true;
     copy_bytes(to->area.base + offset, source, bytes);
     return RMA_OK;
 }
@@ -242,6 +244,7 @@ static ALWAYS_INLINE rma_status update(rma_win *win, access_kind kind, int rank,
                !__builtin_mul_overflow(count, elements[type].size, &bytes) && bytes &&
                (kind == ACCESS_FETCH ? result && (source || op == RMA_NO_OP) : source != NULL))) {
         if (LIKELY(is_open(&to->open_update, offset, bytes))) {
+            stores_unfenced = true;
             TRY(update_array(&to->area, offset, source, result, bytes, type, op));
             if (request) *request = NULL;
             return RMA_OK;

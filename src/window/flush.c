@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+_Thread_local bool stores_unfenced __attribute__((tls_model("initial-exec")));
+
 static bool has_reached(const target *to, tickets goal)
 {
     return tickets_reached(goal, to->channel, to->direct);
@@ -167,9 +169,19 @@ static ALWAYS_INLINE bool is_zero(const _Atomic int *count)
     return atomic_load_explicit(count, memory_order_acquire) == 0;
 }
 
+/* Only x86 keeps every order but that of a store before a later load. */
+static ALWAYS_INLINE void fence_stores(void)
+{
+#if defined(__x86_64__)
+    if (!stores_unfenced) return;
+    stores_unfenced = false;
+#endif
+    full_fence();
+}
+
 rma_status rma_flush(rma_win *win, int rank)
 {
-    full_fence();
+    fence_stores();
     if (LIKELY(win && (unsigned)rank < (unsigned)win->ranks && is_zero(&win->actives))) return RMA_OK;
     return flush_one(win, rank, target_flush);
 }

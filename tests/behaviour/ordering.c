@@ -170,3 +170,45 @@ CASE(an_atomic_read_does_not_see_a_later_update, EACH_FLAVOUR)
     EQUAL(w.words[count - 1], 1);
     window_close(&w);
 }
+
+enum { WRITE_FORMS = 5, FLAG_WORDS = 16 };
+
+static void raise_flag(const window *w, int form, int64_t offset, const uint64_t *pair)
+{
+    const rma_layout *word = rma_layout_of(RMA_UINT64);
+    rma_request *request = NULL;
+    switch (form) {
+    case 0: OK(rma_put(AT(*w, 0, offset), pair, WORD)); break;
+    case 1: OK(rma_rput(AT(*w, 0, offset), pair, WORD, &request)); break;
+    case 2: OK(rma_accumulate(AT(*w, 0, offset), pair, 1, RMA_UINT64, RMA_REPLACE)); break;
+    case 3: OK(rma_accumulate(AT(*w, 0, offset), pair, 2, RMA_UINT64, RMA_REPLACE)); break;
+    default:
+        OK(rma_put_layout(w->win, &(rma_remote){0, at(w, 0, offset), 1, word}, &(rma_local){pair, 1, word},
+                          NULL));
+    }
+    rma_request_free(request);
+}
+
+/* Dekker's test: it fails if a flushed write can still be in its core's store buffer. */
+CASE(of_two_ranks_that_write_flush_and_read_one_sees_the_other, EACH_FLAVOUR)
+{
+    NEEDS(job.size == 2);
+    window w = window_open(2 * WORD * FLAG_WORDS);
+    int count = rounds(job.one_node && !job.network_forced ? 10000 : 200);
+    bool *saw = zeroes(count), *both = zeroes(2 * (int64_t)count);
+    for (int round = 0; round < count; round++) {
+        uint64_t flag[2] = {(uint64_t)round + 1}, other = 0;
+        OK(rma_fence(w.win));
+        raise_flag(&w, round % WRITE_FORMS, WORD * FLAG_WORDS * job.rank, flag);
+        OK(rma_flush(w.win, 0));
+        OK(rma_get(AT(w, 0, WORD * FLAG_WORDS * job.next), &other, WORD));
+        OK(rma_flush(w.win, 0));
+        saw[round] = other == flag[0];
+    }
+    OK(rma_allgather(job.world, saw, both, count));
+    for (int round = 0; round < count; round++) {
+        note("round %d, form %d", round, round % WRITE_FORMS);
+        CHECK(both[round] || both[count + round]);
+    }
+    window_close(&w);
+}
