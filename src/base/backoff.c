@@ -39,7 +39,7 @@ static void yield_if_crowded(int64_t now)
 
 int64_t backoff_turn(backoff *pace)
 {
-    if (++pace->turns % TURNS_PER_CLOCK == 0 || pace->waited >= BACKOFF_SPIN_NS) {
+    if (++pace->turns % TURNS_PER_CLOCK == 0 || pace->slow || pace->waited >= BACKOFF_SPIN_NS) {
         int64_t now = clock_ns();
         if (!pace->since) pace->since = now;
         pace->waited = now - pace->since;

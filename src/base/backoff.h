@@ -7,6 +7,7 @@
 /* Starts zeroed. */
 typedef struct backoff {
     unsigned turns;
+    bool slow;     /* each turn makes a system call anyway, so the clock is read at every one */
     int64_t since; /* when the clock was first read */
     int64_t waited;
 } backoff;

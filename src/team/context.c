@@ -93,7 +93,7 @@ static NOINLINE bool poll_when_due(rma_context *context)
 {
     int64_t last = atomic_load_explicit(&context->stream.worked_at, memory_order_relaxed);
     int64_t expected = atomic_load_explicit(&context->stream.pause, memory_order_relaxed);
-    for (backoff pace = {0};; backoff_turn(&pace)) {
+    for (backoff pace = {.slow = true};; backoff_turn(&pace)) {
         int64_t pause = clock_ns() - last;
         if (poll_if_free(context)) {
             atomic_store_explicit(&context->stream.pause, pause < LONGEST_PAUSE_NS ? pause : 0,

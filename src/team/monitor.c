@@ -52,6 +52,11 @@ void monitor_label(monitor *watcher, int64_t rank)
     if (watcher->events) trace_name(watcher->events, rank);
 }
 
+int64_t monitor_clock(const monitor *watcher)
+{
+    return watcher->events ? clock_ns() : 0;
+}
+
 static void count(traffic *total, int64_t bytes)
 {
     atomic_fetch_add_explicit(&total->operations, 1, memory_order_relaxed);

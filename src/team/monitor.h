@@ -27,6 +27,9 @@ rma_status monitor_open(const settings *values, monitor **opened);
 /* The rank to report. Called at most once. */
 void monitor_label(monitor *watcher, int64_t rank);
 
+/* The time for a slice of the trace; 0 without one, since counting needs no clock. */
+int64_t monitor_clock(const monitor *watcher);
+
 /* An operation that the calling thread has just started. Loads and stores count as TRANSPORT_SHM. */
 void monitor_access(monitor *watcher, const trace_slice *slice, transport_kind route, detour cause);
 

@@ -167,7 +167,7 @@ static ALWAYS_INLINE rma_status start(target *to, const operation *what, rma_req
 
 static NOINLINE rma_status start_observed(target *to, const operation *what, rma_request **request)
 {
-    int64_t began = clock_ns();
+    int64_t began = monitor_clock(to->handle->context->monitor);
     TRY(start(to, what, request));
     observe_operation(to, what, NULL, began);
     return RMA_OK;
@@ -191,7 +191,7 @@ rma_status operation_start(rma_win *win, int rank, operation *what, rma_request 
 static rma_status start_part(target *to, const operation *what, const char *name)
 {
     if (LIKELY(!to->handle->context->monitor)) return start_locked(to, what, NULL);
-    int64_t began = clock_ns();
+    int64_t began = monitor_clock(to->handle->context->monitor);
     TRY(start_locked(to, what, NULL));
     observe_operation(to, what, name, began);
     return RMA_OK;

@@ -1,7 +1,6 @@
 /* Describes operations to the context's monitor: their route, and why it was not a faster one. */
 #include "window/observe.h"
 
-#include "team/monitor.h"
 #include "window/nic.h"
 
 static detour detour_of(const target *to, const peer *owner)
@@ -29,7 +28,7 @@ void observe_operation(const target *to, const operation *what, const char *name
     trace_slice slice = {.name = name ? name : names[what->kind],
                          .route = mapped ? "mapped" : transport_name(route),
                          .start = start,
-                         .end = clock_ns(),
+                         .end = monitor_clock(team->context->monitor),
                          .bytes = what->bytes,
                          .rank = to->rank};
     monitor_access(team->context->monitor, &slice, route,
