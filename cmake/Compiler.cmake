@@ -32,6 +32,9 @@ endif()
 if(RMA_SANITIZE)
     add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${RMA_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${RMA_SANITIZE})
+    if(RMA_SANITIZE MATCHES "thread|fuzzer")
+        add_compile_options(-O0) # optimising would take far longer than their tests
+    endif()
     if(RMA_SANITIZE MATCHES thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
         add_compile_options(-Wno-tsan) # it warns of every fence
     endif()

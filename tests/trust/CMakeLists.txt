@@ -20,9 +20,7 @@ endforeach()
 target_link_libraries(fuzz_messages PRIVATE mirror)
 
 if(RMA_SANITIZE MATCHES fuzzer)
-    # Optimised, the instrumented library takes five times as long to build. Coverage of the op table
-    # would steer the fuzzers through its cells and away from the decoders.
-    target_compile_options(rma_objects PUBLIC -O0)
+    # Coverage of the op table would steer the fuzzers through its cells and away from the decoders.
     set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/atomics/kernels.c TARGET_DIRECTORY rma_objects APPEND PROPERTY
                  COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link,undefined -mllvm -asan-instrumentation-with-call-threshold=0)
 endif()
