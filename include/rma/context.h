@@ -55,8 +55,10 @@ RMA_API rma_status rma_mem_free(rma_context *context, void *memory);
 RMA_API bool rma_progress(rma_context *context);
 
 /** Makes progress until `done(argument)` is true: it spins, then yields, then sleeps for up to a
- * millisecond at a time. Returns RMA_ERR_PEER if a peer of the context dies first. */
-RMA_API rma_status rma_wait_until(rma_context *context, bool (*done)(void *argument), void *argument);
+ * millisecond at a time. Returns RMA_ERR_PEER if a team of the context has failed. Stall reports and traces
+ * call the wait `what`, a string literal or NULL, followed by "rank `rank`" unless that is negative. */
+RMA_API rma_status rma_wait_until(rma_context *context, const char *what, int rank,
+                                  bool (*done)(void *argument), void *argument);
 
 RMA_END_DECLS
 

@@ -33,7 +33,7 @@
 /* What every host has. */
 // clang-format off
 #define HOST_CALLS(X)                                                                                       \
-    X(Abort) X(Allgather) X(Comm_call_errhandler) X(Comm_create_keyval) X(Query_thread)                     \
+    X(Abort) X(Allgather) X(Allreduce) X(Comm_call_errhandler) X(Comm_create_keyval) X(Query_thread)        \
     X(Comm_get_attr) X(Comm_get_errhandler) X(Comm_group) X(Comm_rank) X(Comm_set_attr) X(Comm_size)        \
     X(Comm_test_inter) X(Errhandler_free) X(Error_string) X(Finalize) X(Finalized) X(Grequest_complete)     \
     X(Grequest_start) X(Group_free) X(Group_range_incl) X(Group_size) X(Group_translate_ranks)              \
@@ -81,7 +81,7 @@ typedef int host_delete_proxy(void (*function)(void), int handle, int key, int k
     X(ompi_mpi_op_band) X(ompi_mpi_op_bor) X(ompi_mpi_op_bxor) X(ompi_mpi_op_land) X(ompi_mpi_op_lor)       \
     X(ompi_mpi_op_lxor) X(ompi_mpi_op_max) X(ompi_mpi_op_maxloc) X(ompi_mpi_op_min) X(ompi_mpi_op_minloc)   \
     X(ompi_mpi_op_no_op) X(ompi_mpi_op_prod) X(ompi_mpi_op_replace) X(ompi_mpi_op_sum)                      \
-    X(ompi_mpi_win_null) X(ompi_request_null)
+    X(ompi_mpi_int) X(ompi_mpi_win_null) X(ompi_request_null)
 // clang-format on
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, global) ((type)host.global)

@@ -113,6 +113,16 @@ static int release_team(MPI_Comm comm, int key, void *team, void *state)
     return MPI_SUCCESS;
 }
 
+/* A rank whose engine does not start must not leave the others waiting for it. */
+static int start_on_all(MPI_Comm comm)
+{
+    int code = start_once();
+    int worst = code;
+    TRY(error_from_host(host.Allreduce(&code, &worst, 1, MPI_INT, MPI_MAX, comm)));
+    if (code != MPI_SUCCESS || worst == MPI_SUCCESS) return code;
+    return FAIL(worst, "librma could not start on another rank");
+}
+
 static int create_team(MPI_Comm comm, rma_team **team)
 {
     int inter = 0;
@@ -122,7 +132,7 @@ static int create_team(MPI_Comm comm, rma_team **team)
     if (inter) return FAIL(MPI_ERR_COMM, "a window needs an intracommunicator");
     host.Comm_rank(comm, &rank);
     host.Comm_size(comm, &size);
-    TRY(start_once());
+    TRY(start_on_all(comm));
     TRY(error_from_engine(rma_team_create(lifetime_context, rank, size, gather_through_host, &comm, team)));
     return error_from_host(host.Comm_set_attr(comm, team_key, *team));
 }

@@ -269,7 +269,9 @@ static bool race_is_over(void *argument)
 /* Returns whether the race has a result; if not, the host's own wait can do the rest. */
 static bool run(struct race *race)
 {
-    if (rma_wait_until(lifetime_context, race_is_over, race) != RMA_OK) settle(&race->batch, WAIT);
+    if (rma_wait_until(lifetime_context, "any of the requests of MPI_Waitany or MPI_Waitsome", -1,
+                       race_is_over, race) != RMA_OK)
+        settle(&race->batch, WAIT);
     return race->batch.unsettled;
 }
 

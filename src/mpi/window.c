@@ -9,6 +9,8 @@
 #include <string.h>
 #include <utlist.h>
 
+enum { SPARE_UNITS = 1024 };
+
 struct window *window_table[MAX_WINDOWS];
 static int first_free;         /* no lower index is free */
 static struct window *windows; /* in order of creation */
@@ -115,9 +117,12 @@ static int check_plan(const struct plan *plan, const MPI_Win *win)
 static int share_units(rma_team *team, struct window *window, MPI_Aint unit, int code)
 {
     int ranks = rma_team_size(team);
+    MPI_Aint spare[SPARE_UNITS]; /* lets a rank without memory take part */
+    MPI_Aint *kept = malloc((size_t)ranks * sizeof *kept);
+    MPI_Aint *units = kept ? kept : spare;
+    if (code == MPI_SUCCESS) code = error_unless_allocated(kept);
+    if (!kept && ranks > SPARE_UNITS) return code;
     MPI_Aint mine = code == MPI_SUCCESS ? unit : -code;
-    MPI_Aint *units = malloc((size_t)ranks * sizeof *units);
-    TRY(error_unless_allocated(units));
     rma_status status = rma_allgather(team, &mine, units, sizeof mine);
     if (code == MPI_SUCCESS) code = error_from_engine(status);
 
@@ -127,9 +132,9 @@ static int share_units(rma_team *team, struct window *window, MPI_Aint unit, int
         uniform &= units[rank] == unit;
     }
     if (code == MPI_SUCCESS && !uniform)
-        window->units = units;
+        window->units = kept;
     else
-        free(units);
+        free(kept);
     return code;
 }
 

@@ -43,7 +43,7 @@ static __attribute__((noinline)) int broadcast(const group *of, void *dest, cons
     int64_t size = of->size, distance = (of->me - root + size) % size;
     int round = distance ? 64 - __builtin_clzl((uint64_t)distance) : 0;
     group_sync(of);
-    if (distance) group_await(of, round - 1, RING);
+    if (distance) group_await(of, (int)((of->me + size - (1L << (round - 1))) % size), round - 1, RING);
     for (; distance + (1L << round) < size; round++)
         group_signal(of, (int)((of->me + (1L << round)) % size), round, RING, dest, distance ? dest : source,
                      bytes);
@@ -61,15 +61,15 @@ static __attribute__((noinline)) int collect(const group *of, char *dest, const 
     pairing folded = pairing_of(of);
     if (folded.player < 0) {
         group_signal(of, of->me - 1, 0, PAIR, dest + blocks.offset, source, bytes);
-        group_await(of, 0, PAIR);
+        group_await(of, of->me - 1, 0, PAIR);
         return 0;
     }
     if (bytes) memmove(dest + blocks.offset, source, bytes);
-    if (folded.paired) group_await(of, 0, PAIR);
+    if (folded.paired) group_await(of, of->me + 1, 0, PAIR);
     for (int round = 1; round <= folded.last; round++) {
         char *gathered = dest + blocks.from[round];
         group_signal(of, pairing_partner(folded, round), round, PAIR, gathered, gathered, blocks.mine[round]);
-        group_await(of, round, PAIR);
+        group_await(of, pairing_partner(folded, round), round, PAIR);
     }
     if (folded.paired) group_signal(of, of->me + 1, 0, PAIR, dest, dest, blocks.total);
     return 0;

@@ -70,9 +70,16 @@ inline void group_signal(const group *of, int member, int round, channel kind, v
     transfer_put_signal(&to, source, bytes, &signal, value, op, BLOCKING);
 }
 
-inline void group_await(const group *of, int round, channel kind)
+static inline void await_counter(const group *of, int member, const _Atomic uint64_t *counter, uint64_t least)
 {
-    watch_counter(of->lines.in, &my_line(of, round)->signals[kind],
+    if (watch_briefly(of->lines.in, counter, least)) return;
+    watch_word("an OpenSHMEM barrier or collective to hear from", group_pe(of, member), (const void *)counter,
+               sizeof *counter, SHMEM_CMP_GE, least);
+}
+
+inline void group_await(const group *of, int member, int round, channel kind)
+{
+    await_counter(of, member, &my_line(of, round)->signals[kind],
                   of->used ? ++of->used->taken[round][kind] : 1);
     if (of->used) return;
     place mine = place_of_signal(of, of->me, round, kind);
@@ -85,7 +92,8 @@ void group_sync(const group *of)
     for (int round = 0; (of->size - 1) >> round; round++) {
         int ahead = of->me - of->size + (1 << round);
         group_signal(of, ahead < 0 ? ahead + of->size : ahead, round, RING, NULL, NULL, 0);
-        group_await(of, round, RING);
+        int behind = of->me - (1 << round);
+        group_await(of, behind < 0 ? behind + of->size : behind, round, RING);
     }
 }
 
@@ -117,10 +125,10 @@ static inline void mail_send(mail post, int member, int round, const void *lette
 }
 
 /* Letters are kept in buffers of LETTER_BYTES, so that copies have a fixed size. */
-static inline void mail_receive(mail post, int round, void *letter)
+static inline void mail_receive(mail post, int member, int round, void *letter)
 {
     line *box = my_line(post.of, post.first_line + round);
-    watch_counter(post.of->lines.in, &box->stamp, post.stamp);
+    await_counter(post.of, member, &box->stamp, post.stamp);
     memcpy(letter, box->letter, LETTER_BYTES);
     if (post.of->used) return;
     memset(box->letter, 0, LETTER_BYTES);
@@ -136,12 +144,12 @@ void group_reduce_small(const group *of, void *values, size_t count, size_t size
     char *mine = memcpy(letters[0], values, post.bytes), *other = letters[1];
     if (folded.player < 0) {
         mail_send(post, of->me - 1, 0, mine);
-        mail_receive(post, 0, mine);
+        mail_receive(post, of->me - 1, 0, mine);
     } else {
         for (int round = !folded.paired; round <= folded.last; round++) {
             int partner = round ? pairing_partner(folded, round) : of->me + 1;
             if (round) mail_send(post, partner, round, mine);
-            mail_receive(post, round, other);
+            mail_receive(post, partner, round, other);
             char *left = partner < of->me ? other : mine;
             other = partner < of->me ? mine : other;
             mine = left;
@@ -160,7 +168,7 @@ void group_measure(const group *of, size_t bytes, extents *found)
     size_t sum[WORDS] = {bytes}, other[WORDS], below[MOST_ROUNDS];
     if (folded.player < 0) {
         mail_send(post, of->me - 1, 0, sum);
-        mail_receive(post, 0, sum);
+        mail_receive(post, of->me - 1, 0, sum);
         found->offset = sum[OFFSET];
         found->total = sum[TOTAL];
         return;
@@ -169,7 +177,7 @@ void group_measure(const group *of, size_t bytes, extents *found)
     for (int round = !folded.paired; round <= folded.last; round++) {
         int partner = round ? pairing_partner(folded, round) : of->me + 1;
         if (round) mail_send(post, partner, round, sum);
-        mail_receive(post, round, other);
+        mail_receive(post, partner, round, other);
         found->mine[round] = sum[TOTAL];
         below[round] = found->offset;
         sum[TOTAL] += other[TOTAL];

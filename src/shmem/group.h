@@ -72,8 +72,8 @@ group group_of_active_set(int start, int log_stride, int size, long *sync);
 void group_signal(const group *of, int member, int round, channel kind, void *dest, const void *source,
                   size_t bytes);
 
-/* Waits for the next signal. */
-void group_await(const group *of, int round, channel kind);
+/* Waits for the next signal, which that member sends. */
+void group_await(const group *of, int member, int round, channel kind);
 
 /* Returns when all members have called it. */
 void group_sync(const group *of);

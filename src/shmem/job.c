@@ -98,9 +98,9 @@ static rma_status notify(int pe, size_t offset, uint64_t value, rma_op op)
     return rma_put_notify(notices.win, pe, 0, NULL, 0, notices.win, (int64_t)offset, value, op);
 }
 
-void job_wait(bool (*done)(void *), void *argument)
+void job_wait(const char *what, int pe, bool (*done)(void *), void *argument)
 {
-    must(rma_wait_until(job.context, done_or_called, &(condition){done, argument}));
+    must(rma_wait_until(job.context, what, pe, done_or_called, &(condition){done, argument}));
     uint64_t call = exit_call();
     if (LIKELY(!call)) return;
     (void)fflush(NULL);
@@ -128,7 +128,8 @@ static void end_job(int status)
     (void)fflush(NULL);
     for (int pe = 0; pe < job.size; pe++)
         notify(pe, offsetof(notice, call), (uint64_t)(job.me + 1) << 32 | (uint32_t)status, RMA_REPLACE);
-    rma_wait_until(job.context, answered_or_late, &(int64_t){clock_ms() + ANSWER_MS});
+    rma_wait_until(job.context, "the other PEs to flush their output", -1, answered_or_late,
+                   &(int64_t){clock_ms() + ANSWER_MS});
     rma_job_abort(status);
     leave(status);
 }

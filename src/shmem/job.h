@@ -70,8 +70,9 @@ __attribute__((cold, format(printf, 1, 2))) _Noreturn void job_fail(const char *
 __attribute__((cold, format(printf, 1, 2))) void job_debug(const char *format, ...);
 __attribute__((cold)) _Noreturn void job_fail_call(void);
 void job_require_running(void);
-/* Serves peers until `done(argument)`. Every wait for another PE's call goes through here. */
-void job_wait(bool (*done)(void *), void *argument);
+/* Serves peers until `done(argument)`. Every wait for another PE's call goes through here. `what` and
+ * `pe` are as for rma_wait_until(). */
+void job_wait(const char *what, int pe, bool (*done)(void *), void *argument);
 
 /* segment.c */
 void segment_adopt(segment *made, rma_win *win, void *base, size_t bytes);

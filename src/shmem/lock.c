@@ -45,7 +45,7 @@ ROUTINE(void, set_lock, long *lock)
     if (last > (uint64_t)job.size) job_fail("the lock at %p was not 0 before its first use", (void *)lock);
     place before = link_of(state, last);
     update_fetch(&before, HALF, RMA_BOR, my_name() << NEXT_SHIFT);
-    job_wait(passed, (void *)my_link(state));
+    job_wait("an OpenSHMEM lock to be passed on by", (int)last - 1, passed, (void *)my_link(state));
 }
 
 ROUTINE(int, test_lock, long *lock)
@@ -65,7 +65,10 @@ ROUTINE(void, clear_lock, long *lock)
     if (!next) {
         uint64_t last = update_compare_swap(&tail, HALF, my_name(), 0);
         if (!last) job_fail("the lock at %p is not set", (void *)lock);
-        if (last != my_name()) next = watch_word((void *)link, HALF, SHMEM_CMP_GT, PASSED) >> NEXT_SHIFT;
+        if (last != my_name())
+            next = watch_word("the next PE in the queue of a lock", -1, (void *)link, HALF, SHMEM_CMP_GT,
+                              PASSED) >>
+                   NEXT_SHIFT;
     }
     atomic_store_explicit(link, 0, memory_order_relaxed);
     if (!next) return;

@@ -58,11 +58,11 @@ static void reduce_large(const reduction *work, size_t count)
     pairing folded = pairing_of(of);
     if (folded.player < 0) {
         send(work, of->me - 1, 0, nothing);
-        group_await(of, 0, PAIR);
+        group_await(of, of->me - 1, 0, PAIR);
         return;
     }
     if (folded.paired) {
-        group_await(of, 0, PAIR);
+        group_await(of, of->me + 1, 0, PAIR);
         absorb(work, of->me + 1, kept[0]);
     }
     for (int round = 1; round <= folded.last; round++) {
@@ -72,12 +72,12 @@ static void reduce_large(const reduction *work, size_t count)
         kept[round] =
             of->me < partner ? (slice){whole.first, half} : (slice){whole.first + half, whole.count - half};
         send(work, partner, round, nothing);
-        group_await(of, round, PAIR);
+        group_await(of, partner, round, PAIR);
         absorb(work, partner, kept[round]);
     }
     for (int round = folded.last; round; round--) {
         send(work, pairing_partner(folded, round), round, kept[round]);
-        group_await(of, round, PAIR);
+        group_await(of, pairing_partner(folded, round), round, PAIR);
     }
     if (folded.paired) send(work, of->me + 1, 0, kept[0]);
 }

@@ -104,14 +104,16 @@ static void check(const watch *on)
 static __attribute__((noinline)) size_t wait_for(bool (*over)(void *), watch *on)
 {
     check(on);
-    if (!over(on)) job_wait(over, on);
+    if (!over(on)) job_wait("a symmetric variable to change", -1, over, on);
     return on->result;
 }
 
 void watch_idle(void)
 {
     static _Thread_local unsigned failures;
-    if (!rma_progress(job.context) && ++failures % FAILURES_PER_YIELD == 0) sched_yield();
+    if (rma_progress(job.context) || ++failures % FAILURES_PER_YIELD) return;
+    must(rma_win_size(job.heap.win, job.me, &(int64_t){0})); /* fails once a PE has died */
+    sched_yield();
 }
 
 static __attribute__((noinline)) size_t test_for(bool (*over)(void *), watch *on)
@@ -143,11 +145,11 @@ static ALWAYS_INLINE uint64_t wait_one(const void *word, int cmp, const void *va
     return on.seen;
 }
 
-uint64_t watch_word(const void *word, size_t size, int cmp, uint64_t value)
+uint64_t watch_word(const char *what, int pe, const void *word, size_t size, int cmp, uint64_t value)
 {
     uint32_t narrow = (uint32_t)value;
     watch on = watch_one(word, cmp, size == sizeof narrow ? (const void *)&narrow : &value, size, false);
-    if (!all(&on)) job_wait(all, &on);
+    if (!all(&on)) job_wait(what, pe, all, &on);
     return on.seen;
 }
 

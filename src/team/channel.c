@@ -12,7 +12,8 @@ typedef struct batch_header {
     uint64_t source; /* a random id that only team members know, so it is also the key to the channel */
     uint32_t served; /* the low bits; replies to those requests are in this batch or an earlier one */
     uint16_t version;
-    uint16_t asking;
+    uint8_t asking;
+    uint8_t failed; /* the sender may have dropped requests, so its count is no promise */
 } batch_header;
 
 void channel_schedule(channel *to)
@@ -23,6 +24,16 @@ void channel_schedule(channel *to)
     atomic_store_explicit(&to->context->eventful, true, memory_order_relaxed);
 }
 
+static channel channel_on(rma_context *context, peer *other, endpoint *reached)
+{
+    size_t capacity = (reached->transport->message_max & ~(size_t)7) - sizeof(record);
+    return (channel){.context = context,
+                     .peer = other,
+                     .endpoint = reached,
+                     .capacity = capacity,
+                     .failed = peer_self_has_failed(context)};
+}
+
 rma_status channel_open(rma_context *context, peer *other, channel **opened)
 {
     if (!other->channel) {
@@ -30,8 +41,7 @@ rma_status channel_open(rma_context *context, peer *other, channel **opened)
         TRY(peer_endpoint(context, other, other->route, &reached));
         channel *made = malloc(sizeof *made);
         if (!made) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a channel");
-        *made = (channel){.context = context, .peer = other, .endpoint = reached};
-        made->capacity = (reached->transport->message_max & ~(size_t)7) - sizeof(record);
+        *made = channel_on(context, other, reached);
         LL_PREPEND(context->channels, made);
         other->channel = made;
     }
@@ -43,7 +53,7 @@ static inline void commit(channel *to, size_t bytes, const void *tail, size_t ta
 {
     /* Asking early keeps the credit coming while a long transfer is still being written. */
     bool asking = to->asking || to->written - to->asked >= (uint64_t)to->context->settings.flow_window / 4;
-    batch_header header = {to->context->host.self, (uint32_t)to->served, WIRE_VERSION, asking};
+    batch_header header = {to->context->host.self, (uint32_t)to->served, WIRE_VERSION, asking, to->failed};
     memcpy(to->batch, &header, sizeof header);
     if (asking) to->asked = to->written;
     to->asking = false;
@@ -104,6 +114,17 @@ void backlog_free(backlog *list)
     DL_FOREACH_SAFE (list, entry, next) free(entry);
 }
 
+static bool tell_death(channel *to, const peer *dead)
+{
+    size_t length = dead->reason ? strlen(dead->reason) : 0;
+    if (!channel_room(to, sizeof dead->id + length)) return false;
+    char *body =
+        channel_append(to, (record){.kind = RECORD_DEATH, .bytes = (uint32_t)(sizeof dead->id + length)});
+    memcpy(body, &dead->id, sizeof dead->id);
+    if (length) memcpy(body + sizeof dead->id, dead->reason, length);
+    return true;
+}
+
 static void take_death(channel *from, const record *head, const char *body)
 {
     uint64_t id;
@@ -112,6 +133,9 @@ static void take_death(channel *from, const record *head, const char *body)
     memcpy(&id, body, sizeof id);
     memcpy(reason, body + sizeof id, (size_t)min64(head->bytes - (int64_t)sizeof id, PEER_REASON_MAX));
     peer_lost(from->context, id, *reason ? reason : "another process reports its loss");
+    /* Even if this process has failed too, and so takes the peer only to have left. */
+    if (id == from->peer->id && from->peer->state == PEER_LEFT && tell_death(from, from->peer))
+        channel_send(from);
     if (id == from->context->host.self) peer_lost(from->context, from->peer->id, NULL); /* it says no more */
 }
 
@@ -157,6 +181,34 @@ static void take_request(channel *from, const record *head, const char *body)
     channel_schedule(from);
 }
 
+/* Returns whether all are told. */
+static bool tell_deaths(channel *to)
+{
+    for (const peer *dead = to->context->dead; dead != to->told_dead; dead = dead->next_dead)
+        if (!tell_death(to, dead)) return false;
+    to->told_dead = to->context->dead;
+    return true;
+}
+
+static NOINLINE void dismiss(channel *to)
+{
+    backlog_free(to->backlog);
+    to->backlog = NULL;
+    if (!to->dismissed) to->dismissed = tell_death(to, to->peer);
+    channel_send(to);
+}
+
+/* A process that has no memory for a channel must still say why it will not answer. */
+static void turn_away(rma_context *context, peer *sender)
+{
+    endpoint *reached = sender->by[sender->route].endpoint;
+    if (!reached) return;
+    channel passing = channel_on(context, sender, reached);
+    passing.scheduled = true; /* keeps it off the context's list */
+    tell_deaths(&passing);
+    channel_send(&passing);
+}
+
 /* Whether a batch from a peer that is new or suspect is to be read. */
 static NOINLINE bool admit_sender(rma_context *context, peer *sender, const batch_header *header)
 {
@@ -164,6 +216,7 @@ static NOINLINE bool admit_sender(rma_context *context, peer *sender, const batc
     rma_status status = channel_open(context, sender, &from);
     if (status == RMA_ERR_PEER) peer_fail(context, sender, rma_last_error());
     if (status != RMA_OK && sender->state != PEER_DEAD) peer_fail_self(context, rma_last_error());
+    if (status != RMA_OK) turn_away(context, sender);
     if (header->version != WIRE_VERSION) peer_fail(context, sender, "it runs another release of librma");
     if (status == RMA_OK && sender->state == PEER_DEAD) channel_schedule(from); /* to dismiss it */
     return status == RMA_OK && header->version == WIRE_VERSION && sender->state != PEER_DEAD;
@@ -194,12 +247,14 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
             take_request(from, &head, (const char *)message + at);
         at += (size_t)round_up(head.bytes, 8);
     }
+    if (UNLIKELY(header.failed)) peer_lost(context, sender->id, "it has given up");
     if (sender->state == PEER_DEAD) return;
     from->acknowledged += header.served - (uint32_t)from->acknowledged;
     from->owing |= header.asking != 0;
-    /* The peer waits, so the answer does not wait for the end of the round. */
-    if (header.asking && !from->backlog && sender->state == PEER_PRESENT) send_even_nothing(from);
-    if (from->owing || from->told_dead != context->dead) channel_schedule(from);
+    /* The peer waits, so the answer does not wait for the end of the round, unless news must lead it. */
+    bool news = from->told_dead != context->dead;
+    if (header.asking && !from->backlog && !news && sender->state == PEER_PRESENT) send_even_nothing(from);
+    if (from->owing || news) channel_schedule(from);
 }
 
 static bool serve_backlog(channel *from)
@@ -214,34 +269,6 @@ static bool serve_backlog(channel *from)
         free(entry);
     }
     return moved;
-}
-
-static bool tell_death(channel *to, const peer *dead)
-{
-    size_t length = dead->reason ? strlen(dead->reason) : 0;
-    if (!channel_room(to, sizeof dead->id + length)) return false;
-    char *body =
-        channel_append(to, (record){.kind = RECORD_DEATH, .bytes = (uint32_t)(sizeof dead->id + length)});
-    memcpy(body, &dead->id, sizeof dead->id);
-    if (length) memcpy(body + sizeof dead->id, dead->reason, length);
-    return true;
-}
-
-/* Returns whether all are told. */
-static bool tell_deaths(channel *to)
-{
-    for (const peer *dead = to->context->dead; dead != to->told_dead; dead = dead->next_dead)
-        if (!tell_death(to, dead)) return false;
-    to->told_dead = to->context->dead;
-    return true;
-}
-
-static NOINLINE void dismiss(channel *to)
-{
-    backlog_free(to->backlog);
-    to->backlog = NULL;
-    if (!to->dismissed) to->dismissed = tell_death(to, to->peer);
-    channel_send(to);
 }
 
 bool channels_advance(rma_context *context)

@@ -49,6 +49,7 @@ struct channel {
     bool asking;                           /* the next batch asks for an answer */
     bool owing;                            /* the peer waits for one */
     bool scheduled;
+    bool failed;          /* this process has */
     bool dismissed;       /* the peer has been told that it counts as dead */
     const waiter *writer; /* the owner of a series of requests that no other may come between */
     backlog *backlog;

@@ -204,7 +204,7 @@ static NOINLINE rma_status exchange_on_stack(const gathering *ranks, held_error 
 rma_status gathering_exchange(const gathering *ranks, rma_status status, const void *mine, size_t bytes,
                               void *all)
 {
-    held_error own = {RMA_OK};
+    held_error own = {0};
     error_hold(&own, status);
     size_t room = ((size_t)ranks->size + 1) * (size_t)max64((int64_t)(sizeof status + bytes), ERROR_TEXT);
     char *blocks = malloc(room);

@@ -55,19 +55,27 @@ rma_status peer_endpoint(rma_context *context, peer *other, transport_kind kind,
 void peer_fail(rma_context *context, peer *other, const char *reason)
 {
     /* A process that has failed is no judge of others. */
-    const peer *self = peer_find(context, context->host.self);
-    if (other->state != PEER_PRESENT || (self && self->state == PEER_DEAD)) return;
+    if (other->state != PEER_PRESENT || peer_self_has_failed(context)) return;
     other->state = PEER_DEAD;
     other->reason = strndup(reason, PEER_REASON_MAX);
     LL_PREPEND2(context->dead, other, next_dead);
     teams_fail(context, other);
-    for (channel *each = context->channels; each; each = each->next) channel_schedule(each);
+    for (channel *each = context->channels; each; each = each->next) {
+        each->failed = other->id == context->host.self;
+        channel_schedule(each);
+    }
 }
 
 void peer_fail_self(rma_context *context, const char *reason)
 {
     peer *self = peer_find(context, context->host.self);
     if (self) peer_fail(context, self, reason);
+}
+
+bool peer_self_has_failed(rma_context *context)
+{
+    const peer *self = peer_find(context, context->host.self);
+    return self && self->state == PEER_DEAD;
 }
 
 bool peer_is_settled(const peer *other)

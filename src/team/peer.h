@@ -42,6 +42,8 @@ void peer_fail(rma_context *context, peer *other, const char *reason);
 /* The same for this process, when it lacks the means to do what peers wait for. All its teams fail. */
 void peer_fail_self(rma_context *context, const char *reason);
 
+bool peer_self_has_failed(rma_context *context);
+
 /* Whether the direct operations of failed windows on the peer are over. */
 bool peer_is_settled(const peer *other);
 

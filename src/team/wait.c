@@ -46,6 +46,8 @@ void wait_report_stall(const waiter *wait, int64_t *report_at)
     if (wait->team && wait->peer)
         snprintf(whom, sizeof whom, " rank %d (it is rank %d in that team of %d)", wait->rank,
                  wait->team->rank, wait->team->size);
+    else if (wait->named)
+        snprintf(whom, sizeof whom, " rank %d", wait->rank);
     fprintf(stderr, "librma: rank %" PRId64 " has waited %" PRId64 " s for %s%s\n",
             max64(context->options.label, 0), context->settings.stall, wait->what, whom);
 }
@@ -119,7 +121,8 @@ static NOINLINE rma_status timed_turn(waiter *wait, bool linger)
     bool first = wait->pace.turns == 0;
     int64_t start = clock_ns();
     rma_status status = turn(wait, linger);
-    monitor_turn(wait->context->monitor, wait->what, wait->peer ? wait->rank : -1, start, first);
+    monitor_turn(wait->context->monitor, wait->what,
+                 (wait->team && wait->peer) || wait->named ? wait->rank : -1, start, first);
     return status;
 }
 
@@ -144,10 +147,14 @@ rma_status wait_turn_unlocked(waiter *wait)
     return context_leave(wait->context, turn(wait, false));
 }
 
-rma_status rma_wait_until(rma_context *context, bool (*done)(void *argument), void *argument)
+rma_status rma_wait_until(rma_context *context, const char *what, int rank, bool (*done)(void *argument),
+                          void *argument)
 {
     if (!context || !done) return FAIL(RMA_ERR_ARG, "rma_wait_until: a NULL argument");
-    waiter wait = {.context = context, .what = "a condition of the program's"};
+    waiter wait = {.context = context,
+                   .what = what ? what : "a condition of the program's",
+                   .rank = rank,
+                   .named = rank >= 0};
     while (!done(argument)) {
         if (UNLIKELY(atomic_load_explicit(&context->failed_teams, memory_order_relaxed))) {
             context_lock(context);

@@ -16,6 +16,7 @@ typedef struct waiter {
     peer *peer;            /* who must act, or NULL */
     int rank;              /* of that peer in that team */
     bool stores_only;      /* no message bears on the condition */
+    bool named;            /* the rank is the caller's own word for who must act, with no peer */
     bool watching, doomed;
     int64_t report_at; /* for wait_report_stall() */
     backoff pace;

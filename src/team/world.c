@@ -20,7 +20,7 @@ rma_status rma_team_world(rma_context *context, rma_team **team)
 /* Destroys the context without losing the text of an earlier error. */
 static rma_status end_with(rma_context *context, rma_status status)
 {
-    held_error first = {RMA_OK};
+    held_error first = {0};
     error_hold(&first, status);
     rma_context_destroy(context);
     return error_resume(&first);
@@ -29,7 +29,7 @@ static rma_status end_with(rma_context *context, rma_status status)
 /* A rank without a context still owes the others its part of the first exchange. */
 static rma_status decline_world(rma_status status)
 {
-    held_error first = {RMA_OK};
+    held_error first = {0};
     error_hold(&first, status);
     bootstrap *job;
     gathering ranks = {.allgather = bootstrap_allgather};

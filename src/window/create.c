@@ -247,7 +247,7 @@ static rma_status window_create(rma_team *team, order *wanted, const rma_win_opt
         *made = win;
     } else if (shared) {
         context_lock(team->context);
-        held_error first = {RMA_OK};
+        held_error first = {0};
         error_hold(&first, status);
         window_retreat(shared); /* others may have got the window, and used it */
         window_destroy(shared);

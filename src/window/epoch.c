@@ -79,7 +79,7 @@ rma_status rma_fence(rma_win *win)
     /* An operation that its target refused must not leave the others waiting. */
     rma_status status = rma_flush_all(win);
     if (status == RMA_OK || status == RMA_ERR_PEER) return status == RMA_OK ? meet(win) : status;
-    held_error first = {RMA_OK};
+    held_error first = {0};
     error_hold(&first, status);
     TRY(meet(win));
     return error_resume(&first);

@@ -115,7 +115,7 @@ void window_destroy(window *shared)
         free(shared->registered[kind]);
     }
     if (shared->base_source) shm_unmap(shared->base_source, &shared->control->data);
-    /* Without the closing barrier a survivor may still store here, so the memory is not used again. */
+    /* After a failure a survivor's store may still be under way, so the addresses are not used again. */
     if (shared->team->dead_rank < 0) {
         heap_free(context_heap(context), shared->allocation);
         heap_free(context_heap(context), shared->control);
@@ -131,13 +131,17 @@ void window_destroy(window *shared)
 
 void window_retreat(window *shared)
 {
-    if (shared->team->dead_rank >= 0) team_settle(shared->team);
+    if (shared->team->dead_rank < 0) return;
+    team_settle(shared->team);
+    /* No survivor takes what it reads here for a result any more. A shared window's parts are theirs. */
+    if (shared->flavour == FLAVOUR_ALLOCATED && shared->allocation)
+        heap_drop_pages(shared->allocation, shared->bytes);
 }
 
 /* Completes what is outstanding, and for a window waits until no other rank uses it any more. */
 static rma_status quiesce(rma_win *win)
 {
-    held_error flushed = {RMA_OK}, met = {RMA_OK};
+    held_error flushed = {0}, met = {0};
     for (rma_win *each = win; each; each = win->stream ? NULL : each->next)
         error_hold(&flushed, handle_flush(each));
     if (!win->stream) {
@@ -145,7 +149,10 @@ static rma_status quiesce(rma_win *win)
         error_hold(&met, rma_barrier(win->window->team));
         context_lock(win->context);
     }
-    window_retreat(win->window);
+    if (!win->stream)
+        window_retreat(win->window);
+    else if (win->window->failed)
+        team_settle(win->window->team);
     return error_resume(met.status == RMA_OK ? &flushed : &met);
 }
 

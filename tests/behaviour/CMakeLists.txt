@@ -1,5 +1,5 @@
 add_executable(behaviour main.c harness.c transfers.c requests.c ops.c layouts.c races.c ordering.c passive.c
-               locks.c epochs.c threads.c windows.c dynamic.c teams.c errors.c mixed.c footprint.c faults.c)
+               locks.c epochs.c threads.c windows.c dynamic.c teams.c errors.c mixed.c footprint.c)
 target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 
@@ -41,12 +41,6 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 rma_add_job_test(stats node 2 LABELS behaviour JUDGE ${here}/stats "shm shm" COMMAND behaviour)
 rma_add_job_test(stats ucx 2 LABELS behaviour JUDGE ${here}/stats "ucx ucx" COMMAND behaviour)
 rma_add_job_test(stats hosts 4 LABELS behaviour JUDGE ${here}/stats "shm ucx shm ucx" COMMAND behaviour)
-foreach(place node ucx)
-    rma_add_job_test(killed_peer ${place} 4 LABELS faults WITH --keep-going JUDGE ${here}/killed-peer 4 COMMAND behaviour)
-endforeach()
-# Open MPI's mpirun would end the survivors, or with --enable-recovery never return, so it is not told.
-rma_add_job_test(killed_peer hosts 4 LABELS faults WITH --mca orte_allowed_exit_without_sync 1
-                 JUDGE ${here}/killed-peer 4 COMMAND sh -c [["$@" || true]] - $<TARGET_FILE:behaviour>)
 
 foreach(example hello halo work_stealing hash_table)
     foreach(job "alone;1" "node;6" "hosts;4")

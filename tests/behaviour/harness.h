@@ -149,6 +149,10 @@ uint64_t seeded(int64_t key);
 void barrier(void);
 uint64_t sum_over_ranks(uint64_t mine);
 void pause_ms(int milliseconds);
+double seconds(void);
+
+/* For the calling thread and those that it starts. One of the first 32. */
+void give_up_capability(int capability);
 
 /* A team in `context` with the ranks of `model`, made with that one's allgather. Collective. */
 rma_status team_like(rma_team *model, rma_context *context, rma_team **team);

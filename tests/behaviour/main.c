@@ -184,14 +184,13 @@ static void parse(int argc, char **argv)
     for (int i = 0; i < name_count; i++) known_name(names[i]);
 }
 
-/* With this capability root could attach to an undumpable process, which no ordinary user can. */
-static void give_up_tracing(void)
+void give_up_capability(int capability)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     EQUAL(syscall(SYS_capget, &header, sets), 0);
-    sets[0].effective &= ~(1U << CAP_SYS_PTRACE);
-    sets[0].permitted &= ~(1U << CAP_SYS_PTRACE);
+    sets[0].effective &= ~(1U << capability);
+    sets[0].permitted &= ~(1U << capability);
     EQUAL(syscall(SYS_capset, &header, sets), 0);
 }
 
@@ -214,7 +213,7 @@ static void join_job(void)
     if (place) EQUAL(job.one_node, job.size == 1 || strcmp(place, "hosts") != 0);
 }
 
-static double seconds(void)
+double seconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -252,7 +251,8 @@ int main(int argc, char **argv)
     /* Faulting fresh pages in for each case's buffers would take longer than the cases. */
     mallopt(M_MMAP_THRESHOLD, 32 * MIB);
     mallopt(M_TRIM_THRESHOLD, 256 * MIB);
-    give_up_tracing();
+    /* With this capability root could attach to an undumpable process, which no ordinary user can. */
+    give_up_capability(CAP_SYS_PTRACE);
     parse(argc, argv);
     signal(SIGALRM, report_stuck);
     watchdog_reset();

@@ -115,7 +115,7 @@ CASE(waits_call_the_hook_which_may_make_progress, ONCE)
     options.wait_hook = count_and_progress;
     options.wait_argument = &e;
     OK(rma_context_create(&options, &e.context));
-    OK(rma_wait_until(e.context, hook_has_run, &e));
+    OK(rma_wait_until(e.context, NULL, -1, hook_has_run, &e));
     CHECK(hook_has_run(&e));
 
     rma_team *team;

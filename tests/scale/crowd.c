@@ -70,7 +70,7 @@ CASE(exclusive_lockers_are_served_in_the_order_that_they_came, EACH_FLAVOUR)
         OK(rma_lock(w.win, 0, RMA_LOCK_EXCLUSIVE));
         for (int i = 1; i < job.size; i++) {
             word_update(&calls, order[i], 0, 1, RMA_REPLACE);
-            OK(rma_wait_until(job.context, has_queued, &(queue_length){w.win, (uint32_t)i}));
+            OK(rma_wait_until(job.context, NULL, -1, has_queued, &(queue_length){w.win, (uint32_t)i}));
         }
         OK(rma_unlock(w.win, 0));
     } else {

@@ -43,14 +43,14 @@ static bool is_past(void *deadline)
 
 CASE(rank_0_waits_for_a_third_of_a_second, BY_NAME_ONLY)
 {
-    if (job.rank == 0) OK(rma_wait_until(job.context, is_past, &(int64_t){clock_ns() + 333000000}));
+    if (job.rank == 0) OK(rma_wait_until(job.context, NULL, -1, is_past, &(int64_t){clock_ns() + 333000000}));
 }
 
 CASE(a_rank_is_killed_in_a_long_wait, BY_NAME_ONLY)
 {
     window w = window_open_on(job.world, ALLOCATED, WORD, 0);
     put_often(&w, 5, WORD);
-    OK(rma_wait_until(job.context, is_past, &(int64_t){clock_ns() + 300000000}));
+    OK(rma_wait_until(job.context, NULL, -1, is_past, &(int64_t){clock_ns() + 300000000}));
     put_often(&w, 1, WORD);
     EQUAL(raise(SIGKILL), 0);
 }

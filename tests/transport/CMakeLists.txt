@@ -21,5 +21,5 @@ target_link_libraries(adapter PRIVATE rma::rma)
 
 if(TARGET transport-verbs AND TARGET transport-ucx)
     add_test(NAME transport.on_device COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/on-device ${PROJECT_BINARY_DIR})
-    set_tests_properties(transport.on_device PROPERTIES LABELS guest RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 1200)
+    set_tests_properties(transport.on_device PROPERTIES LABELS "guest;faults" RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endif()

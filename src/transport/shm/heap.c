@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -56,8 +58,30 @@ rma_status heap_map(int file, int64_t offset, int64_t length, char **address)
     return FAIL(RMA_ERR_NO_MEMORY, "cannot map %" PRId64 " bytes of shared memory: %m", length);
 }
 
+/* Under strict accounting the kernel charges a file's page only when it is touched, and answers a refusal
+ * with SIGBUS. So there a segment gets all its pages when it is made, and keeps them. */
+static bool strict;
+
+static void find_accounting(void)
+{
+    char mode = 0;
+    int setting = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
+    if (setting < 0) return;
+    strict = read(setting, &mode, 1) == 1 && mode == '2';
+    close(setting);
+}
+
+void heap_drop_pages(void *start, int64_t bytes)
+{
+    int64_t page = sysconf(_SC_PAGESIZE), first = round_up((intptr_t)start, page),
+            end = ((intptr_t)start + bytes) & -page;
+    if (!strict && first < end) madvise(address_at(NULL, first), (size_t)(end - first), MADV_REMOVE);
+}
+
 rma_status heap_open(heap *memory)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_accounting);
     *memory = (heap){.lock = PTHREAD_MUTEX_INITIALIZER, .file = memfd_create("librma", MFD_CLOEXEC)};
     if (memory->file < 0) return FAIL(RMA_ERR_SYSTEM, "cannot make a shared-memory file: %m");
     if (ranges_add(&memory->file_space, 0, INT64_MAX / 2)) return RMA_OK;
@@ -100,14 +124,18 @@ static rma_status file_grow(heap *memory, int64_t bytes)
     return RMA_OK;
 }
 
-static void segment_drop_pages(const segment *part)
+static rma_status file_reserve(const heap *memory, int64_t offset, int64_t bytes)
 {
-    madvise(segment_base(part), (size_t)part->length, MADV_REMOVE);
+    while (strict && fallocate(memory->file, 0, offset, bytes))
+        if (errno != EINTR)
+            return FAIL(RMA_ERR_NO_MEMORY,
+                        "the system will not commit %" PRId64 " more bytes of shared memory", bytes);
+    return RMA_OK;
 }
 
 static void segment_destroy(heap *memory, segment *part)
 {
-    segment_drop_pages(part);
+    madvise(segment_base(part), (size_t)part->length, MADV_REMOVE);
     intervals_remove(&memory->by_address, &part->addresses);
     if (HASH_ADDED(part)) HASH_DEL(memory->by_offset, part);
     ranges_give(&memory->file_space, part->offset);
@@ -133,13 +161,15 @@ static rma_status segment_create(heap *memory, int64_t length, bool pool, segmen
                       .length = length,
                       .pool = pool};
     HASH_ADD_WORD(memory->by_offset, offset, part);
-    if (!HASH_ADDED(part) || !intervals_add(&memory->by_address, &part->addresses) ||
-        (pool && !ranges_add(&memory->pooled_space, offset, length))) {
+    status = file_reserve(memory, offset, length);
+    if (status == RMA_OK && (!HASH_ADDED(part) || !intervals_add(&memory->by_address, &part->addresses) ||
+                             (pool && !ranges_add(&memory->pooled_space, offset, length))))
+        status = FAIL(RMA_ERR_NO_MEMORY, "no memory for a segment");
+    if (status == RMA_OK)
+        *made = part;
+    else
         segment_destroy(memory, part);
-        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a segment");
-    }
-    *made = part;
-    return RMA_OK;
+    return status;
 }
 
 static rma_status take_pooled(heap *memory, int64_t bytes, int64_t alignment, void **block)
@@ -200,7 +230,8 @@ static bool give_back(heap *memory, uintptr_t address)
     }
     if (!ranges_give(&memory->pooled_space, part->offset + inside)) return false;
     if (--part->blocks == 0 && memory->spare != part) {
-        if (memory->spare && memory->spare->blocks == 0) segment_drop_pages(memory->spare);
+        if (memory->spare && memory->spare->blocks == 0)
+            heap_drop_pages(segment_base(memory->spare), HEAP_POOL);
         memory->spare = part;
     }
     return true;

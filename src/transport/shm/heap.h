@@ -43,6 +43,9 @@ bool heap_free(heap *memory, void *block);
 rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **block);
 bool heap_take_back(heap *memory, void *block);
 
+/* Gives the whole pages among these bytes of a block back to the system. They stay usable, as zeroes. */
+void heap_drop_pages(void *start, int64_t bytes);
+
 /* False unless the bytes lie in one segment. */
 bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place);
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -124,15 +125,17 @@ static rma_status link_greet(shm_transport *self, shm_link *link, uint64_t name)
     struct sockaddr_un address;
     int descriptor = socket(AF_UNIX, SOCKET_TYPE, 0);
     if (descriptor < 0) return FAIL(RMA_ERR_SYSTEM, "cannot open a socket to a process on this node: %m");
-    if (connect(descriptor, (struct sockaddr *)&address, socket_address(name, &address)) ||
-        !is_own_user(descriptor, &link->pid) || !greeting_send(self, descriptor, link->writer.ring)) {
-        bool ended = errno == ECONNREFUSED || errno == ECONNRESET || errno == EPIPE;
-        error_describe("cannot reach a process on this node: %s", ended ? "it has ended" : strerror(errno));
-        close(descriptor);
-        return ended ? RMA_ERR_PEER : RMA_ERR_SYSTEM;
-    }
-    link->out = socket_add(self, descriptor, link);
-    return link->out ? RMA_OK : FAIL(RMA_ERR_SYSTEM, "cannot watch a socket: %m");
+    /* Watched before the greeting, since the peer takes a hang-up after that for a death. */
+    if (!(link->out = socket_add(self, descriptor, link)))
+        return FAIL(RMA_ERR_SYSTEM, "cannot watch a socket: %m");
+    if (connect(descriptor, (struct sockaddr *)&address, socket_address(name, &address)) == 0 &&
+        is_own_user(descriptor, &link->pid) && greeting_send(self, descriptor, link->writer.ring))
+        return RMA_OK;
+    bool ended = errno == ECONNREFUSED || errno == ECONNRESET || errno == EPIPE;
+    error_describe("cannot reach a process on this node: %s",
+                   ended ? "it has ended or has no descriptors left" : strerror(errno));
+    socket_remove(self, link->out);
+    return ended ? RMA_ERR_PEER : RMA_ERR_SYSTEM;
 }
 
 static rma_status link_find(shm_transport *self, uint64_t id, shm_link **found)
@@ -174,14 +177,23 @@ void link_wake(const shm_link *link)
 
 const char *link_ending(const shm_link *link)
 {
-    return link->notice && atomic_load(&link->notice->closed) ? NULL : "its process has ended";
+    if (!link->notice) return "its process has ended, or lacks the descriptors or memory to answer";
+    return atomic_load(&link->notice->closed) ? NULL : "its process has ended";
+}
+
+/* A peer that this process fails to take in will count it as dead, so it must count itself so too. */
+static bool taken_in(const shm_transport *self, rma_status status)
+{
+    if (status != RMA_OK && status != RMA_ERR_PEER)
+        self->host->lost(self->host->argument, self->host->self, rma_last_error());
+    return status == RMA_OK;
 }
 
 /* Takes the descriptor of the peer's heap. */
 static bool link_accept(shm_transport *self, shm_socket *socket, const greeting *hello, int file)
 {
     shm_link *link;
-    if (link_find(self, hello->id, &link) != RMA_OK || link->file >= 0) {
+    if (!taken_in(self, link_find(self, hello->id, &link)) || link->file >= 0) {
         close(file);
         return false;
     }
@@ -189,15 +201,15 @@ static bool link_accept(shm_transport *self, shm_socket *socket, const greeting 
     socket->link = link;
     heap_place notice = heap_pooled_place(hello->notice), incoming = heap_pooled_place(hello->ring);
     void *notice_address, *ring_address;
-    if (shm_map(&link->endpoint, &notice, &notice_address) != RMA_OK ||
-        shm_map(&link->endpoint, &incoming, &ring_address) != RMA_OK)
+    if (!taken_in(self, shm_map(&link->endpoint, &notice, &notice_address)) ||
+        !taken_in(self, shm_map(&link->endpoint, &incoming, &ring_address)))
         return false;
     link->notice = notice_address;
     link->reader.ring = ring_address;
     link->next_reader = self->readers;
     self->readers = link;
     if (link->gone) return true;
-    if (!link->out) return link_greet(self, link, hello->name) == RMA_OK;
+    if (!link->out) return taken_in(self, link_greet(self, link, hello->name));
     self->awaited--;
     return true;
 }
@@ -215,6 +227,8 @@ static bool socket_read(shm_transport *self, shm_socket *socket)
         ssize_t bytes = recvmsg(socket->descriptor, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
         if (bytes <= 0) return bytes < 0 && errno == EAGAIN;
         if (socket->link) continue;
+        if (message.msg_flags & MSG_CTRUNC && !message.msg_controllen)
+            return taken_in(self, FAIL(RMA_ERR_SYSTEM, "no descriptor for a peer's memory; raise ulimit -n"));
         int file;
         if (bytes != sizeof hello || message.msg_controllen < CMSG_LEN(sizeof file)) return false;
         memcpy(&file, CMSG_DATA(&control.header), sizeof file);
@@ -237,12 +251,14 @@ static void accept_all(shm_transport *self)
 {
     pid_t pid;
     for (int descriptor; (descriptor = accept4(self->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        if (is_own_user(descriptor, &pid))
-            socket_add(self, descriptor, NULL);
-        else
+        if (!is_own_user(descriptor, &pid))
             close(descriptor);
+        else if (!socket_add(self, descriptor, NULL))
+            taken_in(self, FAIL(RMA_ERR_SYSTEM, "cannot watch a socket: %m"));
     }
-    if (errno == EMFILE || errno == ENFILE) {
+    /* The kernel looks for a descriptor before it looks for a caller. */
+    if ((errno == EMFILE || errno == ENFILE) && poll(&(struct pollfd){self->listener, POLLIN, 0}, 1, 0) > 0) {
+        taken_in(self, FAIL(RMA_ERR_SYSTEM, "no descriptor for a peer's call; raise ulimit -n"));
         /* Peers that call would wait for ever. Without a listener they get an error. */
         epoll_ctl(self->transport.descriptor, EPOLL_CTL_DEL, self->listener, NULL);
         close(self->listener);

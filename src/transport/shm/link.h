@@ -79,6 +79,8 @@ bool links_have_events(const shm_transport *self);
 /* Accepts, reads greetings and wake-ups, and marks the links of departed peers as gone. */
 bool links_serve(shm_transport *self);
 
+/* Gives back what a peer that has gone holds here, but for the mappings that windows still use. */
+void link_reclaim(shm_link *link);
 void link_unmap_all(shm_link *link);
 
 size_t cma_threshold(endpoint *to, bool put);

@@ -119,6 +119,7 @@ static bool look_at_sockets(shm_transport *self)
         link->reported = true;
         if (link->reader.ring) receive(self, link, RING_CELLS);
         self->host->lost(self->host->argument, link->id, link_ending(link));
+        link_reclaim(link);
     }
     return true;
 }

@@ -3,11 +3,15 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 enum {
     TCP_MESSAGE = 256 * 1024,
     /* How long a failed endpoint's requests get to come back before lost() is told all the same. */
     PURGE_NS = 1000000000,
+    DESCRIPTORS = 32,
+    POLLS_PER_CLOCK = 64, /* even a wait that sleeps polls each millisecond */
 };
 
 typedef struct tuning {
@@ -84,14 +88,14 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices)
     ucs_status_t status = ucp_config_read("RMA", NULL, &config);
     if (status != UCS_OK) return status;
     for (size_t i = 0; i < LENGTH(tcp_tunings); i++) tune(config, tcp_tunings[i]);
-    char quarter[24]; /* of the timeout: for the silence, and after each of the three probes */
-    snprintf(quarter, sizeof quarter, "%ds",
-             (int)max64(1, min64(ucx->host->settings->timeout / 4, INT16_MAX)));
+    char quarter[24];
+    snprintf(quarter, sizeof quarter, "%ds", ucx_probe_seconds(ucx));
     tune(config, (tuning){"TCP_", "KEEPIDLE", quarter});
     tune(config, (tuning){"TCP_", "KEEPINTVL", quarter});
     if (devices) {
         /* An adapter learns of a death only by sending, and some take 7 tries for "without end". */
-        tune(config, (tuning){"", "KEEPALIVE_INTERVAL", "2s"});
+        tune(config, (tuning){"", "KEEPALIVE_INTERVAL", "1s"});
+        tune(config, (tuning){"", "RC_TIMEOUT", "500ms"});
         tune(config, (tuning){"", "RC_RETRY_COUNT", "6"});
         tune(config, (tuning){"", "NET_DEVICES", devices});
     } else {
@@ -139,8 +143,20 @@ static bool choose_devices(const ucx_transport *ucx, char *list, size_t room)
     return true;
 }
 
+/* UCX ends the process if it runs out of descriptors while it opens its devices. */
+static rma_status check_descriptors(const ucx_transport *ucx)
+{
+    int taken[DESCRIPTORS], count = 0;
+    while (count < DESCRIPTORS && (taken[count] = eventfd(0, EFD_CLOEXEC)) >= 0) count++;
+    for (int i = 0; i < count; i++) close(taken[i]);
+    if (count == DESCRIPTORS) return RMA_OK;
+    return HOST_FAIL(ucx->host, RMA_ERR_SYSTEM,
+                     "UCX needs %d free descriptors and there are %d; raise ulimit -n", DESCRIPTORS, count);
+}
+
 static rma_status start(ucx_transport *ucx)
 {
+    TRY(check_descriptors(ucx));
     ucx->base.capabilities = CAP_MESSAGES | CAP_REMOTE | CAP_TAIL;
     ucx->base.message_max = TCP_MESSAGE;
     char list[sizeof ucx->resources];
@@ -295,7 +311,7 @@ static void report_failures(ucx_transport *ucx)
         if (to->failure == UCS_OK || to->reported) continue;
         if (to->sending + to->accessing && clock_ns() - to->failed_at < PURGE_NS) continue;
         char reason[MODULE_REASON];
-        snprintf(reason, sizeof reason, "UCX reports: %s", ucs_status_string(to->failure));
+        ucx_explain_loss(to, reason);
         to->reported = true;
         ucx->unreported--;
         ucx->host->lost(ucx->host->argument, to->peer, reason);
@@ -305,6 +321,7 @@ static void report_failures(ucx_transport *ucx)
 static bool ucx_poll(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
+    if (UNLIKELY(++ucx->polls % POLLS_PER_CLOCK == 0)) ucx_end_silent_connections(ucx);
     bool hushed = ucx_hush(true);
     ucx->polling = true;
     ucx->stirred = false;

@@ -41,7 +41,9 @@ typedef struct ucx_transport {
     bool polling;
     bool stirred; /* UCX may be armed only after a poll that found nothing to do */
     bool armed;
-    char resources[1024]; /* as "tcp/eth0 rc_mlx5/mlx5_0:1" */
+    unsigned polls;
+    int64_t look_at, silenced_at; /* for silent connections: the next look, and the latest find */
+    char resources[1024];         /* as "tcp/eth0 rc_mlx5/mlx5_0:1" */
 } ucx_transport;
 
 static inline ucx_transport *ucx_of(transport *self)
@@ -77,6 +79,15 @@ void ucx_mind_manners(void);
 bool ucx_hush(bool on);
 /* The first thing logged since the previous call, or "". */
 const char *ucx_complaint(void);
+
+/* silence.c */
+
+/* A quarter of the time-out: for the silence of an idle connection, and after each of three probes. */
+int ucx_probe_seconds(const ucx_transport *ucx);
+/* Cheap unless a look is due. */
+void ucx_end_silent_connections(ucx_transport *ucx);
+/* The reason for lost() of an endpoint that has failed. */
+void ucx_explain_loss(const ucx_endpoint *to, char reason[MODULE_REASON]);
 
 /* messages.c */
 

@@ -12,7 +12,7 @@
 
 enum {
     SECOND = 1000000000,
-    KEEPALIVE_NS = SECOND,
+    KEEPALIVE_NS = SECOND / 2,
     GREET_AGAIN_MIN_NS = SECOND / 100,
     GREET_AGAIN_MAX_NS = SECOND / 2,
     FIRST_LINKS = 14, /* that the completion queue serves before it grows */
@@ -37,8 +37,11 @@ void verbs_watch(verbs_link *link)
     verbs_transport *verbs = link_owner(link);
     if (link->state < LINK_UP) {
         int64_t now = clock_ns();
-        if (link->greet_at <= now)
-            link->greet_at = now + max64(GREET_AGAIN_MIN_NS, min64(now - link->begun, GREET_AGAIN_MAX_NS));
+        if (link->greet_at <= now) {
+            int64_t pause = max64(GREET_AGAIN_MIN_NS, min64(link->unanswered, GREET_AGAIN_MAX_NS));
+            link->greet_at = now + pause;
+            link->unanswered += pause;
+        }
         verbs_tick_by(verbs, link->greet_at);
     } else if (link->state == LINK_UP && link->peer != verbs->host->self) {
         verbs_tick_by(verbs, verbs->keepalive_at);
@@ -62,7 +65,8 @@ static void tick(verbs_transport *verbs, int64_t now)
     if (keepalive) verbs->keepalive_at = now + KEEPALIVE_NS;
     set_timer(verbs, INT64_MAX);
     for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) {
-        if (link->state < LINK_UP && (now - link->begun) / SECOND >= host->settings->timeout)
+        if (link->state < LINK_UP && now >= link->greet_at &&
+            link->unanswered / SECOND >= host->settings->timeout)
             link_fail(
                 link,
                 "it has not answered in %lld s (RMA_TIMEOUT); do the ranks' ports and GIDs share a network?",

@@ -9,7 +9,7 @@ enum {
     RETRIES = 6,           /* some devices take 7 for "without end" */
     RETRIES_FOR_ROOM = 7,  /* without end: a peer with a full receive queue is alive */
     PAUSE_FOR_ROOM = 12,   /* 0.64 ms */
-    ACK_EXPONENT_MAX = 18, /* a try lasts 4.096 us times two to this power: about a second */
+    ACK_EXPONENT_MAX = 17, /* a try lasts 4.096 us times two to this power, so a death shows in 4 s */
     SEQUENCE_MASK = 0xffffff,
 };
 
@@ -83,7 +83,6 @@ rma_status link_get(verbs_transport *verbs, uint64_t peer, const verbs_address *
     link->address = *address;
     link->waiting_end = &link->waiting;
     link->jobs_end = &link->jobs;
-    link->begun = clock_ns();
 
     struct ibv_ah_attr path = device_path(&verbs->device, address);
     link->route = ibv_create_ah(verbs->domain, &path);

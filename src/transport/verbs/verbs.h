@@ -89,7 +89,7 @@ typedef struct verbs_link {
     struct ibv_qp *pair;
     struct ibv_ah *route; /* for greetings */
     verbs_address address;
-    int64_t begun, greet_at;
+    int64_t greet_at, unanswered; /* the latter leaves out any time for which this process was stopped */
 
     uint64_t posted, signalled, retired; /* counts of work requests */
 

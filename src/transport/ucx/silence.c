@@ -1,0 +1,79 @@
+/* Ends TCP connections whose link has been cut.
+ *
+ * The kernel's keep-alive covers only idle connections; with data in flight it tries for a quarter of an
+ * hour. TCP_USER_TIMEOUT would shorten that, but also ends a connection whose receiver is merely stopped
+ * and has let its window fill. So this asks the kernel whether the other kernel still answers. UCX does
+ * not tell its sockets, but they are all in the sets that its descriptor stands for. */
+#include "transport/ucx/ucx.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+
+enum {
+    LOOK_NS = 1000000000,
+    TRIES = 3,  /* unanswered in a row: a kernel that lives may leave out one or two of its answers */
+    NESTING = 2 /* the worker's set holds a set for each device */
+};
+
+static bool is_silent(const struct tcp_info *state, int64_t timeout_s)
+{
+    /* Before the first answer there is only the count of tries, whose pauses start at a second or double. */
+    if (state->tcpi_state == TCP_SYN_SENT)
+        return max64(state->tcpi_retransmits, state->tcpi_rto / 1000000 - 1) >= timeout_s;
+    return state->tcpi_state == TCP_ESTABLISHED && state->tcpi_last_ack_recv >= timeout_s * 1000 &&
+           (state->tcpi_retransmits >= TRIES || state->tcpi_probes >= TRIES);
+}
+
+int ucx_probe_seconds(const ucx_transport *ucx)
+{
+    return (int)max64(1, min64(ucx->host->settings->timeout / (TRIES + 1), INT16_MAX));
+}
+
+/* UCX has only the connections that it begins probed while they are idle, not those that it accepts. */
+static void keep_alive(int connection, int seconds)
+{
+    int on = 0;
+    if (getsockopt(connection, SOL_SOCKET, SO_KEEPALIVE, &on, &(socklen_t){sizeof on}) || on) return;
+    setsockopt(connection, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+    setsockopt(connection, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
+    setsockopt(connection, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof on);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static void inspect(ucx_transport *ucx, int descriptor, int depth)
+{
+    struct tcp_info state;
+    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) == 0) {
+        if (state.tcpi_state == TCP_ESTABLISHED) keep_alive(descriptor, ucx_probe_seconds(ucx));
+        /* UCX then reads the end of the stream, as it does when the peer dies. */
+        if (is_silent(&state, ucx->host->settings->timeout) && shutdown(descriptor, SHUT_RDWR) == 0)
+            ucx->silenced_at = clock_ns();
+        return;
+    }
+    char line[256];
+    snprintf(line, sizeof line, "/proc/self/fdinfo/%d", descriptor);
+    FILE *members = depth < NESTING ? fopen(line, "re") : NULL;
+    if (!members) return;
+    while (fgets(line, sizeof line, members))
+        if (strncmp(line, "tfd:", 4) == 0) inspect(ucx, (int)strtol(line + 4, NULL, 10), depth + 1);
+    fclose(members);
+}
+
+void ucx_end_silent_connections(ucx_transport *ucx)
+{
+    int64_t now = clock_ns();
+    if (now < ucx->look_at) return;
+    ucx->look_at = now + max64(LOOK_NS / 2, ucx->host->settings->timeout * LOOK_NS / 16);
+    inspect(ucx, ucx->base.descriptor, 0);
+}
+
+void ucx_explain_loss(const ucx_endpoint *to, char reason[MODULE_REASON])
+{
+    const ucx_transport *ucx = ucx_of(to->base.transport);
+    if (to->failure == UCS_ERR_ENDPOINT_TIMEOUT || (ucx->silenced_at && to->failed_at - ucx->silenced_at < LOOK_NS))
+        snprintf(reason, MODULE_REASON, "its link has fallen silent (RMA_TIMEOUT is %lld s)",
+                 (long long)ucx->host->settings->timeout);
+    else
+        snprintf(reason, MODULE_REASON, "UCX reports: %s", ucs_status_string(to->failure));
+}

@@ -1,0 +1,63 @@
+# ThreadSanitizer cannot see order that passes through another process.
+if(RMA_SANITIZE MATCHES thread)
+    return()
+endif()
+
+# The program holds the library's objects, so that the linker can send their allocations through shortage.c.
+add_executable(faults ../behaviour/main.c ../behaviour/harness.c support.c shortage.c deaths.c links.c stalls.c
+               resources.c)
+target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(faults PRIVATE rma_internal m)
+foreach(call malloc calloc realloc reallocarray strndup free tsearch mmap munmap)
+    target_link_options(faults PRIVATE LINKER:--wrap=${call})
+endforeach()
+add_dependencies(faults rma)
+
+set(survivors ${CMAKE_CURRENT_SOURCE_DIR}/survivors)
+# Open MPI's mpirun would end the survivors, or with --enable-recovery never return, so it is not told.
+set(untold --mca orte_allowed_exit_without_sync 1)
+set(hidden sh -c [["$@" || true]] -)
+# See "Limits" in docs/reliability.md.
+set(copying RMA_UCX_ZCOPY_THRESH=inf)
+
+foreach(place node ucx)
+    rma_add_job_test(faults.deaths ${place} 9 LABELS faults ENVIRONMENT ${copying} WITH --keep-going
+                     JUDGE ${survivors} 3 COMMAND faults survivors_get_errors_and_go_on)
+endforeach()
+rma_add_job_test(faults.deaths hosts 9 LABELS faults ENVIRONMENT ${copying} WITH ${untold} JUDGE ${survivors} 3
+                 COMMAND ${hidden} $<TARGET_FILE:faults> survivors_get_errors_and_go_on)
+rma_add_job_test(faults.cut_link hosts 2 LABELS faults JUDGE ${survivors} 2 COMMAND faults a_cut_link_ends_every_wait)
+foreach(place node hosts)
+    rma_add_job_test(faults.stopped ${place} 2 LABELS faults ENVIRONMENT RMA_STALL=1s RMA_TIMEOUT=1s
+                     COMMAND faults a_stopped_peer_is_reported_and_loses_nothing)
+endforeach()
+if(RMA_SANITIZE)
+    set(quick --quick)
+endif()
+rma_add_job_test(faults.resources node 3 LABELS faults COMMAND faults ${quick} resources)
+rma_add_job_test(faults.resources ucx 2 LABELS faults COMMAND faults --quick resources)
+
+add_test(NAME faults.leftovers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/leftovers ${PROJECT_BINARY_DIR}/bin/rmarun
+                                       $<TARGET_FILE:faults> shm ucx)
+set_tests_properties(faults.leftovers PROPERTIES LABELS faults PROCESSORS 4 SKIP_RETURN_CODE 77 TIMEOUT 300)
+
+set(front_end ${CMAKE_CURRENT_SOURCE_DIR}/front-end)
+add_executable(faults_shmem shmem.c)
+target_link_libraries(faults_shmem PRIVATE rma::shmem)
+foreach(place node ucx)
+    rma_add_job_test(faults.shmem ${place} 5 LABELS faults WITH --keep-going JUDGE ${front_end} shmem
+                     COMMAND faults_shmem)
+endforeach()
+# The host MPIs are not built with sanitizers, and Hydra leaves no survivors.
+if(openmpi IN_LIST RMA_MPI_HOSTS AND NOT RMA_SANITIZE)
+    add_executable(faults_mpi mpi.c)
+    target_link_libraries(faults_mpi PRIVATE mpi_host_openmpi)
+    rma_add_job_test(faults.mpi hosts 2 MPI openmpi LABELS faults WITH ${untold} --mca odls_base_sigkill_timeout 0
+                     JUDGE ${front_end} mpi COMMAND sh -c [["$@" || test $? = 137]] - ${PROJECT_BINARY_DIR}/bin/rma-mpi
+                     $<TARGET_FILE:faults_mpi>)
+endif()
+
+# These spend their time waiting, so others may run beside them.
+get_directory_property(waiting TESTS)
+list(FILTER waiting INCLUDE REGEX "cut_link|stopped|shmem|mpi")
+set_tests_properties(${waiting} PROPERTIES PROCESSORS 1)

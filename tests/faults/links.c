@@ -1,0 +1,70 @@
+/* The link between two hosts is cut: with data on its way, while idle, and before the first contact. */
+#include "support.h"
+
+#include <stdio.h>
+
+enum { IN_FLIGHT, IDLE, UNCONNECTED };
+
+typedef struct scene {
+    rma_team *teams[THREADS];
+    window windows[UNCONNECTED];
+    double cut_at;
+} scene;
+
+/* Only in places that the tests have made. */
+static void set_link(bool up)
+{
+    char command[128];
+    if (getenv("TWO_HOSTS_INSIDE")) /* frames to a wrong address vanish, and neither host is told */
+        snprintf(command, sizeof command, "ip neigh %s 10.77.0.%d dev v0 lladdr 02:00:00:00:00:01",
+                 up ? "del" : "replace", 1 + job.next);
+    else
+        snprintf(command, sizeof command, "ip link set dummy0 %s && ip address %s 10.77.2.1/24 dev dummy0",
+                 up ? "up" : "down", up ? "replace" : "flush to");
+    EQUAL(system(command), 0); // NOLINT(cert-env33-c)
+}
+
+static void wait_across_the_cut(int thread, void *argument)
+{
+    const scene *s = argument;
+    rma_status status = RMA_OK;
+    if (thread == IN_FLIGHT) {
+        status = rma_put(AT(s->windows[thread], job.next, 0), zeroes(MIB), MIB);
+        THEN(status, rma_flush(s->windows[thread].win, job.next));
+    }
+    if (thread == IDLE) status = rma_wait_signal(s->windows[thread].win, 0, RMA_NE, 0, NULL);
+    if (thread == UNCONNECTED) status = rma_barrier(s->teams[thread]);
+    LOST(job.next, status);
+    double took = seconds() - s->cut_at;
+    printf("wait %d ended after %.1f s: %s\n", thread, took, rma_last_error());
+    /* The lower bound shows that the time-out ended it, and the upper that the kernel's own did not. */
+    CHECK(took > 0.5 && took < 30);
+}
+
+CASE(a_cut_link_ends_every_wait, BY_NAME_ONLY)
+{
+    NEEDS(job.size == 2 && (getenv("TWO_HOSTS_INSIDE") || getenv("ON_DEVICE_GUEST")));
+    board_open();
+    scene s;
+    rma_context *contexts[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        OK(context_with("RMA_TIMEOUT", "2s", &contexts[i]));
+        OK(board_team(contexts[i], &s.teams[i]));
+        if (i != UNCONNECTED) s.windows[i] = window_open_on(s.teams[i], ALLOCATED, MIB, 0);
+    }
+    OK(rma_finalize(job.world));
+    s.cut_at = seconds();
+    board_barrier();
+    set_link(false);
+    board_barrier();
+
+    on_threads(wait_across_the_cut, &s);
+    for (int i = 0; i < THREADS; i++) {
+        if (i != UNCONNECTED) LOST(job.next, rma_win_free(s.windows[i].win));
+        OK(rma_context_destroy(contexts[i]));
+    }
+    board_barrier();
+    set_link(true); /* the launcher needs it too */
+    board_barrier();
+    survive();
+}
