@@ -6,6 +6,9 @@
 
 #include <ucp/api/ucp.h>
 
+/* UCX has up to 128 resources, each with a transport's name of 10 bytes and a device's of 32. */
+enum { RESOURCES_TEXT = 8192 };
+
 typedef struct ucx_buffer ucx_buffer;
 typedef struct ucx_sender ucx_sender;
 typedef struct ucx_tickets ucx_tickets;
@@ -42,8 +45,8 @@ typedef struct ucx_transport {
     bool stirred; /* UCX may be armed only after a poll that found nothing to do */
     bool armed;
     unsigned polls;
-    int64_t look_at, silenced_at; /* for silent connections: the next look, and the latest find */
-    char resources[1024];         /* as "tcp/eth0 rc_mlx5/mlx5_0:1" */
+    int64_t look_at, silenced_at;   /* for silent connections: the next look, and the latest find */
+    char resources[RESOURCES_TEXT]; /* as "tcp/eth0 rc_mlx5/mlx5_0:1" */
 } ucx_transport;
 
 static inline ucx_transport *ucx_of(transport *self)
@@ -69,6 +72,12 @@ void ucx_wake(ucx_transport *ucx);
 void ucx_endpoint_fail(ucx_endpoint *to, ucs_status_t status);
 /* Describes the failure of a step, with what UCX logged about it. */
 rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t status);
+
+/* setup.c */
+
+/* Makes the context and the worker, and sets the capabilities. What a failure leaves is for close(). */
+rma_status ucx_start(ucx_transport *ucx);
+bool ucx_has_rdma_lane(const ucx_transport *ucx, ucp_ep_h to);
 
 /* manners.c */
 
