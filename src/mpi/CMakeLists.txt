@@ -32,7 +32,7 @@ foreach(family openmpi mpich abi)
         continue()
     endif()
     rma_add_shim(${family} access.c attributes.c datatype.c decode.c epochs.c errors.c fortran.c hints.c host.c
-        lifetime.c predefined.c requests.c window.c)
+        lifetime.c predefined.c queries.c requests.c window.c)
     target_include_directories(rma_mpi_${family} SYSTEM PRIVATE ${RMA_${FAMILY}_INCLUDE_DIR})
     target_compile_definitions(rma_mpi_${family} PRIVATE SHIM_FAMILY="${family}" SHIM_${FAMILY}
         $<$<STREQUAL:${family},abi>:MPI_ABI>)

@@ -146,7 +146,7 @@ static rma_status verbs_connect(transport *self, uint64_t peer, const void *pack
     if (link->state == LINK_LOST)
         return HOST_FAIL(verbs->host, RMA_ERR_PEER, "a peer is lost: %s", link->reason);
     if (link->state == LINK_NEW && peer == verbs->host->self) {
-        link_join(link, link->number);
+        link_join(link, link->pair->qp_num);
         if (link->state == LINK_LISTENING) link->state = LINK_UP;
     }
     if (link->state == LINK_NEW) greeting_send(link);

@@ -66,7 +66,7 @@ void greeting_send(verbs_link *link)
     verbs_transport *verbs = link_owner(link);
     if (verbs->greetings_posted - verbs->greetings_retired == VERBS_GREETINGS) return;
     greeting *out = &((mailbox *)verbs->mailbox->addr)->out[verbs->greetings_posted % VERBS_GREETINGS];
-    *out = (greeting){verbs->host->self, link->peer, verbs->address, link->number, link->state};
+    *out = (greeting){verbs->host->self, link->peer, verbs->address, link->pair->qp_num, link->state};
     struct ibv_sge content = {(uintptr_t)out, sizeof *out, verbs->mailbox->lkey};
     struct ibv_send_wr request = {
         .wr_id = WORK_GREETING_OUT,

@@ -20,7 +20,7 @@ verbs_link *link_by_peer(verbs_transport *verbs, uint64_t peer)
     return link;
 }
 
-verbs_link *link_by_number(verbs_transport *verbs, uint32_t number)
+verbs_link *link_by_number(verbs_transport *verbs, uint64_t number)
 {
     verbs_link *link = NULL;
     HASH_FIND(by_number, verbs->by_number, &number, sizeof number, link);

@@ -5,12 +5,10 @@
 #ifndef TRANSPORT_VERBS_VERBS_H
 #define TRANSPORT_VERBS_VERBS_H
 
+#include "base/hash.h"
 #include "transport/module.h"
 
 #include <infiniband/verbs.h>
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 enum {
     VERBS_BUFFER = 16384,   /* a message or a bounce buffer */
@@ -85,7 +83,7 @@ typedef struct verbs_link {
     endpoint base;
     link_state state;
     uint64_t peer;
-    uint32_t number; /* of the queue pair */
+    uint64_t number; /* of the queue pair, widened as a key must be */
     struct ibv_qp *pair;
     struct ibv_ah *route; /* for greetings */
     verbs_address address;
@@ -219,7 +217,7 @@ void verbs_release_memory(transport *self, transport_memory *memory);
 /* Finds the link to a peer, or makes one that is LINK_NEW. */
 rma_status link_get(verbs_transport *verbs, uint64_t peer, const verbs_address *address, verbs_link **found);
 verbs_link *link_by_peer(verbs_transport *verbs, uint64_t peer);
-verbs_link *link_by_number(verbs_transport *verbs, uint32_t number);
+verbs_link *link_by_number(verbs_transport *verbs, uint64_t number);
 /* Connects a new link to the peer's queue pair, or fails it. */
 void link_join(verbs_link *link, uint32_t number);
 /* Stops the link; the next poll() empties it and tells the host. */
