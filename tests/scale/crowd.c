@@ -1,24 +1,6 @@
 /* Far more ranks than cores, all at the same targets. */
 #include "scale.h"
 
-/* Rank r adds (r + 1) * (i + 1) to word i of every rank: as one array, and word 0 once more alone. */
-CASE(every_rank_accumulates_into_every_other, EACH_FLAVOUR)
-{
-    enum { WORDS = 32, PASSES = 2 };
-    window w = window_open(WORDS * WORD);
-    uint64_t mine[WORDS];
-    for (int i = 0; i < WORDS; i++) mine[i] = (uint64_t)(job.rank + 1) * (uint64_t)(i + 1);
-    for (int step = 0; step < PASSES * job.size; step++) {
-        int rank = (job.rank + step) % job.size;
-        OK(rma_accumulate(AT(w, rank, 0), mine, WORDS, RMA_UINT64, RMA_SUM));
-        OK(rma_accumulate(AT(w, rank, 0), mine, 1, RMA_UINT64, RMA_SUM));
-    }
-    settle(&w);
-    for (int i = 0; i < WORDS; i++)
-        EQUAL(w.words[i], (int64_t)PASSES * job.size * (job.size + 1) / 2 * (i ? i + 1 : 2));
-    window_close(&w);
-}
-
 /* Adds one to word 0 of rank 0 with a get and a put, and notes the caller's rank at the old count. */
 static void sign_in(const window *w)
 {
@@ -80,5 +62,24 @@ CASE(exclusive_lockers_are_served_in_the_order_that_they_came, EACH_FLAVOUR)
     barrier();
     for (int i = 1; i < job.size && job.rank == 0; i++) EQUAL(w.words[i], order[i]);
     window_close(&calls);
+    window_close(&w);
+}
+
+/* Rank r adds (r + 1) * (i + 1) to word i of every rank: as one array, and word 0 once more alone.
+ * It comes last, since every poll looks at each peer that a rank has met. */
+CASE(every_rank_accumulates_into_every_other, EACH_FLAVOUR)
+{
+    enum { WORDS = 32, PASSES = 2 };
+    window w = window_open(WORDS * WORD);
+    uint64_t mine[WORDS];
+    for (int i = 0; i < WORDS; i++) mine[i] = (uint64_t)(job.rank + 1) * (uint64_t)(i + 1);
+    for (int step = 0; step < PASSES * job.size; step++) {
+        int rank = (job.rank + step) % job.size;
+        OK(rma_accumulate(AT(w, rank, 0), mine, WORDS, RMA_UINT64, RMA_SUM));
+        OK(rma_accumulate(AT(w, rank, 0), mine, 1, RMA_UINT64, RMA_SUM));
+    }
+    settle(&w);
+    for (int i = 0; i < WORDS; i++)
+        EQUAL(w.words[i], (int64_t)PASSES * job.size * (job.size + 1) / 2 * (i ? i + 1 : 2));
     window_close(&w);
 }

@@ -36,21 +36,24 @@ CASE(most_operations_are_mapped_and_most_bytes_are_not, BY_NAME_ONLY)
     window_close(&private);
 }
 
-static bool is_past(void *deadline)
+/* The time runs from the first look, so that even a thread that was held up has to wait. */
+static bool third_of_a_second_is_over(void *argument)
 {
-    return clock_ns() > *(int64_t *)deadline;
+    int64_t *began = argument, now = clock_ns();
+    if (!*began) *began = now;
+    return now - *began > 333000000;
 }
 
 CASE(rank_0_waits_for_a_third_of_a_second, BY_NAME_ONLY)
 {
-    if (job.rank == 0) OK(rma_wait_until(job.context, NULL, -1, is_past, &(int64_t){clock_ns() + 333000000}));
+    if (job.rank == 0) OK(rma_wait_until(job.context, NULL, -1, third_of_a_second_is_over, &(int64_t){0}));
 }
 
 CASE(a_rank_is_killed_in_a_long_wait, BY_NAME_ONLY)
 {
     window w = window_open_on(job.world, ALLOCATED, WORD, 0);
     put_often(&w, 5, WORD);
-    OK(rma_wait_until(job.context, NULL, -1, is_past, &(int64_t){clock_ns() + 300000000}));
+    OK(rma_wait_until(job.context, NULL, -1, third_of_a_second_is_over, &(int64_t){0}));
     put_often(&w, 1, WORD);
     EQUAL(raise(SIGKILL), 0);
 }
