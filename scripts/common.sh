@@ -10,7 +10,8 @@ demo_packages=("${build_packages[@]}" iproute2 util-linux netbase) # the last ma
 bench_packages=("${demo_packages[@]}" mount hostname gnuplot-nox valgrind)
 test_packages=("${demo_packages[@]}" mount hostname gnuplot-nox libcmocka-dev g++ gfortran binutils jq
     python3-mpi4py python3-numpy qemu-system-x86 busybox-static cpio kmod xz-utils zstd
-    "${manual_packages[@]}" abigail-tools clang dpkg-dev file git)
+    "${manual_packages[@]}" abigail-tools clang dpkg-dev file git
+    libclang-rt-dev spin gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 lint_packages=("${test_packages[@]}" clang-format clang-tidy shellcheck mypy)
 
 heading() { printf '\n== %s\n' "$*"; }
@@ -41,7 +42,7 @@ install_packages() {
     "${apt[@]}" update
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
     # CMake remembers what it did not find.
-    rm -f build/{release,asan,tsan}/CMakeCache.txt
+    rm -f build/{release,asan,tsan,fuzz,aarch64}/CMakeCache.txt
 }
 
 configure_options=()

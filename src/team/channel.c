@@ -6,16 +6,6 @@
 
 #include <stdlib.h>
 
-enum { WIRE_VERSION = 1 };
-
-typedef struct batch_header {
-    uint64_t source; /* a random id that only team members know, so it is also the key to the channel */
-    uint32_t served; /* the low bits; replies to those requests are in this batch or an earlier one */
-    uint16_t version;
-    uint8_t asking;
-    uint8_t failed; /* the sender may have dropped requests, so its count is no promise */
-} batch_header;
-
 void channel_schedule(channel *to)
 {
     if (to->scheduled) return;
@@ -53,7 +43,8 @@ static inline void commit(channel *to, size_t bytes, const void *tail, size_t ta
 {
     /* Asking early keeps the credit coming while a long transfer is still being written. */
     bool asking = to->asking || to->written - to->asked >= (uint64_t)to->context->settings.flow_window / 4;
-    batch_header header = {to->context->host.self, (uint32_t)to->served, WIRE_VERSION, asking, to->failed};
+    batch_header header = {to->context->host.self, (uint32_t)to->served, PROTOCOL_VERSION, asking,
+                           to->failed};
     memcpy(to->batch, &header, sizeof header);
     if (asking) to->asked = to->written;
     to->asking = false;
@@ -171,6 +162,10 @@ static void take_request(channel *from, const record *head, const char *body)
         from->served += sizeof *head + head->bytes;
         return;
     }
+    if ((from->backlogged += sizeof *head + head->bytes) > CHANNEL_BACKLOG_MAX) {
+        peer_fail(from->context, from->peer, "it ignores flow control");
+        return;
+    }
     backlog *entry = backlog_make(head, body);
     if (!entry) {
         peer_fail_self(from->context, "no memory for a peer's requests");
@@ -217,9 +212,9 @@ static NOINLINE bool admit_sender(rma_context *context, peer *sender, const batc
     if (status == RMA_ERR_PEER) peer_fail(context, sender, rma_last_error());
     if (status != RMA_OK && sender->state != PEER_DEAD) peer_fail_self(context, rma_last_error());
     if (status != RMA_OK) turn_away(context, sender);
-    if (header->version != WIRE_VERSION) peer_fail(context, sender, "it runs another release of librma");
+    if (header->version != PROTOCOL_VERSION) peer_fail(context, sender, "it runs another release of librma");
     if (status == RMA_OK && sender->state == PEER_DEAD) channel_schedule(from); /* to dismiss it */
-    return status == RMA_OK && header->version == WIRE_VERSION && sender->state != PEER_DEAD;
+    return status == RMA_OK && header->version == PROTOCOL_VERSION && sender->state != PEER_DEAD;
 }
 
 void channel_deliver(void *argument, const void *message, size_t bytes)
@@ -230,7 +225,7 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
     memcpy(&header, message, sizeof header);
     peer *sender = peer_find(context, header.source);
     if (!sender) return;
-    if (UNLIKELY(!sender->channel || sender->state == PEER_DEAD || header.version != WIRE_VERSION) &&
+    if (UNLIKELY(!sender->channel || sender->state == PEER_DEAD || header.version != PROTOCOL_VERSION) &&
         !admit_sender(context, sender, &header))
         return;
     channel *from = sender->channel;
@@ -249,7 +244,12 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
     }
     if (UNLIKELY(header.failed)) peer_lost(context, sender->id, "it has given up");
     if (sender->state == PEER_DEAD) return;
-    from->acknowledged += header.served - (uint32_t)from->acknowledged;
+    uint64_t acknowledged = from->acknowledged + (header.served - (uint32_t)from->acknowledged);
+    if (UNLIKELY(acknowledged > from->written)) {
+        peer_fail(context, sender, "it acknowledged more than it was sent");
+        return;
+    }
+    from->acknowledged = acknowledged;
     from->owing |= header.asking != 0;
     /* The peer waits, so the answer does not wait for the end of the round, unless news must lead it. */
     bool news = from->told_dead != context->dead;
@@ -264,7 +264,9 @@ static bool serve_backlog(channel *from)
         int64_t before = entry->progress;
         if (!dispatch(from, &entry->head, entry->body, &entry->progress))
             return moved || entry->progress != before;
-        if (!entry->served) from->served += sizeof entry->head + entry->head.bytes;
+        size_t bytes = entry->served ? 0 : sizeof entry->head + entry->head.bytes;
+        from->served += bytes;
+        from->backlogged -= bytes;
         DL_DELETE(from->backlog, entry);
         free(entry);
     }

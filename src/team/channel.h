@@ -22,12 +22,23 @@ enum {
     RECORD_SERVICE_REPLY,        /* the first of its replies */
 };
 
+typedef struct batch_header {
+    uint64_t source; /* a random id that only team members know, so it is also the key to the channel */
+    uint32_t served; /* the low bits; replies to those requests are in this batch or an earlier one */
+    uint16_t version;
+    uint8_t asking;
+    uint8_t failed; /* the sender may have dropped requests, so its count is no promise */
+} batch_header;
+
 /* Starts each record, at a multiple of 8 in its batch. */
 struct record {
     uint8_t kind;
     uint8_t op, type, form; /* the window layer's */
     uint32_t bytes;         /* of the body that follows */
 };
+
+/* No origin has more than this unacknowledged: the largest RMA_FLOW_WINDOW, and one more record. */
+#define CHANNEL_BACKLOG_MAX (((uint64_t)1 << 30) + (64 << 20))
 
 /* A request that waits. */
 typedef struct backlog {
@@ -53,6 +64,7 @@ struct channel {
     bool dismissed;       /* the peer has been told that it counts as dead */
     const waiter *writer; /* the owner of a series of requests that no other may come between */
     backlog *backlog;
+    uint64_t backlogged;               /* bytes in it that are not yet served */
     const peer *told_dead;             /* the latest death that the peer knows of */
     struct conversation *conversation; /* the window layer's state */
     channel *next, *next_pending;

@@ -28,6 +28,13 @@ static mail *mail_find(const rma_context *context, const peer *sender, const env
     return letter;
 }
 
+static int mail_count(const rma_context *context, const peer *sender)
+{
+    int count = 0;
+    for (const mail *letter = context->mail; letter; letter = letter->next) count += letter->sender == sender;
+    return count;
+}
+
 void mail_receive(channel *from, const record *head, const char *body)
 {
     rma_context *context = from->context;
@@ -36,6 +43,10 @@ void mail_receive(channel *from, const record *head, const char *body)
     int64_t bytes = (int64_t)head->bytes - (int64_t)sizeof label;
     mail *letter = label.position ? mail_find(context, from->peer, &label) : NULL;
     if (label.position == 0 && label.total >= 0) {
+        if (mail_count(context, from->peer) == MAIL_UNREAD_MAX) {
+            peer_fail(context, from->peer, "it has begun too many collective calls");
+            return;
+        }
         if (!(letter = malloc(sizeof *letter + (size_t)label.total))) {
             peer_fail_self(context, "no memory for a peer's part of a collective call");
             return;
@@ -43,7 +54,8 @@ void mail_receive(channel *from, const record *head, const char *body)
         *letter = (mail){.sender = from->peer, .label = label};
         DL_APPEND(context->mail, letter);
     }
-    if (!letter || bytes > letter->label.total - letter->label.position) {
+    if (!letter || label.position != letter->label.position ||
+        bytes > letter->label.total - letter->label.position) {
         peer_fail(context, from->peer, "it sent a malformed part of a collective call");
         return;
     }

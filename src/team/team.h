@@ -87,6 +87,9 @@ void teams_fail(rma_context *context, const peer *dead);
 rma_status teams_status(const rma_context *context);
 void teams_destroy(rma_context *context);
 
+/* Of one sender's letters; a team accounts for two at most. */
+enum { MAIL_UNREAD_MAX = 1024 };
+
 /* Keeps a part of a collective's message until its rank asks for it. */
 void mail_receive(channel *from, const record *head, const char *body);
 

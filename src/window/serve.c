@@ -415,6 +415,9 @@ bool serve_request(channel *from, const record *head, const char *body, int64_t 
 {
 #define SERVE_SMALL(kind) \
     case WIRE_OPERATION + (kind): served = serve_small(from, head, body, kind); break;
+    /* An origin orders its writes by the channel alone, and the program may be watching for the later one.
+     * Pairs with its acquire, as in rma_wait_signal(). */
+    atomic_thread_fence(memory_order_release);
     bool served = false;
     if (LIKELY(head->form == FORM_WHOLE && *progress == 0)) switch (head->kind) {
             ACCESS_KINDS(SERVE_SMALL)

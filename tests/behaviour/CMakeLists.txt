@@ -3,11 +3,18 @@ add_executable(behaviour main.c harness.c transfers.c requests.c ops.c layouts.c
 target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 
-# ThreadSanitizer cannot see order that passes through another process, and some cases watch memory while
-# a peer writes it. So it gets the cases that are about the library's own threads.
+# ThreadSanitizer cannot see order that passes through another process: from the thread that serves a
+# message, by its acknowledgement, to the peer's store to a lock or a fence's counter here. On UCX no such
+# store is made, and on mapped windows no message is served. Cases that watch memory while a put lands are
+# left out.
 if(RMA_SANITIZE STREQUAL thread)
+    set(synchronising threads locks epochs races requests teams mixed)
+    rma_add_job_test(behaviour ucx 2 LABELS behaviour COMMAND behaviour --quick ${synchronising})
+    rma_add_job_test(behaviour.mapped node 3 LABELS behaviour
+                     COMMAND behaviour --quick --flavour allocated threads locks epochs races)
     rma_add_job_test(behaviour node 2 LABELS behaviour
-                     COMMAND behaviour --quick --skip threads_lock_different_targets_at_once threads requests teams)
+                     COMMAND behaviour --quick requests teams threads_share_a_window
+                             threads_make_and_use_their_own_streams)
     return()
 endif()
 

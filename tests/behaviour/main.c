@@ -36,7 +36,7 @@ static test_case *cases, **last_case = &cases;
 static char **names, *skips[SKIPS_MAX];
 static int name_count, skip_count, only_flavour = -1;
 static unsigned patience = 120;
-static char running[256] = "start-up";
+static char running[256] = "start-up", seed_text[32];
 static const char *unmet_need;
 static _Thread_local char noted[256];
 
@@ -71,16 +71,16 @@ void fail_at(const char *file, int line, const char *text, const char *format, .
     _exit(EXIT_FAILURE);
 }
 
-static void report_stuck(int number)
+static void report_signal(int number)
 {
-    (void)number;
-    char line[sizeof running + 16];
-    char *end = stpcpy(stpcpy(stpcpy(line, "STUCK "), running), "\n");
+    char line[sizeof running + sizeof seed_text + 16];
+    char *end = stpcpy(stpcpy(stpcpy(line, number == SIGALRM ? "STUCK " : "CRASHED "), running), seed_text);
     _exit(write(STDERR_FILENO, line, (size_t)(end - line)) < 0 ? EXIT_USAGE : EXIT_FAILURE);
 }
 
 void watchdog_reset(void)
 {
+    snprintf(seed_text, sizeof seed_text, ", seed %" PRIu64 "\n", job.seed);
     alarm(patience);
 }
 
@@ -254,7 +254,10 @@ int main(int argc, char **argv)
     /* With this capability root could attach to an undumpable process, which no ordinary user can. */
     give_up_capability(CAP_SYS_PTRACE);
     parse(argc, argv);
-    signal(SIGALRM, report_stuck);
+    signal(SIGALRM, report_signal);
+    static const int crashes[] = {SIGSEGV, SIGBUS,
+                                  SIGABRT}; /* a soak's seed would be lost with the process */
+    for (int i = 0; job.soak_seconds && i < COUNT_OF(crashes); i++) signal(crashes[i], report_signal);
     watchdog_reset();
     join_job();
     int passed = 0;

@@ -4,6 +4,11 @@ foreach(function transport_open progress_start progress_watch progress_stop)
     target_link_options(mirror INTERFACE LINKER:--wrap=${function})
 endforeach()
 
+rma_add_unit_test(refusals refusals.c)
+target_link_libraries(test_refusals PRIVATE mirror)
+rma_add_unit_test(strangers strangers.c)
+target_link_options(test_strangers PRIVATE LINKER:--wrap=geteuid)
+
 # Any build lists the fuzzers, for the linter. Only the preset `fuzz` can link them.
 foreach(job "layouts;100000" "messages;5000")
     list(POP_FRONT job name runs)

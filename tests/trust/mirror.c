@@ -98,6 +98,7 @@ static void network_commit(endpoint *to, size_t bytes, const void *tail, size_t 
     memcpy(copy->batch, network.reserved, bytes);
     if (tail_bytes) memcpy(copy->batch + bytes, tail, tail_bytes);
     mirror.sent++;
+    memcpy(mirror.latest, copy->batch, copy->bytes);
     if (mirror.reflecting)
         DL_APPEND(network.echoes, copy);
     else

@@ -27,9 +27,10 @@ typedef struct mirror_state {
     char *parts[MIRROR_WINDOWS], *regions[MIRROR_REGIONS];
     char *result; /* MIRROR_PART bytes for the context's own gets */
     bool reflecting;
-    bool stalled;       /* the network has no room */
-    int sent;           /* batches */
-    bool (*poll)(void); /* if not NULL, it delivers what arrives when nothing is reflected */
+    bool stalled;                       /* the network has no room */
+    int sent;                           /* batches */
+    char latest[TRANSPORT_MESSAGE_MIN]; /* of them */
+    bool (*poll)(void);                 /* if not NULL, it delivers what arrives when nothing is reflected */
     void (*overhear)(const char *batch, size_t bytes); /* if not NULL, it sees what is reflected */
 } mirror_state;
 

@@ -42,7 +42,9 @@ static bool is_own_user(int descriptor, pid_t *pid)
     socklen_t length = sizeof peer;
     if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &length)) return false;
     *pid = peer.pid;
-    return peer.uid == geteuid();
+    if (peer.uid == geteuid()) return true;
+    errno = EPERM;
+    return false;
 }
 
 static bool watch(const shm_transport *self, int descriptor, shm_socket *socket)

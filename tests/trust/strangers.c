@@ -1,0 +1,112 @@
+/* That only a process of the same user gets at a heap. A child of the test plays the other user. */
+#include "base/error.h"
+#include "transport/shm/shm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+enum { NOBODY = 65534, EXIT_SKIPPED = 77 };
+
+typedef enum outcome { MAPPED = 10, HUNG_UP, DECLINED, FORBIDDEN, BROKEN } outcome;
+
+static const settings defaults;
+static transport *owner;
+static bool hung_up, unscrupulous;
+
+/* A stranger need not run the check that would keep it from calling. */
+uid_t __real_geteuid(void);
+uid_t __wrap_geteuid(void)
+{
+    return unscrupulous ? 0 : __real_geteuid();
+}
+
+static void note_loss(void *argument, uint64_t peer, const char *reason)
+{
+    (void)argument, (void)peer, (void)reason;
+    hung_up = true;
+}
+
+static outcome call_owner(void)
+{
+    const transport_host host = {.settings = &defaults, .self = (uint64_t)getpid(), .lost = note_loss};
+    transport *own;
+    endpoint *link;
+    hung_up = false;
+    if (shm_transport_ops.open(&host, &own) != RMA_OK) return BROKEN;
+    rma_status status = own->ops->connect(own, 1, owner->address, owner->address_bytes, &link);
+    if (status == RMA_ERR_PEER) return HUNG_UP;
+    if (status != RMA_OK) return strstr(rma_last_error(), "not permitted") ? DECLINED : BROKEN;
+    while (!hung_up && !shm_can_map(link)) own->ops->poll(own);
+    return shm_can_map(link) ? MAPPED : HUNG_UP;
+}
+
+static outcome open_owners_file(void)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getppid(), shm_heap(owner)->file);
+    return open(path, O_RDONLY) >= 0 ? MAPPED : errno == EACCES || errno == ENOENT ? FORBIDDEN : BROKEN;
+}
+
+/* The owner takes calls until the child is done. */
+static int as_user(uid_t user, bool without_scruples, outcome (*attempt)(void))
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0) {
+        unscrupulous = without_scruples;
+        _exit(setresuid(user, user, user) ? EXIT_SKIPPED : (int)attempt());
+    }
+    while (waitpid(child, &status, WNOHANG) == 0) owner->ops->poll(owner);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : BROKEN;
+}
+
+static void the_same_user_gets_the_heap(void **state)
+{
+    (void)state;
+    assert_int_equal(as_user(0, false, call_owner), MAPPED);
+}
+
+static void a_caller_of_another_user_is_turned_away(void **state)
+{
+    (void)state;
+    assert_int_equal(as_user(NOBODY, true, call_owner), HUNG_UP);
+}
+
+static void a_listener_of_another_user_is_sent_nothing(void **state)
+{
+    (void)state;
+    assert_int_equal(as_user(NOBODY, false, call_owner), DECLINED);
+}
+
+static void another_user_cannot_open_the_heap_by_a_path(void **state)
+{
+    (void)state;
+    assert_int_equal(as_user(NOBODY, false, open_owners_file), FORBIDDEN);
+}
+
+int main(void)
+{
+    static const transport_host host = {.settings = &defaults, .self = 1, .lost = note_loss};
+    if (shm_transport_ops.open(&host, &owner) != RMA_OK) return EXIT_FAILURE;
+    if (getuid() != 0 || as_user(NOBODY, false, open_owners_file) == EXIT_SKIPPED) {
+        puts("skipped: only root can become another user");
+        return EXIT_SKIPPED;
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_same_user_gets_the_heap),
+        cmocka_unit_test(a_caller_of_another_user_is_turned_away),
+        cmocka_unit_test(a_listener_of_another_user_is_sent_nothing),
+        cmocka_unit_test(another_user_cannot_open_the_heap_by_a_path),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    owner->ops->close(owner);
+    return failed;
+}
