@@ -100,6 +100,7 @@ static ALWAYS_INLINE rma_status turn(waiter *wait, bool linger)
         return RMA_OK;
     }
     uint32_t worked = atomic_load_explicit(&context->worked, memory_order_relaxed);
+    wait->pace.slow = context->networked;
     context_unlock(context);
     int64_t nap = backoff_turn(&wait->pace);
     while (linger && !backoff_yields(&wait->pace) && nothing_worked(context, worked)) {
