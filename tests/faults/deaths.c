@@ -189,10 +189,11 @@ static void play(int moment, rma_team *team)
     note("%s", moments[moment].name);
     scene s = {.team = team, .rank = rma_team_rank(team), .allocated = open_marked(team, ALLOCATED, MIB)};
     s.private = open_marked(team, ON_MALLOC, WORD);
-    /* The first rank holds all parts of a shared window, so that is to be the victim. */
+    /* The first rank holds all parts of a shared window, so that is to be the victim. With such a
+     * window, shared memory would report the death before a network could. */
     rma_team *victim_first;
     OK(rma_team_split(team, 0, s.rank != VICTIM, &victim_first));
-    if (job.one_node) s.shared = open_marked(victim_first, SHARED, 0);
+    if (job.one_node && !job.network_forced) s.shared = open_marked(victim_first, SHARED, 0);
     rma_team_free(victim_first);
     hold_victim(&s);
 

@@ -4,7 +4,6 @@
 #include "support.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
@@ -288,10 +287,8 @@ CASE(a_window_beyond_the_commit_limit_is_refused, BY_NAME_ONLY)
     check_refused(machine_bytes() / 2, RMA_ERR_NO_MEMORY, "will not commit");
 }
 
+/* For verbs, and a process that may lock 8 MiB. */
 CASE(a_window_beyond_locked_memory_is_refused, BY_NAME_ONLY)
 {
-    /* Root is exempt from the limit until it gives up the right. */
-    give_up_capability(CAP_IPC_LOCK);
-    EQUAL(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 * MIB, 8 * MIB}), 0);
     check_refused(32 * MIB, RMA_ERR_TRANSPORT, "ulimit -l");
 }
