@@ -28,10 +28,11 @@ add_custom_command(OUTPUT ${pages} DEPENDS ${headers} ${CMAKE_CURRENT_BINARY_DIR
     COMMAND ${RMA_DOXYGEN} Doxyfile)
 
 function(add_tool_page tool purpose)
-    set(program ${PROJECT_BINARY_DIR}/bin/${tool})
-    add_custom_command(OUTPUT ${man}/man1/${tool}.1 DEPENDS ${program} see-also.in VERBATIM
+    # help2man gives the program's path to a shell unquoted, so that path holds no folder's name.
+    add_custom_command(OUTPUT ${man}/man1/${tool}.1 DEPENDS ${PROJECT_BINARY_DIR}/bin/${tool} see-also.in VERBATIM
+        WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/bin
         COMMAND ${RMA_HELP2MAN} --no-info --name=${purpose} --source=librma --version-string=${PROJECT_VERSION}
-                --include=${CMAKE_CURRENT_SOURCE_DIR}/see-also.in --output=${man}/man1/${tool}.1 ${program})
+                --include=${CMAKE_CURRENT_SOURCE_DIR}/see-also.in --output=${man}/man1/${tool}.1 ./${tool})
     set(pages ${pages} ${man}/man1/${tool}.1 PARENT_SCOPE)
 endfunction()
 add_tool_page(rmarun "start a librma or OpenSHMEM job on this node")
