@@ -58,9 +58,15 @@ void channel_send(channel *to)
     if (to->batch) commit(to, to->used, NULL, 0);
 }
 
-void channel_send_tail(channel *to, const char *place, const void *tail, size_t bytes)
+void channel_send_tail(channel *to, char *place, const char *data, int64_t position, size_t bytes)
 {
-    commit(to, (size_t)(place - to->batch), tail, bytes);
+    size_t before = (size_t)(place - to->batch);
+    if (position >= TRANSPORT_LEAD && before <= TRANSPORT_LEAD / 2) {
+        commit(to, before, data + position, bytes);
+    } else {
+        memcpy(place, data + position, bytes);
+        channel_send(to);
+    }
 }
 
 size_t channel_open_batch(channel *to)

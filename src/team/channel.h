@@ -118,9 +118,9 @@ static inline void channel_send_if_overlapping(channel *to)
     if (to->endpoint->overlap_bytes && to->used >= to->endpoint->overlap_bytes) channel_send(to);
 }
 
-/* channel_send(), with CAP_TAIL, when the last `bytes` of the latest record, at `place`, lie at `tail`
- * instead. */
-void channel_send_tail(channel *to, const char *place, const void *tail, size_t bytes);
+/* channel_send(), with CAP_TAIL, when the last `bytes` of the latest record, at `place`, are still to be
+ * taken from `position` in `data`. */
+void channel_send_tail(channel *to, char *place, const char *data, int64_t position, size_t bytes);
 
 /* Makes sure that the peer will acknowledge a ticket. */
 void channel_ask(channel *to, uint64_t ticket);

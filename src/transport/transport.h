@@ -30,6 +30,7 @@ typedef enum nic_op { NIC_ADD, NIC_COMPARE_SWAP, NIC_SWAP, NIC_AND, NIC_OR, NIC_
 
 enum {
     TRANSPORT_MESSAGE_MIN = 8192, /* every transport takes messages of this size */
+    TRANSPORT_LEAD = 256,         /* see commit() */
     TRANSPORT_KEY_MAX = 1024,     /* the largest packed key */
 };
 
@@ -103,7 +104,9 @@ typedef struct transport_ops {
      * time, for as long as the caller likes, until commit(). */
     void *(*reserve)(endpoint *to);
     /* Sends the first `bytes` of it, followed, with CAP_TAIL, by `tail`, which stays unchanged until
-     * the peer has the message. An endpoint's messages arrive whole and in order. */
+     * the peer has the message. With a tail, `bytes` is at most half of TRANSPORT_LEAD, and the
+     * TRANSPORT_LEAD bytes before the tail may be sent too. An endpoint's messages arrive whole and in order.
+     */
     void (*commit)(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes);
 
     /* Moves traffic; returns whether anything happened. */

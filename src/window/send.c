@@ -69,7 +69,7 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
     target_note(to, (tickets){out->written, 0}, (tickets){reply || in_place ? out->written : 0, 0});
     if (in_place) {
         out->asking |= piece.position + bytes == what->bytes;
-        channel_send_tail(out, at, what->source.address + piece.position, (size_t)payload);
+        channel_send_tail(out, at, what->source.address, piece.position, (size_t)payload);
     } else if (payload) {
         side_pack(&what->source, piece.position, at, payload);
     }

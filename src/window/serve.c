@@ -178,7 +178,7 @@ static ALWAYS_INLINE bool serve_read(const request *in, operation *what, int64_t
         what->result.address = reply_begin(in, WIRE_ANSWER, (size_t)bytes);
         what->source.address = address_at(payload, *progress);
         if (in_place)
-            channel_send_tail(out, what->result.address, in->window->base + what->offset + at, (size_t)bytes);
+            channel_send_tail(out, what->result.address, in->window->base + what->offset, at, (size_t)bytes);
         else if ((status = window_apply(in->window, what, at, bytes)) != RMA_OK) {
             out->used = (size_t)(what->result.address - out->batch) - sizeof in->read - sizeof(record);
             return refuse(in, status);

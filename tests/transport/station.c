@@ -20,7 +20,7 @@ transport_kind kind_under_test;
 settings station_settings = {.flow_window = 2 << 20, .timeout = 4, .verbs_gid = -1};
 station stations[STATIONS];
 
-static char pattern[PATTERN + SHIFTS];
+static char pattern[TRANSPORT_LEAD + PATTERN + SHIFTS];
 static uint64_t first_id;
 
 size_t random_below(size_t bound)
@@ -31,7 +31,7 @@ size_t random_below(size_t bound)
 
 static const char *body_of(header message)
 {
-    return pattern + (message.from * 1000 + message.number * 7) % SHIFTS;
+    return pattern + TRANSPORT_LEAD + (message.from * 1000 + message.number * 7) % SHIFTS;
 }
 
 static void deliver(void *argument, const void *message, size_t bytes)
@@ -121,6 +121,7 @@ bool station_send(station *from, int to, size_t bytes, size_t tail)
     assert_int_equal((uintptr_t)room % 8, 0);
     assert_true(bytes <= PATTERN);
     if (!(from->transport->capabilities & CAP_TAIL)) tail = 0;
+    if (tail && bytes - tail > TRANSPORT_LEAD / 2) tail = bytes - TRANSPORT_LEAD / 2;
     header message = {(uint32_t)from->index, from->sent[to]++, bytes};
     size_t copied = bytes - tail - sizeof message;
     memcpy(room, &message, sizeof message);

@@ -21,7 +21,6 @@ typedef struct envelope {
 struct ucx_buffer {
     ucx_buffer *next;
     ucx_endpoint *to;
-    ucp_dt_iov_t parts[2];
     envelope envelope;
     char message[];
 };
@@ -91,18 +90,13 @@ void ucx_commit(endpoint *base, size_t bytes, const void *tail, size_t tail_byte
         .cb.send = on_sent,
         .user_data = buffer,
     };
-    const void *data = &buffer->envelope;
-    size_t count = sizeof(envelope) + bytes;
-    if (tail_bytes) {
-        buffer->parts[0] = (ucp_dt_iov_t){&buffer->envelope, count};
-        buffer->parts[1] = (ucp_dt_iov_t){(void *)tail, tail_bytes};
-        how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
-        how.datatype = ucp_dt_make_iov();
-        data = buffer->parts;
-        count = 2;
-    }
+    /* UCX writes to a socket without a copy only from one block, and puts its header behind that. So
+     * the block starts before the tail, and the receiver lays the header over that part. */
+    size_t front = sizeof(envelope) + bytes;
+    const void *data = tail_bytes ? (const void *)((const char *)tail - front) : &buffer->envelope;
     bool hushed = ucx_hush(true);
-    ucs_status_ptr_t request = ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, data, count, &how);
+    ucs_status_ptr_t request = ucp_am_send_nbx(to->handle, MESSAGE_ID, &buffer->envelope,
+                                               tail_bytes ? front : 0, data, front + tail_bytes, &how);
     ucx_hush(hushed);
     if (UCS_PTR_IS_PTR(request)) {
         to->sending++;
@@ -157,10 +151,12 @@ void ucx_messages_deliver_held(ucx_transport *ucx)
 static ucs_status_t on_message(void *argument, const void *header, size_t header_bytes, void *data,
                                size_t bytes, const ucp_am_recv_param_t *how)
 {
-    (void)header, (void)header_bytes;
     ucx_transport *ucx = argument;
     envelope from;
-    if (UNLIKELY(bytes < sizeof from || (how->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))) return UCS_OK;
+    if (UNLIKELY(bytes < sizeof from || header_bytes > bytes ||
+                 (how->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV)))
+        return UCS_OK;
+    if (header_bytes) memcpy(data, header, header_bytes);
     memcpy(&from, data, sizeof from);
     const char *message = (const char *)data + sizeof from;
     bytes -= sizeof from;

@@ -78,8 +78,10 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices)
         tune(config, (tuning){"", "RC_RETRY_COUNT", "6"});
         tune(config, (tuning){"", "NET_DEVICES", devices});
     } else {
-        /* TCP registers nothing, so sending from where data lies pays early. */
-        tune(config, (tuning){"", "ZCOPY_THRESH", "8k"});
+        /* When a connection breaks, UCX completes a half-sent zero-copy message twice, and may abort.
+         * A short message goes to the socket without a copy too, and below these limits all are short. */
+        tune(config, (tuning){"", "ZCOPY_THRESH", "inf"});
+        tune(config, (tuning){"", "RNDV_THRESH", "inf"});
     }
     /* Never the CPU's atomics in the adapter's name. */
     ucp_config_modify(config, "ATOMIC_MODE", "device");
