@@ -37,19 +37,26 @@ typedef struct step {
     uint16_t bytes;
 } step;
 
-enum { INPUT_MAX = 8192, OFFSET = 16, COUNT = 3 };
+enum { INPUT_MAX = 8192, COUNT = 3 };
 
 static const uint8_t *input;
 static size_t input_left;
 static bool in_call;
 
-static rma_status call_with_layout(action what, rma_win *win, int64_t offset, const char *source)
+/* An access ends where its memory does, or across two regions, so that a small change makes a bad one. */
+static int64_t place(flavour kind, int64_t bytes)
+{
+    if (kind != FLAVOUR_DYNAMIC) return (kind == FLAVOUR_CREATED ? MIRROR_LARGE : MIRROR_PART) - bytes;
+    return bytes < 100 ? (intptr_t)mirror.regions[2] + MIRROR_PART - bytes : (intptr_t)mirror.regions[1] - 16;
+}
+
+static rma_status call_with_layout(action what, rma_win *win, flavour kind, const char *source)
 {
     rma_type type = what == FETCH_LAYOUT ? RMA_PAIR_INT16_INT32 : RMA_INT32;
     const rma_layout *element = rma_layout_of(type);
     rma_layout *scattered;
-    SUCCEEDS(rma_layout_indexed(2, (int64_t[]){1, COUNT - 1}, (int64_t[]){64, 8}, element, &scattered));
-    rma_remote remote = {MIRROR_PEER, offset, 2, scattered};
+    SUCCEEDS(rma_layout_indexed(2, (int64_t[]){1, COUNT - 1}, (int64_t[]){64, 0}, element, &scattered));
+    rma_remote remote = {MIRROR_PEER, place(kind, 2 * rma_layout_bounds(scattered).extent), 2, scattered};
     rma_local from = {source, 2 * (int64_t)COUNT, element}, into = {mirror.result, 2, scattered};
     rma_status status = what == PUT_LAYOUT ? rma_put_layout(win, &remote, &from, NULL)
                         : what == GET_LAYOUT
@@ -63,21 +70,20 @@ static rma_status call(action what, flavour kind)
 {
     static const char source[5000] = "some data";
     /* The peer's part of the shared window is mapped, so calls on it would send nothing. */
-    rma_win *win =
-        mirror.windows[kind == FLAVOUR_SHARED && what != LOCK_OWN && what != UNLOCK_OWN ? 0 : kind];
-    /* In the dynamic window, the longer accesses span the two regions that touch. */
-    int64_t at = kind == FLAVOUR_DYNAMIC ? (intptr_t)mirror.regions[1] - OFFSET : OFFSET;
+    if (kind == FLAVOUR_SHARED && what != LOCK_OWN && what != UNLOCK_OWN) kind = FLAVOUR_ALLOCATED;
+    rma_win *win = mirror.windows[kind];
     const int rank = MIRROR_PEER;
-    char *result = mirror.result;
+    int64_t many = kind == FLAVOUR_CREATED ? sizeof source : 512;
+    char *end = mirror.result + MIRROR_PART;
     switch (what) {
     case TOGGLE_REGION: mirror_toggle_region(); return RMA_OK;
-    case PUT: return rma_put(win, rank, at, source, 8);
-    case PUT_LONG: return rma_put(win, rank, at, source, kind == FLAVOUR_CREATED ? sizeof source : 512);
-    case GET: return rma_get(win, rank, at, result + MIRROR_PART - 8, 8);
-    case GET_LONG: return rma_get(win, rank, at, result, 200);
-    case ACCUMULATE: return rma_accumulate(win, rank, at, source, COUNT, RMA_FLOAT64, RMA_SUM);
-    case FETCH: return rma_fetch_op(win, rank, at, source, result, RMA_INT64, RMA_MAX);
-    case SWAP: return rma_compare_swap(win, rank, at, source + 8, source, result, RMA_INT32);
+    case PUT: return rma_put(win, rank, place(kind, 8), source, 8);
+    case PUT_LONG: return rma_put(win, rank, place(kind, many), source, many);
+    case GET: return rma_get(win, rank, place(kind, 8), end - 8, 8);
+    case GET_LONG: return rma_get(win, rank, place(kind, 300), end - 300, 300);
+    case ACCUMULATE: return rma_accumulate(win, rank, place(kind, 24), source, 3, RMA_FLOAT64, RMA_SUM);
+    case FETCH: return rma_fetch_op(win, rank, place(kind, 8), source, end - 8, RMA_INT64, RMA_MAX);
+    case SWAP: return rma_compare_swap(win, rank, place(kind, 4), source + 8, source, end - 4, RMA_INT32);
     case FLUSH: return rma_flush(win, rank);
     case LOCK: return rma_lock(win, rank, RMA_LOCK_EXCLUSIVE);
     case UNLOCK: return rma_unlock(win, rank);
@@ -85,8 +91,8 @@ static rma_status call(action what, flavour kind)
     case UNLOCK_OWN: return rma_unlock(win, 0);
     case FENCE: return rma_fence(win);
     case COMPLETE: TRY(rma_start(win, &rank, 1, RMA_EPOCH_POSTED)); return rma_complete(win);
-    case GATHER: return rma_allgather(mirror.team, source, result, 8);
-    default: return call_with_layout(what, win, at, source);
+    case GATHER: return rma_allgather(mirror.team, source, end - 16, 8);
+    default: return call_with_layout(what, win, kind, source);
     }
 }
 
@@ -128,9 +134,13 @@ static bool poll_once(void)
     return worked;
 }
 
+extern char __start___sancov_cntrs[], __stop___sancov_cntrs[];
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     mirror_open();
+    /* What the set-up covers would hide what the input does. */
+    memset(__start___sancov_cntrs, 0, (size_t)(__stop___sancov_cntrs - __start___sancov_cntrs));
     mirror.reflecting = false;
     mirror.poll = arrive;
     input = data;
@@ -179,7 +189,8 @@ static void record_script(const char *folder, const action *script, flavour kind
     recorded = 0;
     for (; *script != BATCH; script++) {
         record_step((step){(uint8_t)*script, (uint8_t)kind, 0}, "");
-        SUCCEEDS(call(*script, kind));
+        rma_status status = call(*script, kind);
+        REQUIRE(status == RMA_OK || (kind == FLAVOUR_DYNAMIC && status == RMA_ERR_RANGE));
         while (poll_once()) {
         }
     }
@@ -197,7 +208,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     static const action scripts[][10] = {
         {LOCK, PUT, UNLOCK},
         {LOCK_OWN, LOCK, FETCH, PUT, UNLOCK_OWN, UNLOCK},
-        {TOGGLE_REGION, GET, SWAP, TOGGLE_REGION, FENCE},
+        {TOGGLE_REGION, GET, TOGGLE_REGION, FENCE},
         {PUT, COMPLETE, GATHER},
     };
     const char *folder = corpus_of(*argc, *argv);

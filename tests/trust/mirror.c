@@ -293,7 +293,7 @@ void mirror_hang_up(void)
     /* One that has said goodbye may still hold a lock. */
     peer *other = mirror.team->members[MIRROR_PEER];
     if (other->state == PEER_LEFT) other->state = PEER_PRESENT;
-    peer_fail(mirror.context, other, "the test is over");
+    peer_lost(mirror.context, MIRROR_KEY, "the test is over");
 }
 
 void mirror_close(void)
