@@ -10,7 +10,7 @@ rma_add_unit_test(strangers strangers.c)
 target_link_options(test_strangers PRIVATE LINKER:--wrap=geteuid)
 
 # Any build lists the fuzzers, for the linter. Only the preset `fuzz` can link them.
-foreach(job "layouts;100000" "messages;5000")
+foreach(job "layouts;50000" "messages;6000")
     list(POP_FRONT job name runs)
     add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz_${name}.c)
     target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -1,8 +1,8 @@
 /* Fuzzes the receive path, from a transport's deliver() to the windows' memory and the replies.
  *
- * An input is a series of steps: batches from the peer, and calls by the context itself, which give
- * replies something to answer and locks something to wait for. A call that waits takes the next batches.
- * The first inputs are recordings of real traffic, so they follow the protocol as it changes. */
+ * An input is a byte that chooses the windows, and steps: batches from the peer, and calls by the context,
+ * which give replies something to answer and locks something to wait for. A call that waits takes the next
+ * batches. The first inputs are recordings of real traffic, so they follow the protocol as it changes. */
 #include "mirror.h"
 #include "require.h"
 
@@ -70,8 +70,9 @@ static rma_status call(action what, flavour kind)
 {
     static const char source[5000] = "some data";
     /* The peer's part of the shared window is mapped, so calls on it would send nothing. */
-    if (kind == FLAVOUR_SHARED && what != LOCK_OWN && what != UNLOCK_OWN) kind = FLAVOUR_ALLOCATED;
-    rma_win *win = mirror.windows[kind];
+    rma_win *win =
+        kind != FLAVOUR_SHARED || what == LOCK_OWN || what == UNLOCK_OWN ? mirror.windows[kind] : NULL;
+    if (!win) return RMA_ERR_ARG;
     const int rank = MIRROR_PEER;
     int64_t many = kind == FLAVOUR_CREATED ? sizeof source : 512;
     char *end = mirror.result + MIRROR_PART;
@@ -138,13 +139,14 @@ extern char __start___sancov_cntrs[], __stop___sancov_cntrs[];
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
-    mirror_open();
+    if (bytes == 0) return 0;
+    mirror_open(data[0]);
     /* What the set-up covers would hide what the input does. */
     memset(__start___sancov_cntrs, 0, (size_t)(__stop___sancov_cntrs - __start___sancov_cntrs));
     mirror.reflecting = false;
     mirror.poll = arrive;
-    input = data;
-    input_left = bytes;
+    input = data + 1;
+    input_left = bytes - 1;
     for (step next; peek(&next);) {
         in_call = next.action > STALL;
         if (in_call) {
@@ -176,17 +178,13 @@ static void record_batch(const char *batch, size_t bytes)
     record_step((step){BATCH, 0, (uint16_t)bytes}, batch);
 }
 
-static void retarget(uint64_t from, uint64_t to)
-{
-    for (char *id; (id = memmem(recording, recorded, &from, sizeof from));) memcpy(id, &to, sizeof to);
-}
-
 /* The script ends at BATCH. No honest peer names the shared or the foreign window, so copies do. */
 static void record_script(const char *folder, const action *script, flavour kind)
 {
-    mirror_open();
+    mirror_open(1U << kind);
     mirror.overhear = record_batch;
-    recorded = 0;
+    recording[0] = (char)(1 << kind);
+    recorded = 1;
     for (; *script != BATCH; script++) {
         record_step((step){(uint8_t)*script, (uint8_t)kind, 0}, "");
         rma_status status = call(*script, kind);
@@ -195,9 +193,10 @@ static void record_script(const char *folder, const action *script, flavour kind
         }
     }
     corpus_add(folder, recording, recorded);
-    const int named[] = {FLAVOUR_ALLOCATED, FLAVOUR_SHARED, MIRROR_FOREIGN};
-    for (size_t i = 1; kind == FLAVOUR_ALLOCATED && i < LENGTH(named); i++) {
-        retarget(mirror.windows[named[i - 1]]->window->id, mirror.windows[named[i]]->window->id);
+    if (kind == FLAVOUR_ALLOCATED) {
+        recording[0] = 1 << FLAVOUR_SHARED;
+        corpus_add(folder, recording, recorded);
+        recording[0] = 1 << MIRROR_FOREIGN;
         corpus_add(folder, recording, recorded);
     }
     mirror_close();

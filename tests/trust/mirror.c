@@ -226,42 +226,46 @@ static int gather_once(const void *mine, void *all, size_t bytes, void *argument
 }
 
 /* The library gives no room for guards, so they are cut from the part that it has allocated. */
-static void narrow(flavour kind)
+static void narrow(int kind)
 {
     window *shared = mirror.windows[kind]->window;
     shared->area.base = shared->base = mirror.parts[kind] = guard_around(shared->base, MIRROR_PART);
     shared->bytes = MIRROR_PART;
 }
 
-static void open_windows(void)
+static void open_dynamic(rma_win **made)
 {
-    rma_team *alone;
-    rma_win **made = mirror.windows;
-    char **parts = mirror.parts;
-    int64_t guarded = GUARD + MIRROR_PART + GUARD;
-    SUCCEEDS(
-        rma_win_allocate(mirror.team, guarded, NULL, &parts[FLAVOUR_ALLOCATED], &made[FLAVOUR_ALLOCATED]));
-    SUCCEEDS(
-        rma_win_allocate_shared(mirror.team, guarded, NULL, &parts[FLAVOUR_SHARED], &made[FLAVOUR_SHARED]));
-    narrow(FLAVOUR_ALLOCATED);
-    narrow(FLAVOUR_SHARED);
-    parts[FLAVOUR_CREATED] = guard_around(arena.created, MIRROR_LARGE);
-    SUCCEEDS(rma_win_create(mirror.team, parts[FLAVOUR_CREATED], MIRROR_LARGE, NULL, &made[FLAVOUR_CREATED]));
-
-    SUCCEEDS(rma_win_create_dynamic(mirror.team, NULL, &made[FLAVOUR_DYNAMIC]));
-    mirror.regions[0] = parts[FLAVOUR_DYNAMIC] = guard_around(arena.touching, 2 * (size_t)MIRROR_PART);
+    SUCCEEDS(rma_win_create_dynamic(mirror.team, NULL, made));
+    mirror.parts[FLAVOUR_DYNAMIC] = mirror.regions[0] = guard_around(arena.touching, 2 * (size_t)MIRROR_PART);
     mirror.regions[1] = mirror.regions[0] + MIRROR_PART;
     mirror.regions[2] = guard_around(arena.apart, MIRROR_PART);
-    for (int i = 0; i < MIRROR_REGIONS; i++)
-        SUCCEEDS(rma_win_attach(made[FLAVOUR_DYNAMIC], mirror.regions[i], MIRROR_PART));
-
-    SUCCEEDS(rma_team_create(mirror.context, 0, 1, gather_once, NULL, &alone));
-    parts[MIRROR_FOREIGN] = arena.foreign;
-    SUCCEEDS(rma_win_create(alone, arena.foreign, MIRROR_PART, NULL, &made[MIRROR_FOREIGN]));
-    guard_raise(arena.foreign, MIRROR_PART);
+    for (int i = 0; i < MIRROR_REGIONS; i++) SUCCEEDS(rma_win_attach(*made, mirror.regions[i], MIRROR_PART));
 }
 
-void mirror_open(void)
+static void open_window(int kind)
+{
+    rma_team *alone;
+    rma_win **made = &mirror.windows[kind];
+    char **part = &mirror.parts[kind];
+    if (kind == FLAVOUR_DYNAMIC) {
+        open_dynamic(made);
+    } else if (kind == FLAVOUR_CREATED) {
+        *part = guard_around(arena.created, MIRROR_LARGE);
+        SUCCEEDS(rma_win_create(mirror.team, *part, MIRROR_LARGE, NULL, made));
+    } else if (kind == MIRROR_FOREIGN) {
+        SUCCEEDS(rma_team_create(mirror.context, 0, 1, gather_once, NULL, &alone));
+        SUCCEEDS(rma_win_create(alone, *part = arena.foreign, MIRROR_PART, NULL, made));
+        guard_raise(*part, MIRROR_PART);
+        return;
+    } else {
+        SUCCEEDS((kind == FLAVOUR_SHARED ? rma_win_allocate_shared : rma_win_allocate)(
+            mirror.team, GUARD + MIRROR_PART + GUARD, NULL, part, made));
+        narrow(kind);
+    }
+    memset(*part, 0, MIRROR_PART);
+}
+
+void mirror_open(unsigned kinds)
 {
     mirror = (mirror_state){.reflecting = true, .result = guard_around(arena.result, MIRROR_PART)};
     region_detached = false;
@@ -270,16 +274,17 @@ void mirror_open(void)
     network.host = &mirror.context->host;
     SUCCEEDS(rma_team_create(mirror.context, 0, 2, gather_twice, NULL, &mirror.team));
     mirror.team->id = 1; /* not random, so that a saved input's letters are read */
-    open_windows();
+    for (int kind = 0; kind < MIRROR_WINDOWS; kind++)
+        if (kinds >> kind & 1) open_window(kind);
     while (rma_progress(mirror.context)) {
     }
-    for (int kind = 0; kind < MIRROR_FOREIGN; kind++) memset(mirror.parts[kind], 0, MIRROR_PART);
 }
 
 void mirror_toggle_region(void)
 {
     rma_win *win = mirror.windows[FLAVOUR_DYNAMIC];
     char *last = mirror.regions[MIRROR_REGIONS - 1];
+    if (!win) return;
     region_detached = !region_detached;
     SUCCEEDS(region_detached ? rma_win_detach(win, last) : rma_win_attach(win, last, MIRROR_PART));
     if (region_detached)

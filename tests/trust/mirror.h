@@ -36,8 +36,9 @@ typedef struct mirror_state {
 
 extern mirror_state mirror;
 
-/* Leaves it reflecting. */
-void mirror_open(void);
+/* `kinds` has a bit for each window to make; the first one made always has the same id. Leaves it reflecting.
+ */
+void mirror_open(unsigned kinds);
 
 /* Aborts if a byte beside a window, a region or the result has changed, or one of the foreign window. */
 void mirror_close(void);

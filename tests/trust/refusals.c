@@ -17,7 +17,7 @@ static channel *from_peer;
 static int set_up(void **state)
 {
     (void)state;
-    mirror_open();
+    mirror_open((1U << MIRROR_WINDOWS) - 1);
     mirror.reflecting = false;
     from_peer = mirror.team->members[MIRROR_PEER]->channel;
     header = (batch_header){MIRROR_KEY, (uint32_t)from_peer->acknowledged, PROTOCOL_VERSION, 0, 0};
