@@ -42,14 +42,14 @@ RMA_API rma_status rma_context_destroy(rma_context *context);
 
 /** Allocates memory that other processes on the node can map, so that a window made on it takes the
  * fastest route. `alignment` is 0 or a power of two up to 2 MiB or `bytes`, whichever is more; at least 64
- * is used. Local. */
-RMA_API rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void **memory);
+ * is used. `memory` is the address of a pointer of any type. Local. */
+RMA_API rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void *memory);
 
 /** Frees memory from rma_mem_alloc(); RMA_ERR_ARG for any other address. NULL is ignored. */
 RMA_API rma_status rma_mem_free(rma_context *context, void *memory);
 
 /** Serves peers' requests and sends what is buffered, without waiting; returns whether there was work.
- * While requests keep coming it may stay for some 30 microseconds.
+ * While requests keep coming it may stay for up to 80 microseconds.
  * Never needed for correctness: an embedder calls it from its own waits to answer sooner than the
  * progress thread would. Safe to re-enter. */
 RMA_API bool rma_progress(rma_context *context);

@@ -34,12 +34,13 @@ typedef struct rma_win_options {
     size_t size;       /**< Of this struct, so that it can grow. */
     uint64_t flags;    /**< RMA_WIN_* */
     int64_t alignment; /**< Of allocated memory, as for rma_mem_alloc(). */
+    uint64_t note; /**< Any word of this rank's, such as an address, for all to read with rma_win_note(). */
 } rma_win_options;
 
 /** The default options. */
-#define RMA_WIN_OPTIONS_INIT          \
-    {                                 \
-        sizeof(rma_win_options), 0, 0 \
+#define RMA_WIN_OPTIONS_INIT             \
+    {                                    \
+        sizeof(rma_win_options), 0, 0, 0 \
     }
 
 /** How operations reach a rank's part of a window. */
@@ -91,6 +92,9 @@ RMA_API uint64_t rma_win_flags(const rma_win *win);
 
 /** The size of a rank's part; 0 in a dynamic window. */
 RMA_API rma_status rma_win_size(const rma_win *win, int rank, int64_t *bytes);
+
+/** The note in a rank's options. It came with the window's creation, which saves an allgather. */
+RMA_API rma_status rma_win_note(const rma_win *win, int rank, uint64_t *note);
 
 /** The route to a rank's part. */
 RMA_API rma_status rma_win_route(rma_win *win, int rank, rma_route *route);

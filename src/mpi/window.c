@@ -9,8 +9,6 @@
 #include <string.h>
 #include <utlist.h>
 
-enum { SPARE_UNITS = 1024 };
-
 struct window *window_table[MAX_WINDOWS];
 static int first_free;         /* no lower index is free */
 static struct window *windows; /* in order of creation */
@@ -112,45 +110,45 @@ static int check_plan(const struct plan *plan, const MPI_Win *win)
     return MPI_SUCCESS;
 }
 
-/* Tells every rank the displacement units. A rank that has failed so far, with `code`, sends its class
- * instead, so that all ranks fail and none waits. */
-static int share_units(rma_team *team, struct window *window, MPI_Aint unit, int code)
+/* A rank's note is its displacement unit, or the negated class of its failure. */
+static rma_status open_engine(rma_team *team, const struct plan *plan, rma_win_options options, void **base,
+                              rma_win **engine)
 {
-    int ranks = rma_team_size(team);
-    MPI_Aint spare[SPARE_UNITS]; /* lets a rank without memory take part */
-    MPI_Aint *kept = malloc((size_t)ranks * sizeof *kept);
-    MPI_Aint *units = kept ? kept : spare;
-    if (code == MPI_SUCCESS) code = error_unless_allocated(kept);
-    if (!kept && ranks > SPARE_UNITS) return code;
-    MPI_Aint mine = code == MPI_SUCCESS ? unit : -code;
-    rma_status status = rma_allgather(team, &mine, units, sizeof mine);
-    if (code == MPI_SUCCESS) code = error_from_engine(status);
-
-    bool uniform = true;
-    for (int rank = 0; rank < ranks && code == MPI_SUCCESS; rank++) {
-        if (units[rank] < 0) code = FAIL((int)-units[rank], "the call failed on rank %d", rank);
-        uniform &= units[rank] == unit;
+    options.note = (uint64_t)plan->unit;
+    switch (plan->flavour) {
+    case MPI_WIN_FLAVOR_ALLOCATE: return rma_win_allocate(team, plan->size, &options, base, engine);
+    case MPI_WIN_FLAVOR_SHARED: return rma_win_allocate_shared(team, plan->size, &options, base, engine);
+    case MPI_WIN_FLAVOR_DYNAMIC: return rma_win_create_dynamic(team, &options, engine);
+    default: *base = plan->base; return rma_win_create(team, plan->base, plan->size, &options, engine);
     }
-    if (code == MPI_SUCCESS && !uniform)
-        window->units = kept;
-    else
-        free(kept);
-    return code;
 }
 
-static rma_status open_engine(struct window *window, rma_team *team, const struct plan *plan)
+/* A rank that has failed with `code` joins with an empty part, so that all ranks fail and none waits. */
+static void decline(rma_team *team, int flavour, int code)
 {
-    rma_win_options options = hints_options(&window->hints);
-    void **base = &window->attribute.base;
-    switch (plan->flavour) {
-    case MPI_WIN_FLAVOR_ALLOCATE: return rma_win_allocate(team, plan->size, &options, base, &window->engine);
-    case MPI_WIN_FLAVOR_SHARED:
-        return rma_win_allocate_shared(team, plan->size, &options, base, &window->engine);
-    case MPI_WIN_FLAVOR_DYNAMIC: return rma_win_create_dynamic(team, &options, &window->engine);
-    default:
-        *base = plan->base;
-        return rma_win_create(team, plan->base, plan->size, &options, &window->engine);
+    void *base = NULL;
+    rma_win *engine = NULL;
+    struct plan empty = {flavour, NULL, 0, -code};
+    if (open_engine(team, &empty, (rma_win_options)RMA_WIN_OPTIONS_INIT, &base, &engine) == RMA_OK)
+        (void)rma_win_free(engine);
+}
+
+/* Keeps the table of units only if they differ. */
+static int learn_units(struct window *window, MPI_Aint own)
+{
+    bool uniform = true;
+    for (int rank = 0; rank < (int)window->ranks; rank++) {
+        uint64_t note = 0;
+        TRY(error_from_engine(rma_win_note(window->engine, rank, &note)));
+        MPI_Aint unit = window->units[rank] = (MPI_Aint)note;
+        if (unit < 0) return FAIL((int)-unit, "the call failed on rank %d", rank);
+        uniform &= unit == own;
     }
+    if (uniform) {
+        free(window->units);
+        window->units = NULL;
+    }
+    return MPI_SUCCESS;
 }
 
 static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MPI_Win *win)
@@ -162,13 +160,17 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
     int code = hints_read(&hints, info);
     if (code == MPI_SUCCESS) code = check_plan(plan, win);
     if (code == MPI_SUCCESS) code = window_new(rma_team_size(team), &hints, &window);
+    if (code == MPI_SUCCESS)
+        code = error_unless_allocated(window->units = malloc(window->ranks * sizeof *window->units));
     if (code == MPI_SUCCESS) code = error_from_host(host.Comm_group(comm, &window->group));
-    if (plan->flavour != MPI_WIN_FLAVOR_DYNAMIC && !hints.value[HINT_SAME_UNIT])
-        code = share_units(team, window, plan->unit, code);
-    else if (code != MPI_SUCCESS)
-        (void)rma_win_create_dynamic(team, NULL, NULL); /* a call that fails, and the others' with it */
-    if (code == MPI_SUCCESS) code = error_from_engine(open_engine(window, team, plan));
+    if (code != MPI_SUCCESS)
+        decline(team, plan->flavour, code);
+    else
+        code = error_from_engine(
+            open_engine(team, plan, hints_options(&hints), &window->attribute.base, &window->engine));
+    if (code == MPI_SUCCESS) code = learn_units(window, plan->unit);
     if (code != MPI_SUCCESS) {
+        if (window && window->engine) (void)rma_win_free(window->engine);
         if (window) window_delete(window);
         return code;
     }

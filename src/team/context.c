@@ -249,10 +249,13 @@ rma_status rma_context_destroy(rma_context *context)
     return RMA_OK;
 }
 
-rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void **memory)
+rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void *memory)
 {
     if (!context || !memory) return FAIL(RMA_ERR_ARG, "rma_mem_alloc: a NULL argument");
-    return heap_lend(context_heap(context), bytes, alignment, memory);
+    void *block;
+    TRY(heap_lend(context_heap(context), bytes, alignment, &block));
+    memcpy(memory, &block, sizeof block);
+    return RMA_OK;
 }
 
 rma_status rma_mem_free(rma_context *context, void *memory)

@@ -12,6 +12,7 @@ enum { FLAGS_KNOWN = RMA_WIN_NIC_ATOMICS | RMA_WIN_UNORDERED | RMA_WIN_SEPARATE 
 typedef struct announcement {
     uint64_t id;
     int64_t bytes;
+    uint64_t note;
     uint16_t flags;
     uint8_t flavour;
     bool mappable;
@@ -70,7 +71,8 @@ static rma_status window_begin(rma_team *team, const order *wanted, window **mad
 
     void *words;
     if (!column_reserve(&shared->ids, (size_t)team->size) ||
-        !column_reserve(&shared->sizes, (size_t)team->size))
+        !column_reserve(&shared->sizes, (size_t)team->size) ||
+        !column_reserve(&shared->notes, (size_t)team->size))
         return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", team->size);
     TRY(heap_alloc(context_heap(team->context), control_bytes(team->size), 2 * (int64_t)CACHE_LINE, true,
                    &words));
@@ -189,6 +191,7 @@ static rma_status window_learn(window *shared, const announcement *all)
     shared->all_mapped = all_mapped && !(flags & RMA_WIN_NIC_ATOMICS);
     column_fill(&shared->ids, &all->id, sizeof *all, (size_t)team->size);
     column_fill(&shared->sizes, &all->bytes, sizeof *all, (size_t)team->size);
+    column_fill(&shared->notes, &all->note, sizeof *all, (size_t)team->size);
     return RMA_OK;
 }
 
@@ -219,6 +222,7 @@ static rma_status window_build(rma_team *team, window *shared, const order *want
         status = context_leave(team->context, window_open(shared, win));
         mine = (announcement){shared->id,
                               shared->bytes,
+                              wanted->options.note,
                               (uint16_t)shared->flags,
                               (uint8_t)shared->flavour,
                               shared->control->data_rank >= 0,

@@ -126,6 +126,7 @@ void window_destroy(window *shared)
     free(shared->epochs.targets);
     column_free(&shared->ids);
     column_free(&shared->sizes);
+    column_free(&shared->notes);
     free(shared);
 }
 
@@ -208,6 +209,14 @@ rma_status rma_win_size(const rma_win *win, int rank, int64_t *bytes)
     if (!bytes) return FAIL(RMA_ERR_ARG, "rma_win_size: a NULL argument");
     TRY(window_check(win, rank));
     *bytes = window_size(win->window, rank);
+    return RMA_OK;
+}
+
+rma_status rma_win_note(const rma_win *win, int rank, uint64_t *note)
+{
+    if (!note) return FAIL(RMA_ERR_ARG, "rma_win_note: a NULL argument");
+    TRY(window_check(win, rank));
+    *note = column_at(&win->window->notes, (size_t)rank);
     return RMA_OK;
 }
 

@@ -110,8 +110,8 @@ typedef struct window {
     void *allocation;      /* to free with the window */
     endpoint *base_source; /* of rank 0, if the part lies in its heap */
     control *control;
-    update_area area;  /* for updates made with the context's lock held */
-    column ids, sizes; /* by rank */
+    update_area area;         /* for updates made with the context's lock held */
+    column ids, sizes, notes; /* by rank */
     intervals regions, empty_regions;
     int64_t attached; /* bytes */
     registration *registered[TRANSPORT_KINDS];

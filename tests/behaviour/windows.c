@@ -39,6 +39,24 @@ CASE(each_target_has_the_fastest_route_and_a_pointer_if_mapped, EACH_FLAVOUR)
     window_close(&w);
 }
 
+CASE(every_rank_reads_every_rank_s_note, ONCE)
+{
+    for (int spread = 0; spread <= 63; spread += 21) {
+        rma_win *win;
+        rma_win_options options = job.options;
+        uint64_t word = 0, first = UINT64_MAX - 5, step = spread ? ((uint64_t)1 << spread) + 3 : 0;
+        options.note = first + (uint64_t)job.rank * step;
+        OK(rma_win_create_dynamic(job.world, &options, &win));
+        for (int rank = 0; rank < job.size; rank++) {
+            OK(rma_win_note(win, rank, &word));
+            EQUAL(word, first + (uint64_t)rank * step);
+        }
+        FAILS(RMA_ERR_RANK, rma_win_note(win, job.size, &word));
+        FAILS(RMA_ERR_ARG, rma_win_note(win, 0, NULL));
+        OK(rma_win_free(win));
+    }
+}
+
 CASE(parts_may_differ_in_size_and_be_empty, EACH_FLAVOUR)
 {
     const int64_t step = 5001;
