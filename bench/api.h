@@ -3,15 +3,8 @@
 #ifndef BENCH_API_H
 #define BENCH_API_H
 
+#include "common.h"
 #include "shapes.h"
-
-#include <stdbool.h>
-
-enum { ORIGIN, TARGET };
-enum { BURST = 64 };
-
-/* "allocmem" is "create" on the library's own memory; "create" and "dynamic" expose malloc's. */
-typedef enum bench_flavour { ALLOCATE, ALLOCMEM, CREATE, DYNAMIC } bench_flavour;
 
 typedef struct bench_job {
     bool is_origin, is_target;
@@ -35,8 +28,5 @@ void api_repeat(const bench_transfer *transfer, double *local, int64_t times);
 
 /* Puts 1 in, or adds 1 to, the target's 64-bit integer `index` BURST times, then flushes. */
 void api_burst(bench_op op, int64_t index);
-
-/* Page-aligned memory from malloc, so that no library gets a luckier alignment than another. */
-void *bench_allocate(int64_t bytes);
 
 #endif

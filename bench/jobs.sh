@@ -1,7 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # How scripts/bench finds the MPIs, runs a column's jobs, and records them in $output/results.txt as lines of
 #   cell PLACE/FLAVOUR COLUMN OP SHAPE BYTES RESULT
+#   call PLACE/FLAVOUR COLUMN NAME RESULT    (OpenSHMEM's flavour is "shmem")
 #   probe COLUMN NAME VALUE
+#   host COLUMN MPI                          (the MPI under a column of the shim)
 #   library COLUMN TEXT
 #   note TEXT
 
@@ -23,20 +25,42 @@ find_mpis() {
 }
 
 tool_of() { echo "${mpi_tool[$1]%\%*}$2${mpi_tool[$1]##*%}"; }
-default_columns() { echo "c-api ${mpis[0]:+shim} ${mpis[*]} ${mpi_tool[openmpi]:+openmpi+sm} floor"; }
-is_ours() { [[ $1 == c-api || $1 == floor || $1 == shim || $1 == *+shim ]]; }
+is_ours() { [[ $1 =~ ^(c-api|shmem|floor|shim|.*\+shim)$ ]]; }
 mpi_of() { if [[ $1 == shim ]]; then echo "${mpis[0]:-openmpi}"; else echo "${1%+*}"; fi; }
+folder_of() { dirname "${mpi_tool[$1]}"; }
 
-# prepare_column COLUMN: compiles the benchmark for the column's MPI, if it is not up to date.
-prepare_column() {
-    [[ $1 != c-api && $1 != floor ]] || return 0
-    local mpi mpicc program common=$built/bench/libbench_common.a
-    mpi=$(mpi_of "$1")
-    [[ -v mpi_tool[$mpi] ]] || die "there is no column \"$1\"; the MPIs here are: ${mpis[*]:-none}"
-    mpicc=$(tool_of "$mpi" mpicc) program=$built/bench/bench-mpi-$mpi
-    [[ ! -e $program || $common -nt $program || bench/api_mpi.c -nt $program || $mpicc -nt $program ]] || return 0
-    OMPI_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$mpicc" -O3 -D_GNU_SOURCE -pthread bench/api_mpi.c "$common" -ldl \
-        -Xlinker -rpath -Xlinker "${mpicc%/bin/*}/lib" -o "$program"
+default_columns() {
+    local mpi list="c-api shmem ${mpis[0]:+shim}"
+    for mpi in "${mpis[@]}"; do
+        list+=" $mpi"
+        if [[ $mpi == openmpi ]]; then
+            list+=" $mpi+sm"
+        elif [[ $mpi != mpich && -x $(folder_of "$mpi")/ompi_info ]]; then
+            list+=" $mpi+ucx"
+        fi
+    done
+    echo "$list floor"
+}
+
+check_column() {
+    [[ $1 =~ ^(c-api|shmem|floor)$ || -v mpi_tool[$(mpi_of "$1")] ]] ||
+        die "there is no column \"$1\"; the MPIs here are: ${mpis[*]:-none}"
+}
+
+# compile PROGRAM MPI: makes bench-PROGRAM-MPI, if it is not up to date.
+compile() {
+    local program=$built/bench/bench-$1-$2 common=$built/bench/libbench_common.a compiler sources file stale=false
+    compiler=$(tool_of "$2" mpicc)
+    case $1 in
+        sweep) sources=(bench/{api_mpi,mpi_job}.c) ;;
+        calls) sources=(bench/{calls_mpi,mpi_job}.c) ;;
+        p2p) sources=(bench/{p2p,mpi_job}.c) ;;
+        shmem) sources=(bench/shmem.c) compiler=$(folder_of "$2")/oshcc ;;
+    esac
+    for file in "${sources[@]}" bench/*.h "$common" "$compiler"; do [[ $program -nt $file ]] || stale=true; done
+    $stale || return 0
+    OMPI_CC=${CC:-cc} OSHMEM_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$compiler" -O3 -D_GNU_SOURCE -pthread "${sources[@]}" \
+        "$common" -ldl -Xlinker -rpath -Xlinker "${compiler%/bin/*}/lib" -o "$program"
 }
 
 # Sets cpus to the first two CPUs that this process may use and that are on different cores.
@@ -64,49 +88,57 @@ describe_machine() {
         "$(uname -s) $(uname -r | cut -d. -f1,2), $(date +%F)"
 }
 
-# run_job PLACE COLUMN ARGUMENT...: the array `wrapper` goes before the C API's program.
+# run_job PROGRAM PLACE COLUMN ARGUMENT...: the array `wrapper` goes before a rank's command.
 run_job() {
-    local place=$1 column=$2 mpi launcher=() program=()
-    shift 2
-    case $column in
-        floor) bench/pin "${cpus[@]}" "$built/bench/bench-floor" "$@"; return ;;
-        c-api)
+    local name=$1 place=$2 column=$3 mpi launcher=() words=()
+    shift 3
+    case $name/$column in
+        sweep/floor) bench/pin "${cpus[@]}" "$built/bench/bench-floor" "$@"; return ;;
+        calls/floor) bench/pin "${cpus[@]}" "$built/bench/bench-floor-calls" "$@"; return ;;
+        */c-api | */shmem)
             [[ $place != node ]] || launcher=(--rmarun "$built/bin/rmarun" --with --bind-to --with none)
-            program=("${wrapper[@]}" "$built/bench/bench-c-api") ;;
+            words=("${wrapper[@]}" "$built/bench/bench-$column") ;;
         *)
             mpi=$(mpi_of "$column")
+            compile "$name" "$mpi" >&2 || return
             launcher=(--mpi "$(tool_of "$mpi" mpirun)")
             # The rig lets Open MPI yield, for tests with more ranks than cores. That would slow it here.
-            program=(env OMPI_MCA_mpi_yield_when_idle=0)
-            case $place/$column in
-                */*shim) program+=("$built/bin/rma-mpi") ;;
-                */*+sm) program+=('OMPI_MCA_osc=sm,pt2pt') ;;
-                */*+ucx) program+=(OMPI_MCA_osc=ucx OMPI_MCA_opal_common_ucx_{tls,devices}"=any") ;;
-                hosts/openmpi) program+=(OMPI_MCA_osc=pt2pt) ;; # Debian's default has no windows over TCP
+            words=(env OMPI_MCA_mpi_yield_when_idle=0)
+            case $name/$place/$column in
+                shmem/node/*) words+=('UCX_TLS=posix,sysv,self') ;; # faster than UCX's own choice
+                */*+sm) words+=('OMPI_MCA_osc=sm,pt2pt') ;;
+                */*+ucx) words+=(OMPI_MCA_osc=ucx OMPI_MCA_opal_common_ucx_{tls,devices}"=any") ;;
+                */hosts/openmpi) words+=(OMPI_MCA_osc=pt2pt) ;; # Debian's default has no windows over TCP
             esac
-            program+=("$built/bench/bench-mpi-$mpi") ;;
+            words+=("${wrapper[@]}")
+            [[ $column != *shim ]] || words+=("$built/bin/rma-mpi")
+            words+=("$built/bench/bench-$name-$mpi") ;;
     esac
-    tests/rigs/launch "${launcher[@]}" "$place" 2 "$PWD/bench/pin" "${cpus[@]}" "${program[@]}" "$@"
+    # Open MPI would wait a second or two before it ends the other rank of a job that has crashed.
+    OMPI_MCA_odls_base_sigkill_timeout=0 tests/rigs/launch "${launcher[@]}" "$place" 2 "$PWD/bench/pin" "${cpus[@]}" "${words[@]}" "$@"
 }
 wrapper=()
 
-# read_job LABEL TOTAL PLACE COLUMN ARGUMENT...: runs a job, records what it prints, and shows progress.
-# It adds the cells to $finished, and leaves the job's exit status in $status and the calls a burst in $burst.
+# read_job LABEL TOTAL PROGRAM PLACE COLUMN ARGUMENT...: runs a job, records what it prints, and shows progress.
+# It adds the cells to $finished and callgrind's dumps to the array `counted`. It leaves the job's exit status in
+# $status, and in $started whether the job came as far as its first cell.
 read_job() {
-    local label=$1 total=$2 column=$4 kind rest log=$output/logs/${1//[\/ ]/-}.txt
+    local label=$1 total=$2 program=$3 column=$5 kind rest log=$output/logs/${1//[\/ ]/-}.txt
     shift 2
+    started=false
     while read -r kind rest; do
         case $kind in
-            cell)
-                record cell "$label $rest"
+            cell | call)
+                record "$kind $label $rest"
                 finished=$((finished + 1))
                 [[ $rest != *wrong ]] || wrong=$((wrong + 1))
                 [[ ! -t 1 ]] || printf '\r%-30s %d/%d\e[K' "$label" "$finished" "$total" ;;
             probe) record probe "$column $rest" ;;
             library)
                 [[ $column != *shim || $rest == *librma_mpi* ]] || die "the shim did not load: $rest"
-                record library "$column $rest" ;;
-            burst) burst=$rest ;;
+                [[ $program == shmem && $column != shmem ]] || record library "$column $rest"
+                started=true ;;
+            counted) counted+=("$rest") ;;
             exit-status) status=$rest ;;
             *) echo "$kind $rest" >>"$log" ;;
         esac
@@ -125,51 +157,94 @@ conclude() {
     printf '%-30s %s (%d s)\n' "$1" "$text" $((SECONDS - $3))
 }
 
-# sweep PLACE FLAVOUR COLUMN CELL...: after a crash or hang it goes on with the next operation or shape.
-sweep() {
-    local place=$1 flavour=$2 column=$3 label="$1/$2 $3" began=$SECONDS
-    local finished=0 wrong=0 failed=0 status=0 series before
+# run_cells PROGRAM PLACE/FLAVOUR COLUMN CELL...: the array `settings` goes before the cells. A crash or hang costs
+# its cell, and in a sweep the larger sizes too.
+run_cells() {
+    local program=$1 place=${2%/*} column=$3 label="$2 $3" began=$SECONDS kind=call noun=calls
+    local finished=0 wrong=0 failed=0 status=0 started false_starts=0 series
     shift 3
     local all=("$@")
-    [[ $place == node || ($column != floor && $column != *+sm) ]] || return 0
+    [[ $# -gt 0 && ($place == node || ($column != floor && $column != *+sm)) ]] || return 0
+    [[ $program != sweep ]] || kind=cell noun=cells
     while ((finished < $#)); do
-        before=$finished
-        read_job "$label" $# "$place" "$column" sweep "$flavour" "${option[sample]}" \
-            $((option[patience] * 1000)) "${all[@]:finished}"
+        read_job "$label" $# "$program" "$place" "$column" "${settings[@]}" "${all[@]:finished}"
         ((status != 77)) || break
         ((status == 0 && finished == $#)) || failed=$((failed + 1))
         ((finished < $#)) || break
+        if ! $started && ((++false_starts < 2)); then continue; fi
         series=${all[finished]%:*}
-        record cell "$label ${all[finished]//:/ } failed"
-        ((finished > before || failed < 3)) || break
+        record "$kind $label ${all[finished++]//:/ } failed"
+        $started || break
         while [[ ${all[finished]:-} == "$series":* ]]; do finished=$((finished + 1)); done
     done
-    conclude "$label" "$column" "$began" "$# cells"
+    conclude "$label" "$column" "$began" "$# $noun"
 }
 
-# Callgrind counts inside the two calls only, and writes a file after each burst.
+# sweep PLACE/FLAVOUR COLUMN CELL...
+sweep() {
+    local settings=(sweep "${1#*/}" "${option[sample]}" $((option[patience] * 1000)))
+    [[ $2 == shmem ]] || run_cells sweep "$@"
+}
+
+# names_in FILE: the cells in the file's X-macro table.
+names_in() { sed -n 's/^ *X(\([A-Za-z0-9_]*\),.*/\1/p' "$1"; }
+
+# hang_seconds COLUMN: how long a call's cell may take. A peer's hang should cost little; librma's ends the run.
+hang_seconds() { if is_ours "$1"; then echo 120; else echo $((5 + option[sample] / 20000)); fi; }
+
+# time_calls PLACE/FLAVOUR COLUMN NAME...: leaves out the cells in which an earlier round has ruled the column out.
+time_calls() {
+    local settings=("${1#*/}" "${option[sample]}" "$(hang_seconds "$2")") names
+    [[ $2 != c-api && $2 != shmem ]] || return 0
+    mapfile -t names < <(awk -v where="$1" -v peer="$2" -v names="${*:3}" -f bench/results.awk \
+        -f bench/contenders.awk <"$output/results.txt")
+    run_cells calls "$1" "$2" "${names[@]}"
+}
+
+# time_shmem PLACE COLUMN: does nothing if the column has no OpenSHMEM. Debian's oshcc is Open MPI's.
+time_shmem() {
+    local settings=("${option[sample]}" "$(hang_seconds "$2")") names
+    [[ $2 == shmem || (-v mpi_tool[$2] && $2 != mpich && -x $(folder_of "$2")/oshcc) ]] || return 0
+    mapfile -t names < <(names_in bench/shmem.c)
+    run_cells shmem "$1/shmem" "$2" "${names[@]}"
+}
+
+# count_instructions LABEL COLUMN PROGRAM ARGUMENT DUMPER FUNCTION...: callgrind counts inside the functions only,
+# and writes a file whenever DUMPER returns.
 count_instructions() {
-    local scratch burst part
+    local scratch counted=() functions=("${@:6}") line dump calls name
     command -v valgrind >/dev/null || { status=77; return; }
     scratch=$(mktemp -d)
-    local wrapper=(valgrind --quiet --tool=callgrind --toggle-collect=rma_put --toggle-collect=rma_fetch_op
-        --dump-after=api_burst "--callgrind-out-file=$scratch/%q{PMIX_RANK}")
-    read_job "$1" 0 node c-api calls
-    for part in 2:put 4:fetch_add; do
-        ((status)) || record probe c-api "instructions_${part#*:}" \
-            "$(awk -v calls="$burst" '$1 == "totals:" { print $2 / calls }' "$scratch/0.${part%:*}")"
+    local wrapper=(valgrind --quiet --tool=callgrind --trace-children=yes --fair-sched=yes "${functions[@]/#/--toggle-collect=}"
+        "--dump-after=$5" "--callgrind-out-file=$scratch/%q{BENCH_RANK}")
+    read_job "$1" 0 "$3" node "$2" "$4"
+    for line in "${counted[@]}"; do
+        read -r dump calls name <<<"$line"
+        ((status)) || record probe "$2 $name" \
+            "$(awk -v calls="$calls" '$1 == "totals:" { print $2 / calls }' "$scratch/0.$dump")"
     done
     rm -r "$scratch"
 }
 
+# is_host COLUMN: whether it is an MPI on which a chosen column runs the shim.
+is_host() {
+    local column
+    for column in "${columns[@]}"; do [[ $column != *shim || $(mpi_of "$column") != "$1" ]] || return 0; done
+    return 1
+}
+
 # probe NAME COLUMN: does nothing if the probe is not for that column.
 probe() {
-    local began=$SECONDS wrong=0 failed=0 status=0
-    case $1/$2 in
+    local began=$SECONDS wrong=0 failed=0 status=0 started role=$2
+    if is_host "$2"; then role=host; fi
+    [[ $2 != *shim ]] || record host "$2 $(mpi_of "$2")"
+    case $1/$role in
         threads/c-api | threads/*shim | threads/floor)
-            read_job "$*" 0 node "$2" threads "${option[sample]}" "${cpus[@]}" ;;
-        idle/c-api | idle/*shim) read_job "$*" 0 node "$2" idle "${option[sample]}" ;;
-        instructions/c-api) count_instructions "$*" ;;
+            read_job "$*" 0 sweep node "$2" threads "${option[sample]}" "${cpus[@]}" ;;
+        idle/c-api | idle/*shim) read_job "$*" 0 sweep node "$2" idle "${option[sample]}" ;;
+        p2p/*shim | p2p/host) read_job "$*" 0 p2p node "$2" "${option[sample]}" ;;
+        instructions/c-api) count_instructions "$*" "$2" sweep calls api_burst rma_put rma_fetch_op ;;
+        instructions/*shim | instructions/host) count_instructions "$*" "$2" p2p count dump_counts make_calls ;;
         *) return 0 ;;
     esac
     ((status == 0 || status == 77)) || failed=1

@@ -1,5 +1,5 @@
 /* Three measurements beside the sweep: threads, an idle window, and calls for callgrind to count.
- * Prints "probe NAME VALUE" for each figure. */
+ * Prints "probe NAME VALUE" for each figure, and "counted DUMP CALLS NAME" for each of callgrind's. */
 #include "bench.h"
 
 #include <err.h>
@@ -151,6 +151,7 @@ void mode_calls(int argc, char **argv)
     for (int i = 0; i < COUNT_OF(ops); i++) {
         for (int n = 0; n < 2 && job.is_origin; n++) api_burst(ops[i], i);
         check_word(&job, ops[i], i, job.is_origin ? 2 * BURST : 0);
+        if (job.is_origin)
+            printf("counted %d %d instructions_%s\n", 2 * i + 2, BURST, bench_op_names[ops[i]]);
     }
-    if (job.is_origin) printf("burst %d\n", BURST);
 }

@@ -1,4 +1,4 @@
-# Reads results.txt, whose lines jobs.sh lists, for tables.awk and plots.awk.
+# Reads results.txt, whose lines jobs.sh lists, for the other awk programs.
 # A list is list[NAME, 1..list[NAME]], in order of first appearance; sizes rise.
 
 function enlist(name, item) {
@@ -15,7 +15,7 @@ function settle(table, key, n,    value) {
 }
 
 function is_number(text) { return text ~ /^-?[0-9.]+$/ }
-function is_ours(column) { return column == "c-api" || column ~ /(^|\+)shim$/ }
+function is_ours(column) { return column == "c-api" || column == "shmem" || column ~ /(^|\+)shim$/ }
 
 function add(key, value) {
     if (is_number(value)) {
@@ -35,6 +35,28 @@ function result(key,    n) {
 
 function cell(where, column, op, shape, bytes) { return result(where SUBSEP column SUBSEP op SUBSEP shape SUBSEP bytes) }
 
+function call(where, column, name) { return result(where SUBSEP column SUBSEP name) }
+
+function figure(value) { return sprintf(value >= 99.5 ? "%.0f" : value >= 9.95 ? "%.1f" : "%.2f", value) }
+
+# The fastest of the peers in a list of columns, or "". A column's result has the key WHERE, COLUMN, WHAT.
+function fastest_peer(columns, where, what,    c, column, ns, best, least) {
+    for (c = 1; c <= list[columns]; c++) {
+        column = list[columns, c]
+        ns = result(where SUBSEP column SUBSEP what)
+        if (is_ours(column) || column == "floor" || !is_number(ns)) continue
+        if (best == "" || ns + 0 < least) { best = column; least = ns + 0 }
+    }
+    return best
+}
+
+# The shim is what the MPIs compare with; without it, the first of librma's in the list of columns.
+function our_column(columns,    c) {
+    if ((columns, "shim") in listed) return "shim"
+    for (c = 1; c <= list[columns]; c++)
+        if (is_ours(list[columns, c])) return list[columns, c]
+}
+
 function plot_file(where, kind) {
     sub("/", "-", where)
     return where "-" kind "." format
@@ -52,8 +74,18 @@ $1 == "cell" {
     add($2 SUBSEP $3 SUBSEP $4 SUBSEP $5 SUBSEP $6, $7)
 }
 
+$1 == "call" {
+    family = $2 ~ /shmem$/ ? "shmem" : "mpi"
+    enlist(family " wheres", $2)
+    enlist(family " calls", $4)
+    enlist("callers " $2, $3)
+    if ($5 != "none") add($2 SUBSEP $3 SUBSEP $4, $5)
+}
+
+$1 == "host" { host[$2] = $3 }
+
 $1 == "probe" {
-    enlist($3 ~ /^idle/ ? "idle" : $3 ~ /^instructions/ ? "instructions" : "threads", $2)
+    enlist($3 ~ /^p2p/ ? "p2p" : $3 ~ /^idle/ ? "idle" : $3 ~ /^instructions/ ? "instructions" : "threads", $2)
     add($2 SUBSEP $3, $4)
 }
 

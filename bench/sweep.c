@@ -8,10 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SAMPLES = 5, GUARD_WORDS = 16, HANG_SECONDS = 20 };
-
-/* A cell that has run this long takes no more samples. */
-static const double ENOUGH_SECONDS = 0.05;
+enum { GUARD_WORDS = 16 };
 
 #define X(name, ...) #name,
 static const char *const shape_names[] = {BENCH_SHAPES(X)};
@@ -74,28 +71,31 @@ static bool arrived(const bench_transfer *cell, const double *memory, int64_t ti
     return wrong == 0;
 }
 
-static double time_batch(const bench_transfer *cell, double *local, int64_t batch, int64_t *times)
+typedef struct repetition {
+    const bench_transfer *cell;
+    double *local;
+    int64_t *times; /* how many have been made */
+} repetition;
+
+static double repeat(const void *argument, int64_t steps)
 {
+    const repetition *self = argument;
     double start = bench_seconds(CLOCK_MONOTONIC);
-    api_repeat(cell, local, batch);
-    *times += batch;
+    api_repeat(self->cell, self->local, steps);
+    *self->times += steps;
     return bench_seconds(CLOCK_MONOTONIC) - start;
 }
 
-/* The median seconds of one transfer. Finding the size of a batch is also the warm-up. */
 static double time_cell(const bench_transfer *cell, double *local, double sample_seconds, int64_t *times)
 {
-    double samples[SAMPLES], spent = 0;
-    int64_t batch = 1;
-    int count = 0;
+    const repetition self = {cell, local, times};
     api_prepare(cell);
     /* The first transfer may connect or fault pages in, so it does not decide the batch. */
-    if (time_batch(cell, local, 1, times) < ENOUGH_SECONDS / SAMPLES || cell->words < 1024)
-        while (time_batch(cell, local, batch, times) < sample_seconds / 2) batch *= 2;
-    while (count < SAMPLES && spent < ENOUGH_SECONDS + SAMPLES * sample_seconds)
-        spent += samples[count++] = time_batch(cell, local, batch, times);
+    const bool lengthy = repeat(&self, 1) >= ENOUGH_SECONDS / SAMPLES && cell->words >= 1024;
+    const double seconds = lengthy ? bench_time_batch(repeat, &self, 1, sample_seconds)
+                                   : bench_time(repeat, &self, sample_seconds);
     api_release();
-    return bench_median(samples, count) / (double)batch;
+    return seconds;
 }
 
 /* Returns the seconds of one transfer on the origin, and a negative number on all ranks if data is wrong. */
@@ -114,10 +114,9 @@ static double measure(const bench_job *job, const bench_transfer *cell, double *
 
 void mode_sweep(int argc, char **argv)
 {
-    static const char *const flavours[] = {"allocate", "allocmem", "create", "dynamic"};
     if (argc < 4) bench_usage();
-    const bench_flavour flavour = (bench_flavour)bench_choice(argv[0], flavours, COUNT_OF(flavours));
-    const double sample_seconds = 1e-6 * (double)bench_number(argv[1], 1000000);
+    const bench_flavour flavour = bench_flavour_named(argv[0]);
+    const double sample_seconds = bench_sample_seconds(argv[1]);
     const double patience = 1e-6 * (double)bench_number(argv[2], INT_MAX);
     const int count = argc - 3;
     bench_transfer *cells = bench_allocate(count * (int64_t)sizeof *cells);

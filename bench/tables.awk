@@ -1,4 +1,4 @@
-# Prints report.md. Runs after results.awk.
+# Prints report.md. Runs after results.awk, calls.awk and call_tables.awk.
 
 BEGIN {
     LOSS = 0.9  # a speed-up below this is a peer's win
@@ -11,8 +11,6 @@ BEGIN {
     about["unlike"] = "rows of 32 B in the origin, of 48 B in the target"
     about["nested"] = "an array of structs within structs on both sides, 64 B of each 104"
 }
-
-function figure(value) { return sprintf(value >= 99.5 ? "%.0f" : value >= 9.95 ? "%.1f" : "%.2f", value) }
 
 function size_text(bytes) {
     if (bytes + 0 < 1000) return bytes " B"
@@ -32,16 +30,6 @@ function header(titles, texts,    n, i, parts, rule) {
     printf "\n| %s |\n|%s\n", titles, rule
 }
 
-function best_peer(where, op, shape, bytes,    c, column, ns, best, least) {
-    for (c = 1; c <= list["columns " where]; c++) {
-        column = list["columns " where, c]
-        ns = cell(where, column, op, shape, bytes)
-        if (is_ours(column) || column == "floor" || !is_number(ns)) continue
-        if (best == "" || ns + 0 < least) { best = column; least = ns + 0 }
-    }
-    return best
-}
-
 # A cliff: the larger size costs more for each byte, beyond what caches do to the floor, or less in all.
 function look_for_cliff(where, column, op, shape, small, large,    a, b, floor_a, floor_b, allowed) {
     a = cell(where, column, op, shape, small)
@@ -58,7 +46,7 @@ function look_for_cliff(where, column, op, shape, small, large,    a, b, floor_a
 
 # Returns the row's speed-up as text, and notes it for the summary.
 function judge(where, ours, op, shape, bytes,    peer, mine, theirs, ratio) {
-    peer = best_peer(where, op, shape, bytes)
+    peer = fastest_peer("columns " where, where, op SUBSEP shape SUBSEP bytes)
     mine = cell(where, ours, op, shape, bytes)
     if (peer == "" || !is_number(mine)) return "-"
     theirs = cell(where, peer, op, shape, bytes)
@@ -69,13 +57,6 @@ function judge(where, ours, op, shape, bytes,    peer, mine, theirs, ratio) {
         enlist("losses", where " | " op " | " shape " | " peer " | " size_text(bytes) " | " time_text(theirs) \
                " | " time_text(mine) " | " figure(ratio))
     return figure(ratio)
-}
-
-# The shim is what the MPIs compare with; without it, the first column of librma.
-function our_column(where,    c) {
-    if (("columns " where, "shim") in listed) return "shim"
-    for (c = 1; c <= list["columns " where]; c++)
-        if (is_ours(list["columns " where, c])) return list["columns " where, c]
 }
 
 function make_rows(where, op,    s, shape, sizes, i, bytes, c, column, row) {
@@ -91,7 +72,7 @@ function make_rows(where, op,    s, shape, sizes, i, bytes, c, column, row) {
                 row = row " | " time_text(cell(where, column, op, shape, bytes))
                 if (i > 1 && is_ours(column)) look_for_cliff(where, column, op, shape, list[sizes, i - 1], bytes)
             }
-            enlist("rows " where " " op, row " | " judge(where, our_column(where), op, shape, bytes))
+            enlist("rows " where " " op, row " | " judge(where, our_column("columns " where), op, shape, bytes))
         }
     }
 }
@@ -103,14 +84,14 @@ function print_table(name, titles, texts,    i) {
 }
 
 function print_summary(    w, where, s) {
-    print "\n## Summary\n\nA time is that of one operation and its flush, while the target waits in a collective call."
+    print "\n## Sizes and shapes\n\nA time is that of one operation and its flush, while the target waits in a collective call."
     print "The same memory is used again and again, so small sizes stay in the caches."
     print "`acc` sums doubles. A speed-up is the time of the fastest MPI in that row over librma's. `slow` was not"
     print "tried, since a smaller size took too long; `wrong` is wrong data; `failed` is a crash or a hang."
     for (w = 1; w <= list["wheres"]; w++) {
         where = list["wheres", w]
         if (judged[where])
-            enlist("summary", where " | " our_column(where) " | " judged[where] " | " \
+            enlist("summary", where " | " our_column("columns " where) " | " judged[where] " | " \
                    figure(exp(log_sum[where] / judged[where])) " | " figure(worst[where]))
     }
     if (list["summary"]) print_table("summary", "Place and flavour | Through | Rows | Geometric mean speed-up | Lowest", 2)
@@ -161,7 +142,7 @@ function print_probes(    c, column, o, ops, one, two) {
 }
 
 function print_details(where,    c, o, op, titles) {
-    print "\n## " where
+    print "\n## Sizes and shapes: " where
     if (("shapes " where, "contiguous") in listed)
         print "\n![Contiguous transfers](" plot_file(where, "contiguous") ")"
     if (list["gapped " where]) print "\n![Other shapes](" plot_file(where, "shapes") ")"
@@ -179,7 +160,11 @@ END {
             make_rows(list["wheres", w], list["ops " list["wheres", w], o])
     print "# librma's speed\n"
     for (n = 1; n <= list["notes"]; n++) print "- " list["notes", n]
+    if (list["mpi wheres"]) print_mpi_calls()
+    if (list["shmem wheres"]) print_shmem_calls()
     if (list["wheres"]) print_summary()
     print_probes()
+    for (c = 1; c <= list["p2p"]; c++)
+        if (list["p2p", c] in host) print_p2p(list["p2p", c], host[list["p2p", c]])
     for (w = 1; w <= list["wheres"]; w++) print_details(list["wheres", w])
 }
