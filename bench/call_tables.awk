@@ -96,7 +96,7 @@ function print_p2p(shim, mpi,    titles, calls, c) {
     print "\n## Point-to-point calls: " shim " on " mpi "\n\nOne program on one node, with and without the shim. The idle window"
     print "is on `malloc` memory and has been used once; without the shim it is the MPI's own."
     if (result(shim SUBSEP "p2p_none_wait") != "") {
-        print "\nThe round trip of a ping-pong of 4 bytes by `MPI_Irecv` and `MPI_Isend`:"
+        print "\nThe round trip of a ping-pong of 4 bytes by `MPI_Irecv` and `MPI_Isend`, as the best of a round's 20 trials:"
         header("Completed by" titles, 1)
         for (c = 1; c <= 3; c++) p2p_row("`MPI_" calls[c] "`", shim, mpi, tolower(calls[c]), 0)
     }

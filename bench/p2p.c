@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CALLS = 512, WINDOW_BYTES = 1 << 16 };
+enum { CALLS = 512, TRIALS = 20, WINDOW_BYTES = 1 << 16 };
 
 /* PENDING is MPI_Test of a request that is not complete, which makes the MPI poll. */
 typedef enum call { WAIT, TEST, WAITALL, IRECV, ISEND, PENDING } call;
@@ -43,12 +43,17 @@ static double ping_pong(const void *argument, int64_t steps)
     return mpi_origins(bench_seconds(CLOCK_MONOTONIC) - start);
 }
 
+/* The best of many trials, since the machine's drift is larger than what the shim adds. */
 static void time_calls(const char *state, double sample_seconds)
 {
-    for (call how = WAIT; how <= WAITALL; how++) {
-        const double seconds = bench_time(ping_pong, &how, sample_seconds);
-        if (rank == ORIGIN) printf("probe p2p_%s_%s %.1f\n", state, names[how], 1e9 * seconds);
-    }
+    double best[WAITALL + 1];
+    for (int trial = 0; trial < TRIALS; trial++)
+        for (call how = WAIT; how <= WAITALL; how++) {
+            const double seconds = bench_time(ping_pong, &how, sample_seconds);
+            if (trial == 0 || seconds < best[how]) best[how] = seconds;
+        }
+    for (call how = WAIT; how <= WAITALL && rank == ORIGIN; how++)
+        printf("probe p2p_%s_%s %.1f\n", state, names[how], 1e9 * best[how]);
 }
 
 /* The messages go to this rank itself, so that no count depends on when another sends. */
@@ -112,8 +117,7 @@ int main(int argc, char **argv)
 {
     if (argc != 2) errx(2, "is run by scripts/bench, with SAMPLE_MICROSECONDS or \"count\"");
     const bool counting = strcmp(argv[1], "count") == 0;
-    /* Long samples, since the differences are small. */
-    const double sample_seconds = counting ? 0 : 10 * bench_sample_seconds(argv[1]);
+    const double sample_seconds = counting ? 0 : bench_sample_seconds(argv[1]);
     alarm(10 * HANG_SECONDS);
     rank = mpi_join(false);
     if (rank == ORIGIN) printf("library %s\n", mpi_library());
