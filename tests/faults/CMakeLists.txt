@@ -4,8 +4,9 @@ if(RMA_SANITIZE MATCHES thread)
 endif()
 
 # The program holds the library's objects, so that the linker can send their allocations through shortage.c.
-add_executable(faults ../behaviour/main.c ../behaviour/harness.c support.c shortage.c deaths.c links.c stalls.c
-               resources.c)
+# Cases run in the files' order, and those of the last two end the job.
+add_executable(faults ../behaviour/main.c ../behaviour/harness.c support.c shortage.c stalls.c resources.c
+               deaths.c links.c)
 target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(faults PRIVATE rma_internal m)
 foreach(call malloc calloc realloc reallocarray strndup free tsearch mmap munmap)

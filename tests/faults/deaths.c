@@ -264,6 +264,8 @@ CASE(survivors_get_errors_and_go_on, BY_NAME_ONLY)
 
     for (int moment = 0; moment < played; moment++) {
         if (!teams[moment]) continue;
+        if (job.rank == 0) board_wake(FIRST_VICTIM + moment);
+        if (!survives) board_sleep();
         play((moment + (int)job.seed - 1) % COUNT_OF(moments), teams[moment]);
         go_on(survivors);
     }

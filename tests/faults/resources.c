@@ -222,26 +222,6 @@ CASE(descriptors_may_run_out_on_one_rank_or_all, ONCE)
     sweep(&(shortage){limit_descriptors, allow_descriptors}, -1, job.quick ? 3 : 1, 6);
 }
 
-/* Ranks connect on first use, so this shortage meets the first call that they make together. */
-CASE(descriptors_may_run_out_before_the_first_contact, ONCE)
-{
-    NEEDS(!getenv("RMA_TRANSPORT") || strcmp(getenv("RMA_TRANSPORT"), "verbs") != 0); /* it takes none */
-    EQUAL(getrlimit(RLIMIT_NOFILE, &usual), 0);
-    board_open();
-    for (int all = 0; all < 2; all++) {
-        rma_context *context;
-        rma_team *team;
-        OK(rma_context_create(NULL, &context));
-        OK(board_team(context, &team));
-        if (all || job.rank == 0) limit_descriptors(0);
-        board_barrier();
-        CHECK(rma_barrier(team) != RMA_OK);
-        OK(rma_context_destroy(context));
-        allow_descriptors();
-        board_barrier();
-    }
-}
-
 CASE(a_rank_that_cannot_start_fails_the_start_of_all, ONCE)
 {
     rma_team *world;
@@ -287,8 +267,29 @@ CASE(a_window_beyond_the_commit_limit_is_refused, BY_NAME_ONLY)
     check_refused(machine_bytes() / 2, RMA_ERR_NO_MEMORY, "will not commit");
 }
 
-/* For verbs, and a process that may lock 8 MiB. */
+/* For verbs, and a process that may lock less than 64 MiB. */
 CASE(a_window_beyond_locked_memory_is_refused, BY_NAME_ONLY)
 {
-    check_refused(32 * MIB, RMA_ERR_TRANSPORT, "ulimit -l");
+    check_refused(64 * MIB, RMA_ERR_TRANSPORT, "ulimit -l");
+}
+
+/* Ranks connect on first use, so this shortage meets the first call that they make together. UCX cannot be
+ * opened again in a process where it has failed to accept, so there this comes last and happens once. */
+CASE(descriptors_may_run_out_before_the_first_contact, ONCE)
+{
+    NEEDS(!getenv("RMA_TRANSPORT") || strcmp(getenv("RMA_TRANSPORT"), "verbs") != 0); /* it takes none */
+    EQUAL(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    board_open();
+    for (int all = 0; all <= (job.one_node && !job.network_forced); all++) {
+        rma_context *context;
+        rma_team *team;
+        OK(rma_context_create(NULL, &context));
+        OK(board_team(context, &team));
+        if (all || job.rank == 0) limit_descriptors(0);
+        board_barrier();
+        CHECK(rma_barrier(team) != RMA_OK);
+        OK(rma_context_destroy(context));
+        allow_descriptors();
+        board_barrier();
+    }
 }

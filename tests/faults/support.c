@@ -4,15 +4,17 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { BOARD_BYTES = 256 << 10, NAME_BYTES = 64 };
+enum { BOARD_BYTES = 256 << 10, NAME_BYTES = 64, RANKS_MAX = 64 };
 
 static struct {
     pthread_barrier_t meeting;
+    sem_t alarms[RANKS_MAX];
     char blocks[BOARD_BYTES];
 } * board;
 
@@ -32,6 +34,7 @@ void board_open(void)
     pthread_barrierattr_init(&shared);
     pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
     if (job.rank == 0) EQUAL(pthread_barrier_init(&board->meeting, &shared, (unsigned)job.size), 0);
+    CHECK(job.size <= RANKS_MAX && sem_init(&board->alarms[job.rank], true, 0) == 0);
     barrier();
     close(first);
     close(file);
@@ -40,6 +43,16 @@ void board_open(void)
 void board_barrier(void)
 {
     pthread_barrier_wait(&board->meeting);
+}
+
+void board_sleep(void)
+{
+    while (sem_wait(&board->alarms[job.rank])) continue;
+}
+
+void board_wake(int rank)
+{
+    EQUAL(sem_post(&board->alarms[rank]), 0);
 }
 
 int board_allgather(const void *mine, void *all, size_t bytes, void *unused)

@@ -9,6 +9,10 @@ void board_open(void);
 void board_barrier(void);
 int board_allgather(const void *mine, void *all, size_t bytes, void *unused);
 
+/* A rank sleeps, at no cost, until another wakes it. */
+void board_sleep(void);
+void board_wake(int rank);
+
 /* On how many ranks `condition` holds. */
 int board_count(bool condition);
 
