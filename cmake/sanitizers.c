@@ -18,9 +18,12 @@ HOOK const char *__lsan_default_options(void)
     return "print_suppressions=0";
 }
 
+/* The callback that pmix.c's pass_event_on() makes ends in a jump to unlock one of libevent's mutexes, which
+ * then seems to be ours, and never locked. */
 HOOK const char *__tsan_default_suppressions(void)
 {
-    return "called_from_lib:libpmix.so\n"
+    return "mutex:^pass_event_on$\n"
+           "called_from_lib:libpmix.so\n"
            "called_from_lib:libevent_core\n"
            "called_from_lib:libevent_pthreads\n";
 }

@@ -43,6 +43,12 @@ static rma_status check(pmix_status_t status, const char *call)
     return FAIL(RMA_ERR_BOOTSTRAP, "%s failed with %s", call, api.PMIx_Error_string(status));
 }
 
+/* A host MPI's handlers still get their turn. cmake/sanitizers.c names this function. */
+static void pass_event_on(pmix_event_notification_cbfunc_fn_t done, void *argument)
+{
+    if (done) done(PMIX_EVENT_NO_ACTION_TAKEN, NULL, 0, NULL, NULL, argument);
+}
+
 static void on_event(size_t handler, pmix_status_t code, const pmix_proc_t *source, pmix_info_t info[],
                      size_t count, pmix_info_t results[], size_t result_count,
                      pmix_event_notification_cbfunc_fn_t done, void *argument)
@@ -59,8 +65,7 @@ static void on_event(size_t handler, pmix_status_t code, const pmix_proc_t *sour
         pthread_cond_signal(&news.changed);
     }
     pthread_mutex_unlock(&news.lock);
-    /* A host MPI's handlers still get their turn. */
-    if (done) done(PMIX_EVENT_NO_ACTION_TAKEN, NULL, 0, NULL, NULL, argument);
+    pass_event_on(done, argument);
 }
 
 static void on_fence(pmix_status_t status, void *argument)

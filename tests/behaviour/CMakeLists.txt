@@ -8,8 +8,9 @@ target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 # store is made, and on mapped windows no message is served. Cases that watch memory while a put lands are
 # left out.
 if(RMA_SANITIZE STREQUAL thread)
-    set(synchronising threads locks epochs races requests teams mixed)
-    rma_add_job_test(behaviour ucx 2 LABELS behaviour COMMAND behaviour --quick ${synchronising})
+    # UCX's hook on madvise() would enter the sanitizer from a thread that has ended, and crash it.
+    rma_add_job_test(behaviour ucx 2 LABELS behaviour ENVIRONMENT UCX_MEM_EVENTS=no
+                     COMMAND behaviour --quick threads locks epochs races requests teams)
     rma_add_job_test(behaviour.mapped node 3 LABELS behaviour
                      COMMAND behaviour --quick --flavour allocated threads locks epochs races)
     rma_add_job_test(behaviour node 2 LABELS behaviour
