@@ -9,32 +9,38 @@ enum {
     YIELD_NS = 2000000, /* yielding costs a waiter little, and lets others run if cores are short */
     SLEEP_SHARE = 32,   /* a sleep lengthens a wait by at most this part of it */
     LONGEST_SLEEP_NS = 1000000,
-    PROBE_NS = 100000,    /* between the yields of a thread that has its core to itself */
-    CROWDED_NS = 2000000, /* the longest that one which had to share it yields at every turn, untested */
+    /* Between the yields of a thread that has its core to itself: at first, or in a wait this long. */
+    PROBE_NS = 100000,
+    VERDICT_NS = 2000000, /* the longest that it goes on as if it had the core, or had not, untested */
 };
 
 /* A yield is a system call, which delays the end of the wait. So it is rare unless somebody has taken
  * this thread's core lately. */
-static void yield_if_crowded(int64_t now)
+static void yield_if_crowded(int64_t now, int64_t waited)
 {
     static _Thread_local struct {
         long switches;
-        int64_t probed_at, crowded_for;
+        bool crowded;
+        int64_t probed_at, holds_for;
     } core;
-    if (now - core.probed_at < core.crowded_for) {
-        sched_yield();
-    } else if (!core.crowded_for && now - core.probed_at < PROBE_NS) {
-        cpu_relax();
-    } else {
-        struct rusage usage;
-        sched_yield();
-        getrusage(RUSAGE_THREAD, &usage);
-        core.probed_at = clock_ns();
-        /* It grows, so that a stray switch costs little. */
-        core.crowded_for =
-            usage.ru_nivcsw == core.switches ? 0 : min64(2 * core.crowded_for + PROBE_NS / 2, CROWDED_NS);
-        core.switches = usage.ru_nivcsw;
+    int64_t age = now - core.probed_at;
+    if (age < core.holds_for && (core.crowded || min64(age, waited) < PROBE_NS)) {
+        if (core.crowded)
+            sched_yield();
+        else
+            cpu_relax();
+        return;
     }
+    struct rusage usage;
+    sched_yield();
+    getrusage(RUSAGE_THREAD, &usage);
+    bool crowded = usage.ru_nivcsw != core.switches;
+    /* A verdict holds the longer the more often it is confirmed, so that a stray switch costs little. */
+    core.holds_for =
+        crowded == core.crowded ? min64(2 * core.holds_for + PROBE_NS, VERDICT_NS) : PROBE_NS / 2;
+    core.crowded = crowded;
+    core.switches = usage.ru_nivcsw;
+    core.probed_at = clock_ns();
 }
 
 int64_t backoff_turn(backoff *pace)
@@ -46,7 +52,7 @@ int64_t backoff_turn(backoff *pace)
     }
     if (pace->waited >= YIELD_NS) return min64(pace->waited / SLEEP_SHARE, LONGEST_SLEEP_NS);
     if (pace->waited >= BACKOFF_SPIN_NS)
-        yield_if_crowded(pace->since + pace->waited);
+        yield_if_crowded(pace->since + pace->waited, pace->waited);
     else
         cpu_relax();
     return 0;

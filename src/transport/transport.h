@@ -103,10 +103,9 @@ typedef struct transport_ops {
     /* Room for a message of message_max bytes, aligned to 8. An endpoint holds one reservation at a
      * time, for as long as the caller likes, until commit(). */
     void *(*reserve)(endpoint *to);
-    /* Sends the first `bytes` of it, followed, with CAP_TAIL, by `tail`, which stays unchanged until
-     * the peer has the message. With a tail, `bytes` is at most half of TRANSPORT_LEAD, and the
-     * TRANSPORT_LEAD bytes before the tail may be sent too. An endpoint's messages arrive whole and in order.
-     */
+    /* Sends the first `bytes` of it, followed, with CAP_TAIL, by `tail`, which is free on return. With a
+     * tail, `bytes` is at most half of TRANSPORT_LEAD, and the TRANSPORT_LEAD bytes before the tail may be
+     * sent too. An endpoint's messages arrive whole and in order. */
     void (*commit)(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes);
 
     /* Moves traffic; returns whether anything happened. */

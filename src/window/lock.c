@@ -83,11 +83,7 @@ rma_status rma_lock(rma_win *win, int rank, rma_lock_type type)
 static rma_status send_unlock(target *to)
 {
     if (to->control || state_of(to) == LOCK_DEFERRED || state_of(to) == LOCK_NONE) return RMA_OK;
-    if (state_of(to) == LOCK_HELD) {
-        /* The target may still be sending a large result from where it lies. */
-        TRY(target_complete_local(to));
-        TRY(target_order_before_message(to));
-    }
+    if (state_of(to) == LOCK_HELD) TRY(target_order_before_message(to));
     TRY(send_control(to, (record){.kind = WIRE_UNLOCK, .op = (uint8_t)to->lock_mode}, 0, AWAIT_DATA));
     channel_ask(to->channel, to->remote.message);
     return RMA_OK;

@@ -66,7 +66,7 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
     at = put_field(at, &(wire_place){to->id, what->offset}, sizeof(wire_place));
     if (reply) at = put_field(at, &(wire_read){reply->id, (uint32_t)bytes}, sizeof(wire_read));
     if (!whole) at = put_field(at, &piece, sizeof piece);
-    target_note(to, (tickets){out->written, 0}, (tickets){reply || in_place ? out->written : 0, 0});
+    target_note(to, (tickets){out->written, 0}, (tickets){reply ? out->written : 0, 0});
     if (in_place) {
         out->asking |= piece.position + bytes == what->bytes;
         channel_send_tail(out, at, what->source.address, piece.position, (size_t)payload);

@@ -161,10 +161,10 @@ static ALWAYS_INLINE bool serve_read(const request *in, operation *what, int64_t
     channel *out = in->from;
     int64_t total = what->bytes, unit = operation_unit(what);
     const char *payload = what->source.address;
-    /* A dynamic region could be detached while the transport still reads it. */
     bool in_place = what->kind == ACCESS_GET && !what->layout && total >= WIRE_TAIL_MIN && in->window &&
-                    in->window->flavour != FLAVOUR_DYNAMIC && !in->window->kind &&
-                    (out->endpoint->transport->capabilities & CAP_TAIL);
+                    !in->window->kind && (out->endpoint->transport->capabilities & CAP_TAIL);
+    /* A tail may bring along the bytes before it, and only those of this call are known to be attached. */
+    int64_t first = position + *progress;
     while (*progress < total) {
         int64_t left = total - *progress;
         size_t room = channel_room(out, sizeof in->read + (size_t)min64(left, WIRE_PIECE_MIN));
@@ -178,7 +178,8 @@ static ALWAYS_INLINE bool serve_read(const request *in, operation *what, int64_t
         what->result.address = reply_begin(in, WIRE_ANSWER, (size_t)bytes);
         what->source.address = address_at(payload, *progress);
         if (in_place)
-            channel_send_tail(out, what->result.address, in->window->base + what->offset, at, (size_t)bytes);
+            channel_send_tail(out, what->result.address, address_at(in->window->base, what->offset + first),
+                              at - first, (size_t)bytes);
         else if ((status = window_apply(in->window, what, at, bytes)) != RMA_OK) {
             out->used = (size_t)(what->result.address - out->batch) - sizeof in->read - sizeof(record);
             return refuse(in, status);
