@@ -20,10 +20,10 @@ set(untold --mca orte_allowed_exit_without_sync 1)
 set(hidden sh -c [["$@" || true]] -)
 
 foreach(place node ucx)
-    rma_add_job_test(faults.deaths ${place} 9 LABELS faults WITH --keep-going
+    rma_add_job_test(faults.deaths ${place} 10 LABELS faults WITH --keep-going
                      JUDGE ${survivors} 3 COMMAND faults survivors_get_errors_and_go_on)
 endforeach()
-rma_add_job_test(faults.deaths hosts 9 LABELS faults WITH ${untold} JUDGE ${survivors} 3
+rma_add_job_test(faults.deaths hosts 10 LABELS faults WITH ${untold} JUDGE ${survivors} 3
                  COMMAND ${hidden} $<TARGET_FILE:faults> survivors_get_errors_and_go_on)
 rma_add_job_test(faults.cut_link hosts 2 LABELS faults JUDGE ${survivors} 2 COMMAND faults a_cut_link_ends_every_wait)
 foreach(place node hosts)

@@ -3,7 +3,9 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { SURVIVORS = 3, FIRST_VICTIM = 2, VICTIM = 1 /* in the team of a scene */, OWN_BYTE = 0x3c };
 
@@ -142,6 +144,42 @@ static rma_status while_others_wait(scene *s)
     return await_failure(s);
 }
 
+static void *continue_soon(void *process)
+{
+    pause_ms(200);
+    EQUAL(kill(atomic_exchange((_Atomic pid_t *)process, 0), SIGCONT), 0);
+    return NULL;
+}
+
+/* Until it hears of the death, the stopped rank could still write into the window, so freeing waits for it.
+ */
+static rma_status while_a_survivor_is_stopped(scene *s)
+{
+    static uint64_t word;
+    pid_t processes[SURVIVORS + 1];
+    rma_win *win;
+    OK(rma_win_create(s->team, &word, WORD, NULL, &win));
+    OK(rma_allgather(s->team, &(pid_t){getpid()}, processes, sizeof(pid_t)));
+    hold_victim(s);
+    _Atomic pid_t stopped = processes[SURVIVORS];
+    if (s->rank == VICTIM) {
+        await_stop(stopped);
+        raise(SIGKILL);
+    }
+    if (s->rank == SURVIVORS) {
+        OK(rma_flush(s->allocated.win, VICTIM));
+        raise(SIGSTOP);
+    }
+    LOST(VICTIM, await_failure(s));
+    if (s->rank != 0) return rma_win_free(win);
+    pthread_t timer;
+    EQUAL(pthread_create(&timer, NULL, continue_soon, (void *)&stopped), 0);
+    rma_status status = rma_win_free(win);
+    EQUAL(stopped, 0);
+    EQUAL(pthread_join(timer, NULL), 0);
+    return status;
+}
+
 #define MOMENT(name) \
     {                \
 #name, name  \
@@ -149,8 +187,13 @@ static rma_status while_others_wait(scene *s)
 static const struct {
     const char *name;
     rma_status (*play)(scene *s);
-} moments[] = {MOMENT(inside_an_accumulate), MOMENT(holding_a_lock),     MOMENT(in_a_transfer),
-               MOMENT(in_a_barrier),         MOMENT(in_window_creation), MOMENT(while_others_wait)};
+} moments[] = {MOMENT(inside_an_accumulate),
+               MOMENT(holding_a_lock),
+               MOMENT(in_a_transfer),
+               MOMENT(in_a_barrier),
+               MOMENT(in_window_creation),
+               MOMENT(while_others_wait),
+               MOMENT(while_a_survivor_is_stopped)};
 
 static void check_calls_fail(const window *w)
 {
@@ -173,7 +216,10 @@ static void check_and_free(const window *w)
     if (!w->win) return;
     check_calls_fail(w);
     FILLED(w->base + w->bytes - KIB, OWN_BYTE, KIB);
+    char *untouched = w->base + w->bytes * 3 / 4; /* by any other rank, even a victim */
+    *untouched = OWN_BYTE;
     LOST(VICTIM, rma_win_free(w->win));
+    if (w->flavour == ALLOCATED) EQUAL(*untouched, 0); /* its page has gone back to the system */
     if (w->flavour == ON_MALLOC) free(w->base - GUARD);
 }
 

@@ -130,16 +130,6 @@ static void *run_wait(void *index)
     return NULL;
 }
 
-static bool is_stopped(pid_t process)
-{
-    char name[64], line[512] = "";
-    snprintf(name, sizeof name, "/proc/%d/stat", process);
-    FILE *file = fopen(name, "re");
-    CHECK(file && fgets(line, sizeof line, file));
-    fclose(file);
-    return strstr(line, ") T ") != NULL;
-}
-
 static int times_reported(int file, const char *words)
 {
     char text[8192] = "", line[256];
@@ -152,8 +142,7 @@ static int times_reported(int file, const char *words)
 
 static void wait_in_every_way(pid_t process, int count)
 {
-    while (!is_stopped(process)) pause_ms(5);
-    pause_ms(50); /* its other threads stop a moment later */
+    await_stop(process);
     int reports = memfd_create("reports", MFD_CLOEXEC), errors = dup(STDERR_FILENO);
     EQUAL(fcntl(reports, F_SETFL, O_APPEND), 0);
     EQUAL(dup2(reports, STDERR_FILENO), STDERR_FILENO);

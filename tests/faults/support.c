@@ -133,6 +133,22 @@ rma_status accumulate_with_signal(const window *w, int rank, int signal)
     return status;
 }
 
+static bool is_stopped(pid_t process)
+{
+    char name[64], line[512] = "";
+    snprintf(name, sizeof name, "/proc/%d/stat", process);
+    FILE *file = fopen(name, "re");
+    CHECK(file && fgets(line, sizeof line, file));
+    fclose(file);
+    return strstr(line, ") T ") != NULL;
+}
+
+void await_stop(pid_t process)
+{
+    while (!is_stopped(process)) pause_ms(5);
+    pause_ms(50); /* its other threads stop a moment later */
+}
+
 int descriptors(void)
 {
     DIR *list = opendir("/proc/self/fd");

@@ -4,6 +4,8 @@
 
 #include "behaviour/harness.h"
 
+#include <sys/types.h>
+
 /* The ranks meet through a mapped file, which works whatever has become of librma and of the link. */
 void board_open(void);
 void board_barrier(void);
@@ -32,6 +34,8 @@ void unmap(void *memory, int64_t bytes);
 
 /* Adds ones to every other word of the first MiB of a rank's part, and raises `signal` when half are read. */
 rma_status accumulate_with_signal(const window *w, int rank, int signal);
+
+void await_stop(pid_t process);
 
 /* The number of open descriptors. */
 int descriptors(void);
