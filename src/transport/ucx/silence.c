@@ -71,9 +71,10 @@ void ucx_end_silent_connections(ucx_transport *ucx)
 void ucx_explain_loss(const ucx_endpoint *to, char reason[MODULE_REASON])
 {
     const ucx_transport *ucx = ucx_of(to->base.transport);
-    if (to->failure == UCS_ERR_ENDPOINT_TIMEOUT || (ucx->silenced_at && to->failed_at - ucx->silenced_at < LOOK_NS))
+    if (ucx->silenced_at && to->failed_at - ucx->silenced_at < LOOK_NS)
         snprintf(reason, MODULE_REASON, "its link has fallen silent (RMA_TIMEOUT is %lld s)",
                  (long long)ucx->host->settings->timeout);
     else
-        snprintf(reason, MODULE_REASON, "UCX reports: %s", ucs_status_string(to->failure));
+        snprintf(reason, MODULE_REASON, "its process has ended or its link has broken (UCX: %s)",
+                 ucs_status_string(to->failure));
 }
