@@ -14,6 +14,7 @@
 /* A target's memory: integers, which are sliced anew in each epoch, zones that keep one of the other types
  * throughout a script, and two counters. */
 enum { INTEGER_BYTES = 192 * 1024, ZONES = 2, ZONE_BYTES = 24 * 1024, SLICES = 4, STEPS = 5 };
+enum { BULK_BYTES = 80 * 1024 };
 enum { TICKETS = INTEGER_BYTES + ZONES * ZONE_BYTES, SIGNALS = TICKETS + 8, BYTES = SIGNALS + 8 };
 
 typedef enum style {
@@ -42,6 +43,7 @@ typedef struct slice {
     int target;
     int64_t offset, count; /* in bytes; in elements */
     rma_type type;
+    bool bulk; /* for plain copies of most of it, since only such go by RDMA or cross-memory attach */
 } slice;
 
 typedef struct script {
@@ -161,6 +163,11 @@ static operation draw_operation(script *s, const slice *sl, verb v, const random
 {
     bool single = v >= FETCH_OP;
     int64_t width = (int64_t)model_extent(sl->type);
+    if (sl->bulk && v <= PUT) {
+        int64_t skipped = draw_below(&s->state, sl->count / 2);
+        shape array = draw_strided(s, sl->count - skipped, width, 1, false);
+        return (operation){v, .offset = sl->offset + skipped * width, array, array, array, one_in(s, 4)};
+    }
     int64_t step = !single && one_in(s, 4) ? 2 + draw_below(&s->state, 2) : 1;
     int64_t count = single ? 1 : draw_size(&s->state, (sl->count + step - 1) / step);
     operation o = {.verb = v, .target = draw_strided(s, count, width, step, !single)};
@@ -245,7 +252,7 @@ static void use_alone(script *s, const slice *sl)
     int origin = (int)draw_below(&s->state, job.size);
     verb last = VERBS;
     for (int64_t steps = 1 + draw_below(&s->state, STEPS); steps > 0; steps--) {
-        verb v = (verb)draw_below(&s->state, VERBS);
+        verb v = (verb)draw_below(&s->state, sl->bulk && one_in(s, 2) ? ACCUMULATE : VERBS);
         if (origin == job.rank && last != VERBS) {
             if (v == GET)
                 OK(rma_flush(s->handle, sl->target));
@@ -280,7 +287,8 @@ static void use_target(script *s, int target)
 {
     static const rma_type types[] = {RMA_BYTE,   RMA_UINT8, RMA_INT16,  RMA_INT32,
                                      RMA_UINT32, RMA_INT64, RMA_UINT64, RMA_UINT128};
-    int64_t offset = 0;
+    int64_t offset = one_in(s, 2) ? BULK_BYTES : 0;
+    if (offset) use_slice(s, &(slice){target, 0, BULK_BYTES / 16, RMA_UINT128, true});
     for (int i = 0; i < SLICES; i++) {
         slice sl = {target, .type = types[draw_below(&s->state, COUNT_OF(types))]};
         int64_t width = (int64_t)model_extent(sl.type);
@@ -293,7 +301,7 @@ static void use_target(script *s, int target)
     for (int zone = 0; zone < ZONES; zone++) {
         rma_type type = s->zones[zone];
         use_slice(s, &(slice){target, INTEGER_BYTES + zone * ZONE_BYTES,
-                              ZONE_BYTES / (int64_t)model_extent(type), type});
+                              ZONE_BYTES / (int64_t)model_extent(type), type, false});
     }
     if (one_in(s, 2)) draw_tickets(s, target);
 }
