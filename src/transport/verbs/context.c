@@ -15,7 +15,8 @@ enum {
     KEEPALIVE_NS = SECOND / 2,
     GREET_AGAIN_MIN_NS = SECOND / 100,
     GREET_AGAIN_MAX_NS = SECOND / 2,
-    FIRST_LINKS = 14, /* that the completion queue serves before it grows */
+    FIRST_LINKS = 14,  /* that the completion queue serves before it grows */
+    FIXED_LINKS = 510, /* the same where it may be unable to */
     FIRST_SLABS = 2,
 };
 
@@ -193,6 +194,16 @@ static rma_status open_descriptor(verbs_transport *verbs)
     return RMA_OK;
 }
 
+/* No query tells whether a completion queue can grow. Broadcom's cannot before rdma-core 46, and Huawei's,
+ * QLogic's and VMware's cannot at all. */
+static int64_t first_links(const struct ibv_device_attr *limits)
+{
+    static const uint32_t vendors[] = {0x14e4, 0x19e5, 0x1077, 0x15ad};
+    for (size_t i = 0; i < LENGTH(vendors); i++)
+        if (limits->vendor_id == vendors[i]) return FIXED_LINKS;
+    return FIRST_LINKS;
+}
+
 static rma_status start(verbs_transport *verbs)
 {
     TRY(device_open(verbs->host, &verbs->device));
@@ -204,7 +215,7 @@ static rma_status start(verbs_transport *verbs)
     verbs->inline_max = VERBS_INLINE;
 
     TRY(open_descriptor(verbs));
-    int entries = (int)min64((FIRST_LINKS + 2L) * VERBS_DEPTH - 1, limits->max_cqe);
+    int entries = (int)min64((first_links(limits) + 2) * VERBS_DEPTH - 1, limits->max_cqe);
     if (!(verbs->domain = ibv_alloc_pd(device->context)) ||
         !(verbs->completions = ibv_create_cq(device->context, entries, NULL, verbs->channel, 0)))
         return device_failure(verbs, "create a completion queue");

@@ -46,7 +46,7 @@ static rma_status make_room_for_completions(verbs_transport *verbs)
     if (needed > most)
         return HOST_FAIL(verbs->host, RMA_ERR_LIMIT,
                          "the device's %d completion entries serve only %zu peers", most, verbs->links);
-    errno = ibv_resize_cq(verbs->completions, (int)min64(2 * needed, most));
+    errno = abs(ibv_resize_cq(verbs->completions, (int)min64(2 * needed, most))); /* some negate it */
     return errno ? device_failure(verbs, "enlarge its completion queue") : RMA_OK;
 }
 
@@ -64,6 +64,8 @@ static struct ibv_qp *create_pair(verbs_transport *verbs)
             .qp_type = IBV_QPT_RC,
         };
         struct ibv_qp *pair = ibv_create_qp(verbs->domain, &shape);
+        /* Some drivers, such as Omni-Path's, grant less instead of refusing. */
+        if (pair) verbs->inline_max = (uint32_t)min64(verbs->inline_max, shape.cap.max_inline_data);
         if (pair || verbs->links || !verbs->inline_max) return pair;
     }
 }
