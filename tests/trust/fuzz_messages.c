@@ -5,6 +5,7 @@
  * batches. The first inputs are recordings of real traffic, so they follow the protocol as it changes. */
 #include "mirror.h"
 #include "require.h"
+#include "support/random.h"
 
 typedef enum action {
     BATCH,
@@ -160,6 +161,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     poll_once();
     mirror_close();
     return 0;
+}
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t bytes, size_t most);
+
+/* Half of the time, moves one field of a batch a little. That finds the edge of a check, which changes to
+ * random bytes seldom do. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t bytes, size_t most, unsigned seed)
+{
+    uint64_t state = seed;
+    uint8_t *chosen = NULL;
+    int64_t fields = 0;
+    input = data + 1;
+    input_left = bytes ? bytes - 1 : 0;
+    for (step next; peek(&next); pass(next))
+        for (size_t at = sizeof(batch_header); at + sizeof(uint64_t) <= next.bytes; at += sizeof(uint32_t))
+            if (draw_below(&state, ++fields) == 0) chosen = data + (input - data) + sizeof next + at;
+    if (!chosen || draw_below(&state, 2)) return LLVMFuzzerMutate(data, bytes, most);
+    uint64_t field, distance = (uint64_t)draw_size(&state, 16);
+    memcpy(&field, chosen, sizeof field);
+    field += draw_below(&state, 2) ? distance : 0 - distance;
+    memcpy(chosen, &field, sizeof field);
+    return bytes;
 }
 
 static char recording[INPUT_MAX];
