@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SPINS = 100, LONGEST_SLEEP_NS = 10000000 };
+enum { SPINS = 50, LONGEST_SLEEP_NS = 2000000 };
 
 void futex_sleep(_Atomic uint32_t *word, uint32_t value, int64_t nanoseconds)
 {
@@ -35,16 +35,16 @@ void latch_wait(latch *self)
 {
     atomic_fetch_add(&self->waiters, 1);
     bool slept = false;
-    while (!spin(self)) {
-        atomic_store(&self->sleeper, true);
-        futex_sleep(&self->held, 1, LONGEST_SLEEP_NS);
-        slept = true;
+    for (; !spin(self); slept = true) {
+        atomic_store(&self->sleeper, 1);
+        if (spin(self)) break;
+        futex_sleep(&self->sleeper, 1, LONGEST_SLEEP_NS);
     }
     /* Waking this thread cleared the flag, which may have stood for others too. */
-    if (atomic_fetch_sub(&self->waiters, 1) > 1 && slept) atomic_store(&self->sleeper, true);
+    if (atomic_fetch_sub(&self->waiters, 1) > 1 && slept) atomic_store(&self->sleeper, 1);
 }
 
 void latch_wake(latch *self)
 {
-    if (atomic_exchange(&self->sleeper, false)) futex_wake(&self->held, 1);
+    if (atomic_exchange(&self->sleeper, 0)) futex_wake(&self->sleeper, 1);
 }

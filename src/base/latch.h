@@ -13,7 +13,7 @@
 typedef struct latch {
     _Atomic uint32_t held;
     _Atomic uint32_t waiters;
-    _Atomic bool sleeper; /* one of them needs waking */
+    _Atomic uint32_t sleeper; /* 1 if one of them needs waking; they sleep on this word */
 } latch;
 
 void latch_wait(latch *self);
@@ -30,7 +30,7 @@ static ALWAYS_INLINE void latch_take(latch *self)
 }
 
 /* No fence lies between the store and the load, so a waiter that is just falling asleep could be missed.
- * Its system call outlasts any store buffer, and its sleep is bounded all the same. */
+ * It spins between saying so and sleeping, which outlasts any store buffer, and its sleep is bounded. */
 static ALWAYS_INLINE void latch_give(latch *self)
 {
     atomic_store_explicit(&self->held, 0, memory_order_release);

@@ -256,7 +256,8 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
         return;
     }
     from->acknowledged = acknowledged;
-    from->owing |= header.asking != 0;
+    /* A process that has failed answers everything, in case the peer had no room to dismiss it. */
+    from->owing |= header.asking || (from->failed && bytes > sizeof header);
     /* The peer waits, so the answer does not wait for the end of the round, unless news must lead it. */
     bool news = from->told_dead != context->dead;
     if (header.asking && !from->backlog && !news && sender->state == PEER_PRESENT) send_even_nothing(from);
@@ -302,8 +303,7 @@ bool channels_advance(rma_context *context)
     return moved;
 }
 
-/* Sends a request without a body, behind the news of all deaths. Returns its ticket, or 0 if the peer goes.
- */
+/* Sends a bodiless request behind the news of all deaths. Returns its ticket, or 0 if the peer goes. */
 static uint64_t send_plain(channel *to, uint8_t kind)
 {
     waiter wait = {.context = to->context, .what = "room in the channel to a peer", .peer = to->peer};

@@ -15,6 +15,7 @@ typedef struct envelope {
 typedef struct mail {
     const peer *sender;
     envelope label; /* its position is how much has come */
+    bool spoilt;    /* its sender has found that the ranks' calls differ */
     struct mail *prev, *next;
     char data[];
 } mail;
@@ -51,7 +52,7 @@ void mail_receive(channel *from, const record *head, const char *body)
             peer_fail_self(context, "no memory for a peer's part of a collective call");
             return;
         }
-        *letter = (mail){.sender = from->peer, .label = label};
+        *letter = (mail){.sender = from->peer, .label = label, .spoilt = head->op != 0};
         DL_APPEND(context->mail, letter);
     }
     if (!letter || label.position != letter->label.position ||
@@ -91,7 +92,7 @@ static char *arc_at(const arc *part, int64_t position, int64_t *bytes)
     return address_at(part->ring, at);
 }
 
-static rma_status mail_send(rma_team *team, int rank, const arc *data)
+static rma_status mail_send(rma_team *team, int rank, const arc *data, bool spoilt)
 {
     channel *to;
     TRY(team_channel(team, rank, &to));
@@ -104,7 +105,8 @@ static rma_status mail_send(rma_team *team, int rank, const arc *data)
         int64_t part = min64(left, (int64_t)(room - sizeof label));
         const char *from = arc_at(data, label.position, &part);
         char *body = channel_append(
-            to, (record){.kind = RECORD_MAIL, .bytes = (uint32_t)(sizeof label + (size_t)part)});
+            to,
+            (record){.kind = RECORD_MAIL, .op = spoilt, .bytes = (uint32_t)(sizeof label + (size_t)part)});
         memcpy(body, &label, sizeof label);
         if (part) memcpy(body + sizeof label, from, (size_t)part);
         label.position += part;
@@ -127,27 +129,34 @@ static rma_status mail_await(rma_team *team, int rank, const arc *data)
         char *into = arc_at(data, position, &part);
         memcpy(into, letter->data + position, (size_t)part);
     }
+    bool spoilt = letter->spoilt;
     mail_free(context, letter);
-    if (sent == data->bytes) return RMA_OK;
+    if (sent == data->bytes)
+        return spoilt ? FAIL(RMA_ERR_COUNT, "collective calls differ, as rank %d has found", rank) : RMA_OK;
     return FAIL(RMA_ERR_COUNT,
                 "collective calls differ: rank %d sent %" PRId64 " bytes where rank %d expects %" PRId64,
                 rank, sent, team->rank, data->bytes);
 }
 
-/* Bruck's algorithm, in place, so that it needs no memory. `blocks` has the caller's at its rank. */
+/* Bruck's algorithm, in place, so that it needs no memory. `blocks` has the caller's at its rank.
+ * A rank that finds that the calls differ goes on, so that all hear of it and none waits. */
 static rma_status circulate(rma_team *team, void *blocks, int64_t bytes)
 {
     TRY(team_status(team));
     team->steps++;
+    bool differ = false;
     for (int64_t have = 1; have < team->size; have *= 2) {
         int source = (int)((team->rank + have) % team->size);
         arc part = {blocks, team->size * bytes, team->rank * bytes, min64(have, team->size - have) * bytes};
-        rma_status status = mail_send(team, (int)((team->rank + team->size - have) % team->size), &part);
+        rma_status status =
+            mail_send(team, (int)((team->rank + team->size - have) % team->size), &part, differ);
         if (UNLIKELY(status != RMA_OK)) return team_desert(team, status);
         part.start = source * bytes;
-        TRY(mail_await(team, source, &part));
+        status = mail_await(team, source, &part);
+        if (UNLIKELY(status != RMA_OK && status != RMA_ERR_COUNT)) return status;
+        differ |= status != RMA_OK;
     }
-    return RMA_OK;
+    return differ ? RMA_ERR_COUNT : RMA_OK;
 }
 
 rma_status rma_barrier(rma_team *team)

@@ -25,6 +25,15 @@ static bool receive(channel *from, const record *head, const char *body, int64_t
     return true;
 }
 
+/* Notes what peer_is_settled() waits for. A put's own ticket does not say that it has landed. */
+static void abandon_transfers(target *to)
+{
+    uint64_t ticket = 0;
+    if (!to->unflushed || !to->direct->transport->ops->flush(to->direct, &ticket) || !ticket)
+        ticket = to->remote.direct;
+    if (ticket > to->direct->abandoned) to->direct->abandoned = ticket;
+}
+
 /* Sends every later call down a slow path, which reports the failure, and lets go of the user's buffers. */
 static void window_fail(window *shared)
 {
@@ -34,8 +43,7 @@ static void window_fail(window *shared)
         win->actives += POISON;
         win->readers += POISON;
         for (target *to = win->touched; to; to = to->next) {
-            if (to->direct && to->remote.direct > to->direct->abandoned)
-                to->direct->abandoned = to->remote.direct;
+            if (to->direct) abandon_transfers(to);
             target_open(to);
             target_retire(to);
             reply_forget(to);
@@ -119,6 +127,9 @@ void window_destroy(window *shared)
     if (shared->team->dead_rank < 0) {
         heap_free(context_heap(context), shared->allocation);
         heap_free(context_heap(context), shared->control);
+    } else if (shared->flavour == FLAVOUR_CREATED && shared->bytes && shared->control &&
+               shared->control->data_rank >= 0) {
+        heap_condemn(context_heap(context), shared->base);
     }
     intervals_clear(&shared->regions, free);
     intervals_clear(&shared->empty_regions, free);
@@ -149,11 +160,10 @@ static rma_status quiesce(rma_win *win)
         context_unlock(win->context);
         error_hold(&met, rma_barrier(win->window->team));
         context_lock(win->context);
-    }
-    if (!win->stream)
         window_retreat(win->window);
-    else if (win->window->failed)
+    } else if (win->window->failed) {
         team_settle(win->window->team);
+    }
     return error_resume(met.status == RMA_OK ? &flushed : &met);
 }
 

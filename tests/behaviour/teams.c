@@ -89,6 +89,18 @@ CASE(a_window_outlives_the_handle_on_its_team, EACH_FLAVOUR)
     window_close(&w);
 }
 
+CASE(if_one_rank_s_collective_call_differs_all_get_an_error, ONCE)
+{
+    NEEDS(job.size > 1);
+    uint64_t mine[2] = {0}, *all = zeroes(2 * WORD * job.size);
+    for (int odd = 0; odd < job.size; odd++) {
+        FAILS(RMA_ERR_COUNT, rma_allgather(job.world, mine, all, job.rank == odd ? 2 * WORD : WORD));
+        FAILS(RMA_ERR_COUNT,
+              job.rank == odd ? rma_allgather(job.world, mine, all, WORD) : rma_barrier(job.world));
+    }
+    EQUAL(sum_over_ranks(1), job.size);
+}
+
 /* The embedder's first team is not the world, and its ranks have made different numbers of windows. */
 CASE(an_embedder_makes_teams_in_a_second_context, ONCE)
 {

@@ -221,6 +221,12 @@ static void check_and_free(const window *w)
     LOST(VICTIM, rma_win_free(w->win));
     if (w->flavour == ALLOCATED) EQUAL(*untouched, 0); /* its page has gone back to the system */
     if (w->flavour == ON_MALLOC) free(w->base - GUARD);
+    if (w->flavour != ON_MEM_ALLOC) return;
+    char *next; /* must not be where a survivor may still store */
+    OK(rma_mem_free(job.context, w->base - GUARD));
+    OK(rma_mem_alloc(job.context, w->bytes + 2 * (int64_t)GUARD, 0, &next));
+    CHECK(next >= w->base + w->bytes || next + w->bytes <= w->base - GUARD);
+    OK(rma_mem_free(job.context, next));
 }
 
 static window open_marked(rma_team *team, flavour kind, int64_t bytes)
@@ -235,6 +241,7 @@ static void play(int moment, rma_team *team)
     note("%s", moments[moment].name);
     scene s = {.team = team, .rank = rma_team_rank(team), .allocated = open_marked(team, ALLOCATED, MIB)};
     s.private = open_marked(team, ON_MALLOC, WORD);
+    window lent = open_marked(team, ON_MEM_ALLOC, WORD);
     /* The first rank holds all parts of a shared window, so that is to be the victim. With such a
      * window, shared memory would report the death before a network could. */
     rma_team *victim_first;
@@ -252,6 +259,7 @@ static void play(int moment, rma_team *team)
 
     check_and_free(&s.allocated);
     check_and_free(&s.private);
+    check_and_free(&lent);
     if (s.shared.win) {
         FILLED(s.shared.base, OWN_BYTE, KIB);
         LOST(0, rma_win_free(s.shared.win));

@@ -25,6 +25,8 @@ typedef struct segment {
 
 typedef struct loan {
     uint64_t address;
+    int64_t bytes;
+    bool condemned;
     UT_hash_handle hh;
 } loan;
 
@@ -69,6 +71,14 @@ static void find_accounting(void)
     if (setting < 0) return;
     strict = read(setting, &mode, 1) == 1 && mode == '2';
     close(setting);
+}
+
+void heap_condemn(heap *memory, const void *address)
+{
+    pthread_mutex_lock(&memory->lock);
+    for (loan *entry = memory->loans; entry; entry = entry->hh.next)
+        entry->condemned |= (uintptr_t)address - entry->address < (uint64_t)entry->bytes;
+    pthread_mutex_unlock(&memory->lock);
 }
 
 void heap_drop_pages(void *start, int64_t bytes)
@@ -124,12 +134,17 @@ static rma_status file_grow(heap *memory, int64_t bytes)
     return RMA_OK;
 }
 
+/* In steps, since a signal undoes the call that it interrupts. */
 static rma_status file_reserve(const heap *memory, int64_t offset, int64_t bytes)
 {
-    while (strict && fallocate(memory->file, 0, offset, bytes))
-        if (errno != EINTR)
+    for (int64_t done = 0; strict && done < bytes;) {
+        int64_t step = min64(bytes - done, HEAP_ALIGNMENT_MAX);
+        if (fallocate(memory->file, 0, offset + done, step) == 0)
+            done += step;
+        else if (errno != EINTR)
             return FAIL(RMA_ERR_NO_MEMORY,
                         "the system will not commit %" PRId64 " more bytes of shared memory", bytes);
+    }
     return RMA_OK;
 }
 
@@ -251,7 +266,7 @@ rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **bloc
     TRY(heap_alloc(memory, bytes, alignment, false, &lent));
     loan *entry = malloc(sizeof *entry);
     if (entry) {
-        *entry = (loan){.address = (uintptr_t)lent};
+        *entry = (loan){.address = (uintptr_t)lent, .bytes = bytes};
         pthread_mutex_lock(&memory->lock);
         HASH_ADD_WORD(memory->loans, address, entry);
         pthread_mutex_unlock(&memory->lock);
@@ -271,7 +286,7 @@ bool heap_take_back(heap *memory, void *block)
     loan *entry;
     pthread_mutex_lock(&memory->lock);
     HASH_FIND_WORD(memory->loans, address, entry);
-    bool known = entry && give_back(memory, address);
+    bool known = entry && (entry->condemned || give_back(memory, address));
     if (entry) HASH_DEL(memory->loans, entry);
     pthread_mutex_unlock(&memory->lock);
     free(entry);

@@ -43,7 +43,11 @@ bool heap_free(heap *memory, void *block);
 rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **block);
 bool heap_take_back(heap *memory, void *block);
 
-/* Gives the whole pages among these bytes of a block back to the system. They stay usable, as zeroes. */
+/* Keeps the lent block that holds `address` from being used again after heap_take_back(). */
+void heap_condemn(heap *memory, const void *address);
+
+/* Gives the whole pages among these bytes of a block back to the system, unless its accounting is strict.
+ * They stay usable. */
 void heap_drop_pages(void *start, int64_t bytes);
 
 /* False unless the bytes lie in one segment. */

@@ -184,9 +184,14 @@ static ucs_status_t on_message(void *argument, const void *header, size_t header
         ucx->host->deliver(ucx->host->argument, message, bytes);
         deliver_due(ucx, sender);
         ucx->polling = true;
-    } else if (!sender || !hold(sender, from.number, message, bytes)) {
-        for (ucx_endpoint *to = ucx->endpoints; to; to = to->next)
-            if (to->peer == from.sender) ucx_endpoint_fail(to, UCS_ERR_NO_MEMORY);
+    } else if (ucx->starved || !sender || !hold(sender, from.number, message, bytes)) {
+        /* The order is lost for good. The library, which has failed now, needs none to say so. */
+        ucx->starved = true;
+        if (!ucx->polling) return UCS_OK;
+        ucx->polling = false;
+        ucx->host->lost(ucx->host->argument, ucx->host->self, "no memory for a peer's message");
+        ucx->host->deliver(ucx->host->argument, message, bytes);
+        ucx->polling = true;
     } else if (!ucx->polling) {
         ucx->held = true;
         ucx_wake(ucx);

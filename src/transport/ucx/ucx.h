@@ -41,6 +41,7 @@ typedef struct ucx_transport {
     unsigned spares;
     unsigned unreported; /* endpoints that have failed */
     bool held;           /* a sender's next message came outside poll() */
+    bool starved;        /* a message could not be held */
     bool polling;
     bool stirred; /* UCX may be armed only after a poll that found nothing to do */
     bool armed;
