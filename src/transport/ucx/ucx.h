@@ -60,10 +60,10 @@ static inline ucx_endpoint *ucx_endpoint_of(endpoint *to)
     return CONTAINER_OF(to, ucx_endpoint, base);
 }
 
-/* Whether a UCX transport of this name has put and get in hardware. */
+/* Whether a UCX transport of this name has put and get in hardware, for a CPU: rc_gda is a GPU's. */
 static inline bool ucx_is_rdma(const char *name)
 {
-    return strncmp(name, "rc_", 3) == 0 || strncmp(name, "dc_", 3) == 0;
+    return (strncmp(name, "rc_", 3) == 0 && strncmp(name, "rc_gda", 6) != 0) || strncmp(name, "dc_", 3) == 0;
 }
 
 /* context.c */
