@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 typedef struct shm_mapping {
@@ -52,6 +53,9 @@ void link_reclaim(shm_link *link)
 {
     shm_mapping *mapping, *next;
     DL_FOREACH_SAFE (link->mappings, mapping, next) mapping_reclaim(link, mapping);
+    /* A peer that lives, and only failed to take one socket, must see the other end too. */
+    for (const shm_socket *socket = link_transport(link)->sockets; socket; socket = socket->next)
+        if (socket->link == link) shutdown(socket->descriptor, SHUT_RDWR);
     if (link->file >= 0) close(link->file);
     link->file = -1;
     heap_drop_pages(link->writer.ring->data, sizeof link->writer.ring->data);
