@@ -322,13 +322,17 @@ void channel_settle(channel *with)
     }
 }
 
-/* No deadline, since a peer that is only stopped must lose nothing. The transports end any other wait. */
+/* A peer that is only stopped must lose nothing, and the transports end any other wait. So only a process
+ * that has itself failed has a deadline: it has nothing left to deliver, and may be unable to hear the
+ * answer. */
 void channels_take_leave(rma_context *context)
 {
+    int64_t deadline = clock_ns() + 2000000000;
     for (channel *each = context->channels; each; each = each->next) send_plain(each, RECORD_GOODBYE);
     for (channel *each = context->channels; each; each = each->next) {
         waiter wait = {.context = context, .what = "a peer to take its last messages", .peer = each->peer};
-        while (each->acknowledged < each->written && wait_turn(&wait) == RMA_OK) {
+        while (each->acknowledged < each->written && !(each->failed && clock_ns() > deadline) &&
+               wait_turn(&wait) == RMA_OK) {
         }
     }
 }
