@@ -57,7 +57,6 @@ typedef struct transport {
     const struct transport_ops *ops;
     unsigned capabilities; /* of this instance, on its device */
     int descriptor;        /* after arm(), readable when poll() has work */
-    bool quiet;            /* the latest poll() met only own completions, for which no sleeper is woken */
     size_t message_max;    /* the most that reserve() gives, and that a message with its tail holds */
     const void *address;
     size_t address_bytes;

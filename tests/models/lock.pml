@@ -1,4 +1,4 @@
-/* One window lock: src/window/lock.c at the origins, and serve.c at the owner.
+/* One window lock: src/window/lock.c at the origins, and serve_control.c at the owner.
  *
  * Two ranks on the owner's node work on the word themselves. A third asks by message, and its access and
  * its unlock ride along unless the grant has come. Each chooses any mode.

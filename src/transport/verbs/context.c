@@ -99,9 +99,7 @@ static bool verbs_poll(transport *self)
     take_completions(verbs);
     int count = verbs->taken;
     verbs->taken = 0;
-    self->quiet = !verbs->watching_sends;
     for (const struct ibv_wc *done = verbs->done; done < verbs->done + count; done++) {
-        self->quiet &= done->wr_id % WORK_KINDS == WORK_LINK;
         switch (done->wr_id % WORK_KINDS) {
         case WORK_LINK: work_completed(verbs, done); break;
         case WORK_RECEIVE: receive_completed(verbs, done); break;
