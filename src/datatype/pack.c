@@ -3,9 +3,9 @@
 #include "datatype/rows.h"
 #include "datatype/walk.h"
 
-/* Many repetitions of a node with few blocks go block by block, each across a tile of repetitions that
+/* Repetitions of a node with few blocks go block by block, each across a tile of repetitions that
  * stays in the first-level cache. That way every inner loop has one length. */
-enum { COLUMN_BLOCKS_MAX = 16, COLUMN_REPEATS_MIN = 8, TILE_BYTES = 8192 };
+enum { COLUMN_BLOCKS_MAX = 16, COLUMN_REPEATS_MIN = 2, TILE_REPEATS_MIN = 8, TILE_BYTES = 8192 };
 
 typedef struct transfer {
     rows_way way;
@@ -68,7 +68,7 @@ static int64_t tile_of(const shape_part *part, int64_t count)
     if (count < COLUMN_REPEATS_MIN || item->blocks > COLUMN_BLOCKS_MAX) return 0;
     int64_t distance = part->stride < 0 ? -max64(part->stride, -INT64_MAX) : part->stride;
     if (distance < item->high - item->low) return 0;
-    return max64(TILE_BYTES / distance, COLUMN_REPEATS_MIN);
+    return max64(TILE_BYTES / distance, TILE_REPEATS_MIN);
 }
 
 /* `count` whole items of a part, from the one at `item`. */

@@ -133,7 +133,7 @@ rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma
 
 /* The short way for a few contiguous bytes whose other arguments are right: false, with nothing done,
  * unless a message is their route, they are in range and the channel takes them without a wait. */
-enum { SEND_SMALL_MAX = 256 };
+enum { SEND_SMALL_MAX = 2048 };
 bool send_small(target *to, access_kind kind, int64_t offset, const void *source, void *result, int64_t bytes,
                 rma_type type, rma_op op);
 

@@ -8,7 +8,9 @@
 
 enum {
     MESSAGE_ID = 0,
-    SENDING_MAX = 64, /* for each peer, so that a slow one holds up no other */
+    /* Of the buffers that UCX holds for each peer, so that a slow one holds up no other. More would only
+     * put data through copies that it could skip by waiting. */
+    SENDING_BYTES = 512 << 10,
     SPARES_MAX = 64,
 };
 
@@ -43,7 +45,7 @@ void *ucx_reserve(endpoint *base)
 {
     ucx_endpoint *to = ucx_endpoint_of(base);
     ucx_transport *ucx = ucx_of(base->transport);
-    if (to->sending >= SENDING_MAX) return NULL;
+    if (to->sending * ucx->base.message_max >= SENDING_BYTES) return NULL;
     if (!to->reserved && ucx->spare) {
         to->reserved = ucx->spare;
         ucx->spare = ucx->spare->next;
