@@ -3,14 +3,15 @@
  *
  * Each call starts an operation on `rank`'s part of a window, at byte `offset`. Its buffers belong to
  * the library until it is complete locally: after rma_flush_local(), any stronger call, or its request.
- * It is in the target's memory after rma_flush(), and gets there in bounded time without one. Operands
- * of the single-element calls are copied at once.
+ * It is in the target's memory after rma_flush(), and gets there in bounded time without one. The operands
+ * of rma_fetch_op(), rma_compare_swap() and their request forms are copied at once.
  *
  * Updates are atomic per element against all other updates of that element and type, and those from
- * one origin to one location apply in order. Puts and gets are neither atomic nor ordered.
+ * one handle to one location apply in order. Puts and gets are neither atomic nor ordered.
  *
- * Only its owner knows the regions of a dynamic window, so a range error there surfaces at the next
- * flush or unlock, or at the wait for the request of an operation that reads.
+ * Only its owner knows the regions of a dynamic window, so a range error there comes later: from the
+ * request of an operation that reads, or else from the next rma_flush(), rma_flush_all(), unlock, fence or
+ * rma_win_free(). A local flush and rma_complete() do not report it, and the result is not written.
  */
 #ifndef RMA_ACCESS_H
 #define RMA_ACCESS_H
@@ -41,13 +42,15 @@ RMA_API rma_status rma_get_accumulate(rma_win *win, int rank, int64_t offset, co
 RMA_API rma_status rma_fetch_op(rma_win *win, int rank, int64_t offset, const void *operand, void *result,
                                 rma_type type, rma_op op);
 
-/** Fetches one element, and replaces it with `desired` if its bits, padding aside, equal `expected`. */
+/** Fetches one element into `result`, and replaces it with `desired` if its bits, padding aside, equal
+ * `expected`. It takes any type. */
 RMA_API rma_status rma_compare_swap(rma_win *win, int rank, int64_t offset, const void *expected,
                                     const void *desired, void *result, rma_type type);
 
-/** A put, followed by an update of the RMA_UINT64 at `signal_offset` in the same rank's part of
- * `signal_win`, a window on the same team. Whoever sees the update also sees the data, and all earlier
- * writes to that rank. Both leave at once, in one message where they can. */
+/** A put, followed by an update, with `value` and `op`, of the RMA_UINT64 at `signal_offset` in the same
+ * rank's part of `signal_win`, which is `win` or another window on the same team. `bytes` may be 0. Whoever
+ * sees the update also sees the data, and the caller's earlier writes to that rank. Both leave at once, in
+ * one message where they can; where they cannot, the call may wait for the data to arrive. */
 RMA_API rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes,
                                   rma_win *signal_win, int64_t signal_offset, uint64_t value, rma_op op);
 
@@ -55,7 +58,7 @@ RMA_API rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const 
 
 /** @name Requests
  * A request stands for the local completion of one operation. NULL stands for one that is complete
- * already, as every operation on mapped memory is. A request may outlive its window.
+ * already, as a put or get on mapped memory is. A request may outlive its window, but not its context.
  * @{ */
 
 /** An operation in progress. */
@@ -86,13 +89,15 @@ RMA_API rma_status rma_rfetch_op(rma_win *win, int rank, int64_t offset, const v
 RMA_API rma_status rma_rcompare_swap(rma_win *win, int rank, int64_t offset, const void *expected,
                                      const void *desired, void *result, rma_type type, rma_request **request);
 
-/** Waits for a request, frees it, sets it to NULL and returns the operation's status. */
+/** Waits for a request and returns its operation's status. Whatever that is, it frees the request and sets
+ * it to NULL. */
 RMA_API rma_status rma_request_wait(rma_request **request);
 
-/** Makes progress once. If the request is then complete, does as rma_request_wait() and sets `done`. */
+/** Makes progress once, and sets `done` to whether the request is complete or has failed. If so, does as
+ * rma_request_wait(). */
 RMA_API rma_status rma_request_test(rma_request **request, bool *done);
 
-/** Gives up a request; its operation goes on. NULL is ignored. */
+/** Gives up a request; its operation goes on, and a flush completes it. NULL is ignored. */
 RMA_API void rma_request_free(rma_request *request);
 
 /** @} */
@@ -103,7 +108,8 @@ RMA_API void rma_request_free(rma_request *request);
  * type on all sides. `request` may be NULL.
  * @{ */
 
-/** `count` repetitions of a layout in local memory. The library writes only to a result. */
+/** `count` repetitions of a layout in local memory. A call writes to its `result`, despite the `const`. With
+ * a NULL `address`, the layout's displacements are addresses. */
 typedef struct rma_local {
     const void *address;
     int64_t count;

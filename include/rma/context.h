@@ -11,7 +11,7 @@
 
 RMA_BEGIN_DECLS
 
-/** One instance of the library. Several can share a process. */
+/** One instance of the library, with one progress thread. Several can share a process. */
 typedef struct rma_context rma_context;
 
 /** Options of a context. Start from RMA_CONTEXT_OPTIONS_INIT. */
@@ -20,8 +20,9 @@ typedef struct rma_context_options {
     /** Called again and again by a thread that waits in librma, with no lock held, so that an
      * embedder's own traffic keeps moving. It may call rma_progress(). May be NULL. */
     void (*wait_hook)(void *argument);
-    void *wait_argument;
-    /** The rank that `RMA_STATS` reports; if negative, this process's rank in its first team. */
+    void *wait_argument; /**< What `wait_hook` is called with. */
+    /** The rank that statistics, traces and stall reports give this process; if negative, its rank in its
+     * first team. */
     int64_t label;
 } rma_context_options;
 
@@ -37,12 +38,12 @@ RMA_API rma_status rma_context_create(const rma_context_options *options, rma_co
 
 /** Delivers what is still buffered and releases the context with all its teams, windows and memory.
  * Local, so the caller makes sure, as with a barrier, that no peer still needs it. No other thread
- * may be using it. */
+ * may be using it. Requests must be finished or freed before; layouts and heaps are left alone. */
 RMA_API rma_status rma_context_destroy(rma_context *context);
 
 /** Allocates memory that other processes on the node can map, so that a window made on it takes the
  * fastest route. `alignment` is 0 or a power of two up to 2 MiB or `bytes`, whichever is more; at least 64
- * is used. `memory` is the address of a pointer of any type. Local. */
+ * is used. `memory` is the address of a pointer of any type. The memory is not zeroed. Local. */
 RMA_API rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void *memory);
 
 /** Frees memory from rma_mem_alloc(); RMA_ERR_ARG for any other address. NULL is ignored. */
@@ -55,8 +56,9 @@ RMA_API rma_status rma_mem_free(rma_context *context, void *memory);
 RMA_API bool rma_progress(rma_context *context);
 
 /** Makes progress until `done(argument)` is true: it spins, then yields, then sleeps for up to a
- * millisecond at a time. Returns RMA_ERR_PEER if a team of the context has failed. Stall reports and traces
- * call the wait `what`, a string literal or NULL, followed by "rank `rank`" unless that is negative. */
+ * millisecond at a time. Returns RMA_ERR_PEER if any team of the context has failed, until that team and its
+ * windows are freed. `what` and `rank` only name the wait in stall reports and traces: `what` is a string
+ * literal or NULL, and `rank` follows it unless it is negative. */
 RMA_API rma_status rma_wait_until(rma_context *context, const char *what, int rank,
                                   bool (*done)(void *argument), void *argument);
 

@@ -15,7 +15,8 @@ RMA_BEGIN_DECLS
 /** The books of a symmetric heap. */
 typedef struct rma_heap rma_heap;
 
-/** Makes a heap of the offsets that every rank's part of `win` has. RMA_ERR_COUNT if there are none. */
+/** Makes a heap from offset 0 to the size of the smallest part of `win`. RMA_ERR_COUNT if that is under 16
+ * bytes. Local. */
 RMA_API rma_status rma_heap_create(const rma_win *win, rma_heap **heap);
 
 /** Releases the books and leaves the window alone. NULL is ignored. */
@@ -29,7 +30,8 @@ RMA_API rma_status rma_heap_alloc(rma_heap *heap, int64_t bytes, int64_t alignme
  * is taken. */
 RMA_API rma_status rma_heap_resize(rma_heap *heap, int64_t offset, int64_t bytes);
 
-/** The size of the block at `offset`. RMA_ERR_ARG, here as in the other calls, if none starts there. */
+/** The size of the block at `offset`, rounded up to a multiple of 16. RMA_ERR_ARG, here as in the other
+ * calls, if no block starts there. */
 RMA_API rma_status rma_heap_size(const rma_heap *heap, int64_t offset, int64_t *bytes);
 
 /** Gives back the block at `offset`. */

@@ -40,7 +40,7 @@ typedef enum rma_status {
 RMA_API const char *rma_status_string(rma_status status);
 
 /** The details of the calling thread's latest error, with the ranks and numbers involved.
- * The text is valid until the thread's next librma call. */
+ * The text is valid until the thread's next librma call, and means nothing after RMA_OK. */
 RMA_API const char *rma_last_error(void);
 
 RMA_END_DECLS

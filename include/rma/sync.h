@@ -25,36 +25,36 @@ RMA_API rma_status rma_flush_local(rma_win *win, int rank);
 RMA_API rma_status rma_flush_local_all(rma_win *win);
 
 /** At each target, the puts and updates issued so far, in any window of the context, take effect
- * before those issued later. Waits only where a target is reached by more than one route. */
+ * before those issued later. On some routes it must wait for them, but it promises no completion. */
 RMA_API rma_status rma_order(rma_context *context);
 
 /** A comparison of unsigned words. */
 typedef enum rma_compare { RMA_EQ = 0, RMA_NE, RMA_LT, RMA_LE, RMA_GT, RMA_GE } rma_compare;
 
-/** Waits, as rma_wait_until() does, until the aligned RMA_UINT64 at `offset` in the caller's own part
- * compares so with `value`. `seen`, unless NULL, gets the word. The other end of rma_put_notify(). */
+/** Waits until `word compare value` holds for the aligned RMA_UINT64 at `offset` in the caller's own part.
+ * `seen`, unless NULL, gets the word. This is the other end of rma_put_notify(). */
 RMA_API rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare compare, uint64_t value,
                                    uint64_t *seen);
 
 /** @} */
 
 /** @name Locks
- * A lock excludes only other locks, and belongs to the process. One on mapped memory is held on return;
- * another may be taken with the first access. Waiters are served in turn.
+ * A lock excludes only other locks, and belongs to the process. A lock on mapped memory is held on
+ * return; any other may be taken with the first access. Waiters are served in turn. Streams have no locks.
  * @{ */
 
 /** How a lock is held. */
 typedef enum rma_lock_type { RMA_LOCK_SHARED = 1, RMA_LOCK_EXCLUSIVE } rma_lock_type;
 
-/** Locks a rank's part. RMA_ERR_SYNC if the caller has locked it already. */
+/** Locks a rank's part. RMA_ERR_SYNC if the caller has locked it already, also by rma_lock_all(). */
 RMA_API rma_status rma_lock(rma_win *win, int rank, rma_lock_type type);
 
 /** Flushes `rank` and unlocks it, also when the flush returns an error. */
 RMA_API rma_status rma_unlock(rma_win *win, int rank);
 
 /** Takes a shared lock on every rank: now on the caller and on memory that it has mapped, and on any
- * other rank with the first access. These locks pass waiting exclusive ones. Since their order is
- * not fixed, it can deadlock with a rank that waits for one exclusive lock while it holds another. */
+ * other rank with the first access. These locks pass waiting exclusive ones. They are taken in no
+ * fixed order, so this can deadlock with a rank that holds one exclusive lock and waits for another. */
 RMA_API rma_status rma_lock_all(rma_win *win);
 
 /** Flushes every rank and ends rma_lock_all(), also when the flush returns an error. */
@@ -67,7 +67,7 @@ RMA_API rma_status rma_unlock_all(rma_win *win);
  * @{ */
 
 /** Returns when every rank has called it and the operations that they issued before are complete.
- * Collective, in an order of its own for each window. */
+ * Collective, but it need not be in order with collective calls on the team or on other windows. */
 RMA_API rma_status rma_fence(rma_win *win);
 
 /** Flags of rma_post() and rma_start(). */
@@ -88,7 +88,8 @@ RMA_API rma_status rma_complete(rma_win *win);
 /** Ends rma_post(): waits until each of its ranks has completed. */
 RMA_API rma_status rma_post_wait(rma_win *win);
 
-/** Makes progress once; if rma_post_wait() would not wait, does as it does and sets `done`. */
+/** Makes progress once, and sets `done` to whether all those ranks have completed. If so, it ends
+ * rma_post(). */
 RMA_API rma_status rma_post_test(rma_win *win, bool *done);
 
 /** @} */

@@ -13,7 +13,8 @@ RMA_BEGIN_DECLS
 /** An ordered group of processes, with ranks from 0. */
 typedef struct rma_team rma_team;
 
-/** Gathers `bytes` from every rank into `all`, in rank order, on every rank. Returns 0 on success. */
+/** The caller's own allgather: gathers `bytes` from every rank into `all`, in rank order, on every rank.
+ * Returns 0 on success. */
 typedef int (*rma_allgather_fn)(const void *mine, void *all, size_t bytes, void *argument);
 
 /** The colour of a rank that joins no team in rma_team_split(). */
@@ -22,19 +23,21 @@ typedef int (*rma_allgather_fn)(const void *mine, void *all, size_t bytes, void 
 /** Starts the library: makes a context and the team of the whole job. Collective over the job. */
 RMA_API rma_status rma_init(rma_team **world);
 
-/** Waits for all of `world`, then destroys the context of rma_init(). Collective. */
+/** Waits for all of `world`, then destroys its context as rma_context_destroy() does, also when it returns
+ * RMA_ERR_PEER. Collective. */
 RMA_API rma_status rma_finalize(rma_team *world);
 
-/** Makes the team of all processes that the launcher started, through PMIx, or of this process alone
- * if there is no launcher. Collective over the job. */
+/** Makes the team of all processes that the launcher started, through PMIx or PMI-1, or of this process
+ * alone if there is no launcher. Collective over the job. */
 RMA_API rma_status rma_team_world(rma_context *context, rma_team **team);
 
-/** Makes a team from the caller's own allgather, which is used only during this call. Collective. */
+/** Makes a team of `size` processes, in which the caller has `rank`. It calls `allgather` several times,
+ * with `argument`, on the calling thread and only before it returns. Collective. */
 RMA_API rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgather_fn allgather,
                                    void *argument, rma_team **team);
 
-/** Makes one team for each colour, ranked by key and then by rank in `parent`. A rank that passes
- * RMA_NO_COLOUR gets NULL. Collective over `parent`. */
+/** Makes one team for each colour, ranked by key and then by rank in `parent`. A colour is 0 or
+ * more; a rank that passes RMA_NO_COLOUR gets NULL. Collective over `parent`. */
 RMA_API rma_status rma_team_split(rma_team *parent, int colour, int key, rma_team **team);
 
 /** Releases the caller's handle. Local; the team's windows go on working. NULL is ignored. */
@@ -46,7 +49,7 @@ RMA_API int rma_team_rank(const rma_team *team);
 /** The number of ranks in the team. */
 RMA_API int rma_team_size(const rma_team *team);
 
-/** The lowest rank that shares memory with `rank`, so equal for ranks of one node; -1 for a bad rank. */
+/** The lowest rank of the team on the same node as `rank`; -1 for a bad rank. */
 RMA_API int rma_team_node(const rma_team *team, int rank);
 
 /** The context that the team belongs to. */
@@ -55,11 +58,12 @@ RMA_API rma_context *rma_team_context(const rma_team *team);
 /** Returns when every rank has called it. It completes no operations: flush them first. Collective. */
 RMA_API rma_status rma_barrier(rma_team *team);
 
-/** Gathers `bytes` from every rank into `all`, in rank order. Collective. */
+/** Gathers `bytes` from every rank into `all`, in rank order. After an error `all` may be partly written.
+ * Collective. */
 RMA_API rma_status rma_allgather(rma_team *team, const void *mine, void *all, int64_t bytes);
 
-/** Asks the launcher that rma_team_world() joined to end every process of the job and to exit with
- * `status`, 0 included. It may return, and does at once without a launcher; the caller then exits. */
+/** Asks the launcher that rma_init() or rma_team_world() joined to end every process of the job and to exit
+ * with `status`, 0 included. It may return, and does at once without a launcher, so exit after it. */
 RMA_API rma_status rma_job_abort(int status);
 
 RMA_END_DECLS

@@ -1,8 +1,8 @@
 /** @file
  * Windows: the memory that each rank of a team opens to the others.
  *
- * A window is open for access from its creation until it is freed. If creation fails on one rank, it
- * returns an error on all.
+ * A window is open for access from its creation until it is freed. Each rank's memory in it is that rank's
+ * part. If creation fails on one rank, it returns an error on all.
  */
 #ifndef RMA_WINDOW_H
 #define RMA_WINDOW_H
@@ -16,9 +16,9 @@ typedef struct rma_win rma_win;
 
 /** Flags of a window; each takes effect only if every rank sets it. */
 enum {
-    /** Apply accumulates with the network adapter's atomics, where every rank has them. */
+    /** Apply updates with the network adapter's atomics, where every rank has them. */
     RMA_WIN_NIC_ATOMICS = 1 << 0,
-    /** Accumulates from one origin to one location may apply in any order. */
+    /** Updates from one origin to one location may apply in any order. */
     RMA_WIN_UNORDERED = 1 << 1,
     /** The ranks' parts of a shared window need not be adjacent, so each can lie near its owner. */
     RMA_WIN_SEPARATE = 1 << 2,
@@ -47,8 +47,8 @@ typedef struct rma_win_options {
 typedef enum rma_route {
     RMA_ROUTE_MAPPED = 0, /**< Loads and stores. */
     RMA_ROUTE_SHM,        /**< Private memory on this node: a shared ring or cross-memory attach. */
-    RMA_ROUTE_UCX,
-    RMA_ROUTE_VERBS
+    RMA_ROUTE_UCX,        /**< The UCX transport. */
+    RMA_ROUTE_VERBS       /**< The verbs transport. */
 } rma_route;
 
 /** Makes a window on new, zeroed memory; sizes may differ between ranks and may be 0. `base` is the
@@ -61,7 +61,8 @@ RMA_API rma_status rma_win_allocate(rma_team *team, int64_t bytes, const rma_win
 RMA_API rma_status rma_win_allocate_shared(rma_team *team, int64_t bytes, const rma_win_options *options,
                                            void *base, rma_win **win);
 
-/** Makes a window on the caller's memory, which must outlive it. Collective. */
+/** Makes a window on the `bytes` at `base`, which must outlive it. The node's other ranks can map that
+ * memory only if it is from rma_mem_alloc() or an allocated window. Collective. */
 RMA_API rma_status rma_win_create(rma_team *team, void *base, int64_t bytes, const rma_win_options *options,
                                   rma_win **win);
 
@@ -69,14 +70,15 @@ RMA_API rma_status rma_win_create(rma_team *team, void *base, int64_t bytes, con
  * the target has attached. Collective. */
 RMA_API rma_status rma_win_create_dynamic(rma_team *team, const rma_win_options *options, rma_win **win);
 
-/** Adds a region to a dynamic window; it must not overlap another. Local. */
+/** Adds a region to a dynamic window; RMA_ERR_ATTACH if it overlaps another. Local. */
 RMA_API rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes);
 
 /** Removes the region that starts at `base`. No peer touches it after the return. Local. */
 RMA_API rma_status rma_win_detach(rma_win *win, const void *base);
 
 /** Makes a stream: another handle on the window, whose flushes wait only for its own operations, as
- * for one thread. It takes data calls and flushes; the window's locks and epochs do not cover it. Local. */
+ * for one thread. It takes data calls and flushes. The window's locks, fences and epochs do not cover its
+ * operations, and its updates are not ordered against another handle's. Local. */
 RMA_API rma_status rma_win_stream(rma_win *win, rma_win **stream);
 
 /** Completes the handle's operations and releases it, also when it returns RMA_ERR_PEER or an error
@@ -84,24 +86,24 @@ RMA_API rma_status rma_win_stream(rma_win *win, rma_win **stream);
  * allocated memory too; RMA_ERR_SYNC, with nothing freed, while the caller has a lock or epoch open. */
 RMA_API rma_status rma_win_free(rma_win *win);
 
-/** The team that the window was made on, valid as long as the window. */
+/** The team that the window was made on. It is valid as long as the window, and is not to be freed. */
 RMA_API rma_team *rma_win_team(const rma_win *win);
 
 /** The RMA_WIN_* flags that are in effect. */
 RMA_API uint64_t rma_win_flags(const rma_win *win);
 
-/** The size of a rank's part; 0 in a dynamic window. */
+/** The bytes in a rank's part; 0 in a dynamic window. */
 RMA_API rma_status rma_win_size(const rma_win *win, int rank, int64_t *bytes);
 
-/** The note in a rank's options. It came with the window's creation, which saves an allgather. */
+/** The `note` in the options that a rank made the window with. Local, so it saves an allgather. */
 RMA_API rma_status rma_win_note(const rma_win *win, int rank, uint64_t *note);
 
 /** The route to a rank's part. */
 RMA_API rma_status rma_win_route(rma_win *win, int rank, rma_route *route);
 
-/** A pointer for direct loads and stores in a rank's part, valid as long as the window; `base` is the
- * address of a pointer of any type. RMA_ERR_NOT_MAPPED unless the route is RMA_ROUTE_MAPPED and the
- * window is not dynamic and the part is not a device's memory. */
+/** A pointer for direct loads and stores in a rank's part, valid until `win` is freed; `base` is the
+ * address of a pointer of any type. RMA_ERR_NOT_MAPPED if the route is not RMA_ROUTE_MAPPED, the window is
+ * dynamic or the part is a device's memory. */
 RMA_API rma_status rma_win_pointer(rma_win *win, int rank, void *base);
 
 RMA_END_DECLS
