@@ -21,15 +21,17 @@ void target_open(target *to)
     to->send_update = shared->flags & RMA_WIN_NIC_ATOMICS ? 0 : reach;
 }
 
-/* update_area.check(): the holder of a stripe may have died. The owner will know, and tell. */
+/* update_area.check(): the holder of a stripe may have died. The owner will know, and tell.
+ * The caller may hold stripes that a request needs, so this neither serves nor waits for a thread that does.
+ */
 static rma_status check_owner(void *argument, int64_t *memo)
 {
     const target *to = argument;
     waiter wait = target_waiter(to, "another update to leave the memory of");
-    context_lock(wait.context);
-    rma_status status = wait_check(&wait);
     wait_report_stall(&wait, memo);
-    context_poll(wait.context);
+    if (!latch_try(&wait.context->lock)) return team_status(wait.team);
+    rma_status status = wait_check(&wait);
+    progress_soon(&wait.context->thread); /* to send what gets in touch with the owner */
     return context_leave(wait.context, status);
 }
 
