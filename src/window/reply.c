@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* The position of an error that no request stands for: only a flush's range holds it. */
+#define FOR_FLUSH (UINT64_MAX - 1)
+
 conversation *conversation_of(channel *with)
 {
     if (UNLIKELY(!with->conversation)) with->conversation = calloc(1, sizeof *with->conversation);
@@ -68,7 +71,7 @@ rma_status reply_take_error(channel *from, uint64_t window_id, int rank, uint64_
     return status;
 }
 
-static void error_keep(channel *from, wire_error report, const char *text, size_t bytes)
+static void error_keep(channel *from, wire_error report, uint64_t position, const char *text, size_t bytes)
 {
     remote_error *error = calloc(1, sizeof *error);
     if (!error) {
@@ -76,14 +79,17 @@ static void error_keep(channel *from, wire_error report, const char *text, size_
         return;
     }
     error->window = report.window;
-    error->position = report.position;
+    error->position = position;
     error->status = (rma_status)report.status;
     memcpy(error->text, text, (size_t)min64((int64_t)bytes, ERROR_TEXT - 1));
     LL_APPEND(from->conversation->errors, error);
 }
 
-static bool is_active(const channel *from, uint64_t window_id)
+/* Whether a flush is to come, and has no error yet that is sure to be left for it. */
+static bool flush_lacks_error(const channel *from, uint64_t window_id)
 {
+    for (const remote_error *error = from->conversation->errors; error; error = error->next)
+        if (error->window == window_id && error->position == FOR_FLUSH) return false;
     const target *to = from->conversation->active;
     while (to && to->id != window_id) to = to->peer_next;
     return to != NULL;
@@ -98,19 +104,21 @@ static NOINLINE bool error_receive(channel *from, awaited *reply, const char *bo
     if (bytes < sizeof report || (reply && reply->kind != AWAIT_DATA)) return false;
     memcpy(&report, body, sizeof report);
     if (report.status <= RMA_OK || report.status > INT8_MAX) return false;
-    bool wanted = reply || (is_active(from, report.window) && !reply_has_error(from, report.window));
+    bool wanted = reply || flush_lacks_error(from, report.window);
+    uint64_t position = reply ? reply->asked_at : FOR_FLUSH;
     if (reply) reply_drop(from, reply); /* first, since a failure to keep the error drops all replies */
-    if (wanted) error_keep(from, report, body + sizeof report, bytes - sizeof report);
+    if (wanted) error_keep(from, report, position, body + sizeof report, bytes - sizeof report);
     return true;
 }
 
 /* Data that the device does not take is reported as the target's errors are. */
 static NOINLINE void result_refuse(channel *from, awaited *reply, rma_status status)
 {
-    wire_error report = {reply->target->id, reply->asked_at, status};
+    wire_error report = {.window = reply->target->id, .status = status};
+    uint64_t position = reply->asked_at;
     reply_drop(from, reply);
     error_describe("its answer could not be stored here: %s", rma_last_error());
-    error_keep(from, report, rma_last_error(), strlen(rma_last_error()));
+    error_keep(from, report, position, rma_last_error(), strlen(rma_last_error()));
 }
 
 /* Once a request is acknowledged, its result may be the user's again, unless it rides with a lock. */

@@ -78,7 +78,7 @@ typedef struct awaited {
 
 /* An error that a target found in a handle's operations, until a flush or a request reports it. */
 typedef struct remote_error {
-    uint64_t window, position;
+    uint64_t window, position; /* of the request on the channel, if it reads */
     rma_status status;
     char text[ERROR_TEXT];
     struct remote_error *next;

@@ -137,6 +137,47 @@ CASE(an_error_reaches_the_request_and_only_its_own_stream, ONCE)
     window_close(&w);
 }
 
+CASE(a_request_s_error_does_not_hide_that_of_a_put, ONCE)
+{
+    NEEDS(job.size > 1);
+    window w = open_zones(WORD);
+    uint64_t word = 1, got[2];
+    rma_request *request, *later;
+    OK(rma_rget(AT(w, job.next, GAP * WORD), &got[0], WORD, &request));
+    OK(rma_put(AT(w, job.next, GAP * WORD), &word, WORD));
+    OK(rma_rget(AT(w, job.next, 0), &got[1], WORD, &later));
+    OK(rma_request_wait(&later));
+    FAILS(RMA_ERR_RANGE, rma_request_wait(&request));
+    FAILS(RMA_ERR_RANGE, rma_flush(w.win, job.next));
+    window_close(&w);
+}
+
+/* The pause only makes it likely that the stray operation has to wait for the lock. */
+CASE(an_error_that_waited_for_a_lock_is_not_blamed_on_a_later_request, ONCE)
+{
+    NEEDS(job.size > 1);
+    window w = open_zones(WORD);
+    for (int reads = 0; reads < 2; reads++) {
+        if (job.rank == 1) OK(rma_lock(w.win, 1, RMA_LOCK_EXCLUSIVE));
+        barrier();
+        if (job.rank == 0) {
+            uint64_t word = 1, got;
+            rma_request *request;
+            OK(rma_lock(w.win, 1, RMA_LOCK_EXCLUSIVE));
+            OK(reads ? rma_get(AT(w, 1, GAP * WORD), &word, WORD)
+                     : rma_put(AT(w, 1, GAP * WORD), &word, WORD));
+            OK(rma_rget(AT(w, 1, 0), &got, WORD, &request));
+            OK(rma_request_wait(&request));
+            FAILS(RMA_ERR_RANGE, rma_unlock(w.win, 1));
+        } else if (job.rank == 1) {
+            pause_ms(10);
+            OK(rma_unlock(w.win, 1));
+        }
+        barrier();
+    }
+    window_close(&w);
+}
+
 CASE(a_notification_is_withheld_when_its_data_strays, ONCE)
 {
     window w = open_zones(WORD);
