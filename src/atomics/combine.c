@@ -125,6 +125,13 @@ void combine_walk(walker *target, walker *operand, walker *result, int64_t bytes
             skip(target, bytes);
         return;
     }
+    char copy[ELEMENT_MAX];
+    walker saved;
+    if (result && bytes == elements[type].size) { /* its result may be its own operand */
+        walk_pack(operand, copy, bytes);
+        walk_start_bytes(&saved, copy, bytes);
+        operand = &saved;
+    }
     if (result) fetch(result, target, bytes);
     if (op == RMA_REPLACE) {
         walk_copy(target, operand, bytes);

@@ -137,6 +137,34 @@ CASE(compare_and_swap_works_on_every_type, EACH_FLAVOUR)
     window_close(&w);
 }
 
+CASE(a_fetch_may_overwrite_its_own_operand, EACH_FLAVOUR)
+{
+    enum { PITCH = 2 * MODEL_MAX_EXTENT, PLACES = 2 * (MODEL_LAST_TYPE + 1) };
+    window w = window_open(PLACES * (int64_t)PITCH);
+    char *first = zeroes(w.bytes), *second = zeroes(w.bytes), *buffers = zeroes(w.bytes);
+    uint64_t state = seeded(0);
+    for (int pass = 0; pass < 2; pass++) {
+        for (int64_t i = 2 * (int64_t)MODEL_FIRST_TYPE; i < PLACES; i++) {
+            rma_type type = (rma_type)(i / 2);
+            int64_t o = i * PITCH + i % 2;
+            if (!model_defined(RMA_REPLACE, type)) continue;
+            note("%s at %ld", rma_type_name(type), o);
+            if (pass == 0) {
+                model_value(&state, type, first + o);
+                model_value(&state, type, second + o);
+                memcpy(buffers + o, second + o, model_extent(type));
+                OK(rma_accumulate(AT(w, job.next, o), first + o, 1, type, RMA_REPLACE));
+                OK(rma_fetch_op(AT(w, job.next, o), buffers + o, buffers + o, type, RMA_REPLACE));
+            } else {
+                CHECK(model_equal(type, buffers + o, first + o));
+                CHECK(model_equal(type, w.base + o, second + o));
+            }
+        }
+        settle(&w);
+    }
+    window_close(&w);
+}
+
 CASE(compare_and_swap_compares_bits_not_values, EACH_FLAVOUR)
 {
     window w = window_open(WORD);
