@@ -2,6 +2,8 @@
 #include "harness.h"
 
 #include <dirent.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static bool same_node(int rank)
 {
@@ -91,6 +93,21 @@ CASE(allocated_memory_is_zeroed_and_aligned_even_when_reused, ONCE)
         FILLED(base, 0, bytes);
         memset(base, 0xff, (size_t)bytes);
         OK(rma_win_free(win));
+    }
+}
+
+/* A part this large has a mapping of its own. The sanitizers' mlock() does nothing. */
+CASE(allocated_memory_is_zeroed_even_after_the_program_has_locked_it, ONCE)
+{
+    for (int round = 0; round < 2; round++) {
+        uint64_t *base;
+        rma_win *win;
+        OK(rma_win_allocate(job.world, 17 * MIB, &job.options, &base, &win));
+        EQUAL(*base, 0);
+        *base = 1;
+        bool may_lock = sum_over_ranks(syscall(SYS_mlock, base, WORD) != 0) == 0;
+        OK(rma_win_free(win));
+        NEEDS(may_lock);
     }
 }
 

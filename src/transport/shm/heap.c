@@ -150,7 +150,8 @@ static rma_status file_reserve(const heap *memory, int64_t offset, int64_t bytes
 
 static void segment_destroy(heap *memory, segment *part)
 {
-    madvise(segment_base(part), (size_t)part->length, MADV_REMOVE);
+    /* The next segment here must be zeroes, and madvise() would refuse pages that the program has locked. */
+    fallocate(memory->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, part->offset, part->length);
     intervals_remove(&memory->by_address, &part->addresses);
     if (HASH_ADDED(part)) HASH_DEL(memory->by_offset, part);
     ranges_give(&memory->file_space, part->offset);
