@@ -15,9 +15,10 @@
 
 enum {
     SLICES = 512,
-    SLICE_TEXT = 320,       /* at most, with names of up to 64 bytes */
     OLDEST_NS = 250000000,  /* that events wait, so that the trace of a job that hangs shows where */
     NAME_TEXT = 6 * 64 + 1, /* a name of 64 bytes, all of them escaped */
+    WAIT_TEXT = 128,        /* of the name of a wait, escaped */
+    SLICE_TEXT = 320,       /* at most */
 };
 
 struct trace {
@@ -47,6 +48,34 @@ static void append(trace *events, size_t bytes)
     error_describe("%s", earlier);
 }
 
+/* The length of the UTF-8 character that starts a text, or 0 if it is none or is ASCII. */
+static int character_length(const unsigned char *text)
+{
+    int length = *text < 0xc2 ? 0 : *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : *text < 0xf5 ? 4 : 0;
+    for (int i = 1; i < length; i++)
+        if ((text[i] & 0xc0) != 0x80) return 0;
+    if (length < 3) return length;
+    int start = text[0] << 8 | text[1]; /* too long a form, a surrogate, or past the last character */
+    return start < 0xe0a0 || (start >= 0xeda0 && start < 0xee00) || (start >= 0xf000 && start < 0xf090) ||
+                   start >= 0xf490
+               ? 0
+               : length;
+}
+
+/* The start of a name as the inside of a JSON string. A byte that is not UTF-8 is taken for Latin-1. */
+static const char *escape(const char *name, char *text, size_t room)
+{
+    char *end = text;
+    for (const unsigned char *at = (const unsigned char *)name; *at && end + 7 <= text + room;) {
+        bool plain = *at >= ' ' && *at < 0x7f && *at != '"' && *at != '\\';
+        int length = plain ? 1 : character_length(at);
+        end = length ? mempcpy(end, at, (size_t)length) : end + sprintf(end, "\\u%04x", *at);
+        at += length ? length : 1;
+    }
+    *end = '\0';
+    return text;
+}
+
 /* Times are microseconds. Their digits are made here, since "%f" would follow the program's locale. */
 static int print_slice(char *text, const timeline *line, pid_t thread, const trace_slice *slice)
 {
@@ -60,11 +89,11 @@ static int print_slice(char *text, const timeline *line, pid_t thread, const tra
                               "\"cat\":\"access\",\"name\":\"%.64s\",\"args\":{\"rank\":%d,\"bytes\":%" PRId64
                               ",\"route\":\"%.16s\"}}",
                               slice->name, slice->rank, slice->bytes, slice->route);
-    if (slice->rank < 0)
-        return used + sprintf(rest, "\"cat\":\"wait\",\"name\":\"wait for %.64s\"}", slice->name);
-    return used + sprintf(rest,
-                          "\"cat\":\"wait\",\"name\":\"wait for %.64s rank %d\",\"args\":{\"rank\":%d}}",
-                          slice->name, slice->rank, slice->rank);
+    char name[WAIT_TEXT];
+    escape(slice->name, name, sizeof name);
+    if (slice->rank < 0) return used + sprintf(rest, "\"cat\":\"wait\",\"name\":\"wait for %s\"}", name);
+    return used + sprintf(rest, "\"cat\":\"wait\",\"name\":\"wait for %s rank %d\",\"args\":{\"rank\":%d}}",
+                          name, slice->rank, slice->rank);
 }
 
 static void drain(trace *events)
@@ -110,34 +139,6 @@ rma_status trace_open(const settings *values, trace **opened)
     return RMA_OK;
 }
 
-/* The length of the UTF-8 character that starts a text, or 0 if it is none or is ASCII. */
-static int character_length(const unsigned char *text)
-{
-    int length = *text < 0xc2 ? 0 : *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : *text < 0xf5 ? 4 : 0;
-    for (int i = 1; i < length; i++)
-        if ((text[i] & 0xc0) != 0x80) return 0;
-    if (length < 3) return length;
-    int start = text[0] << 8 | text[1]; /* too long a form, a surrogate, or past the last character */
-    return start < 0xe0a0 || (start >= 0xeda0 && start < 0xee00) || (start >= 0xf000 && start < 0xf090) ||
-                   start >= 0xf490
-               ? 0
-               : length;
-}
-
-/* The start of a name as the inside of a JSON string. A byte that is not UTF-8 is taken for Latin-1. */
-static const char *escape(const char *name, char text[NAME_TEXT])
-{
-    char *end = text;
-    for (const unsigned char *at = (const unsigned char *)name; *at && end + 7 <= text + NAME_TEXT;) {
-        bool plain = *at >= ' ' && *at < 0x7f && *at != '"' && *at != '\\';
-        int length = plain ? 1 : character_length(at);
-        end = length ? mempcpy(end, at, (size_t)length) : end + sprintf(end, "\\u%04x", *at);
-        at += length ? length : 1;
-    }
-    *end = '\0';
-    return text;
-}
-
 void trace_name(trace *events, int64_t rank)
 {
     char host[HOST_NAME_MAX + 1] = "", host_text[NAME_TEXT], program_text[NAME_TEXT];
@@ -148,8 +149,8 @@ void trace_name(trace *events, int64_t rank)
         ",\n{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\",\"args\":{\"name\":\"rank %" PRId64
         ": %s, process %d on %s\"}}"
         ",\n{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":%" PRId64 "}}",
-        events->line.track, rank, escape(program_invocation_short_name, program_text), events->process,
-        escape(host, host_text), events->line.track, rank);
+        events->line.track, rank, escape(program_invocation_short_name, program_text, NAME_TEXT),
+        events->process, escape(host, host_text, NAME_TEXT), events->line.track, rank);
     append(events, (size_t)used);
     pthread_mutex_unlock(&events->lock);
 }

@@ -7,7 +7,7 @@
 
 typedef struct trace trace;
 
-/* A stretch of the calling thread's time. The texts are literals that JSON takes as they are. */
+/* A stretch of the calling thread's time. The texts are literals, and but for a wait's need no escaping. */
 typedef struct trace_slice {
     const char *name;   /* of a wait: what follows "wait for" */
     const char *route;  /* NULL for a wait */

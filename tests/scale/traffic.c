@@ -49,6 +49,16 @@ CASE(rank_0_waits_for_a_third_of_a_second, BY_NAME_ONLY)
     if (job.rank == 0) OK(rma_wait_until(job.context, NULL, -1, third_of_a_second_is_over, &(int64_t){0}));
 }
 
+static bool has_looked_twice(void *looks)
+{
+    return ++*(int *)looks > 1;
+}
+
+CASE(a_wait_has_an_awkward_name, BY_NAME_ONLY)
+{
+    OK(rma_wait_until(job.context, "the \"flag\"\\\n%s\xc3\xa9\xff of", 0, has_looked_twice, &(int){0}));
+}
+
 CASE(a_rank_is_killed_in_a_long_wait, BY_NAME_ONLY)
 {
     window w = window_open_on(job.world, ALLOCATED, WORD, 0);
