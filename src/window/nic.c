@@ -56,7 +56,7 @@ static bool find_native(unsigned adapter, const operation *what, nic_op *op)
     }
     switch (what->op) {
     case RMA_NO_OP: *op = NIC_ADD; return true; /* of zero */
-    case RMA_SUM: *op = NIC_ADD; return what->type >= RMA_INT8 && what->type <= RMA_UINT128;
+    case RMA_SUM: *op = NIC_ADD; return word_is_integer(what->type);
     case RMA_REPLACE: *op = NIC_SWAP; break;
     case RMA_BAND: *op = NIC_AND; break;
     case RMA_BOR: *op = NIC_OR; break;
