@@ -92,12 +92,12 @@ static char *arc_at(const arc *part, int64_t position, int64_t *bytes)
     return address_at(part->ring, at);
 }
 
-static rma_status mail_send(rma_team *team, int rank, const arc *data, bool spoilt)
+static rma_status mail_send(rma_team *team, uint64_t step, int rank, const arc *data, bool spoilt)
 {
     channel *to;
     TRY(team_channel(team, rank, &to));
     waiter wait = waiter_for(team, rank, "room in the channel to");
-    envelope label = {team->id, team->steps, data->bytes, 0};
+    envelope label = {team->id, step, data->bytes, 0};
     do {
         size_t room;
         int64_t left = data->bytes - label.position;
@@ -115,12 +115,12 @@ static rma_status mail_send(rma_team *team, int rank, const arc *data, bool spoi
     return RMA_OK;
 }
 
-static rma_status mail_await(rma_team *team, int rank, const arc *data)
+static rma_status mail_await(rma_team *team, uint64_t step, int rank, const arc *data)
 {
     rma_context *context = team->context;
     waiter wait =
         waiter_for(team, rank, data->bytes ? "the part in a collective call of" : "a barrier to hear from");
-    envelope label = {.team = team->id, .step = team->steps};
+    envelope label = {.team = team->id, .step = step};
     mail *letter;
     while (!(letter = mail_find(context, wait.peer, &label)) || letter->label.position < letter->label.total)
         TRY(wait_turn(&wait));
@@ -140,19 +140,18 @@ static rma_status mail_await(rma_team *team, int rank, const arc *data)
 
 /* Bruck's algorithm, in place, so that it needs no memory. `blocks` has the caller's at its rank.
  * A rank that finds that the calls differ goes on, so that all hear of it and none waits. */
-static rma_status circulate(rma_team *team, void *blocks, int64_t bytes)
+static rma_status circulate(rma_team *team, uint64_t step, void *blocks, int64_t bytes)
 {
     TRY(team_status(team));
-    team->steps++;
     bool differ = false;
     for (int64_t have = 1; have < team->size; have *= 2) {
         int source = (int)((team->rank + have) % team->size);
         arc part = {blocks, team->size * bytes, team->rank * bytes, min64(have, team->size - have) * bytes};
         rma_status status =
-            mail_send(team, (int)((team->rank + team->size - have) % team->size), &part, differ);
+            mail_send(team, step, (int)((team->rank + team->size - have) % team->size), &part, differ);
         if (UNLIKELY(status != RMA_OK)) return team_desert(team, status);
         part.start = source * bytes;
-        status = mail_await(team, source, &part);
+        status = mail_await(team, step, source, &part);
         if (UNLIKELY(status != RMA_OK && status != RMA_ERR_COUNT)) return status;
         differ |= status != RMA_OK;
     }
@@ -163,7 +162,12 @@ rma_status rma_barrier(rma_team *team)
 {
     if (!team) return FAIL(RMA_ERR_ARG, "rma_barrier: the team is NULL");
     context_lock(team->context);
-    return context_leave(team->context, circulate(team, NULL, 0));
+    return context_leave(team->context, circulate(team, ++team->steps, NULL, 0));
+}
+
+rma_status team_barrier_at(rma_team *team, uint64_t step)
+{
+    return circulate(team, step, NULL, 0);
 }
 
 rma_status rma_allgather(rma_team *team, const void *mine, void *all, int64_t bytes)
@@ -175,7 +179,7 @@ rma_status rma_allgather(rma_team *team, const void *mine, void *all, int64_t by
     if (bytes == 0) return rma_barrier(team);
     memmove((char *)all + team->rank * bytes, mine, (size_t)bytes);
     context_lock(team->context);
-    return context_leave(team->context, circulate(team, all, bytes));
+    return context_leave(team->context, circulate(team, ++team->steps, all, bytes));
 }
 
 /* Gathers the last of the team's size plus one blocks into the others. */

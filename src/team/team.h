@@ -66,6 +66,15 @@ void team_decline(const gathering *ranks, rma_status status);
 
 /* The rest needs the lock. */
 
+/* A step for team_barrier_at(). It is the same on all ranks, and another after each collective call. */
+static inline uint64_t team_spare_step(const rma_team *team)
+{
+    return team->steps | UINT64_C(1) << 63;
+}
+
+/* A barrier outside the order of the team's other collective calls, which other threads may be in. */
+rma_status team_barrier_at(rma_team *team, uint64_t step);
+
 /* Passes on the status of a step that other ranks wait for. An error of this rank's own cannot reach them
  * in that step, so the rank then declares itself failed. */
 rma_status team_desert(rma_team *team, rma_status status);
@@ -87,7 +96,7 @@ void teams_fail(rma_context *context, const peer *dead);
 rma_status teams_status(const rma_context *context);
 void teams_destroy(rma_context *context);
 
-/* Of one sender's letters; a team accounts for two at most. */
+/* Of one sender's letters; a team accounts for two at most, and a window that is being freed for one. */
 enum { MAIL_UNREAD_MAX = 1024 };
 
 /* Keeps a part of a collective's message until its rank asks for it. */

@@ -73,6 +73,7 @@ static const service window_service = {receive, serve_lock_waiters, team_failed,
 rma_status window_enlist(window *shared)
 {
     rma_context *context = shared->context;
+    shared->last_step = team_spare_step(shared->team);
     if (!context->windows) context->windows = calloc(1, sizeof(windows));
     if (context->windows) {
         context->service = &window_service;
@@ -157,9 +158,7 @@ static rma_status quiesce(rma_win *win)
     for (rma_win *each = win; each; each = win->stream ? NULL : each->next)
         error_hold(&flushed, handle_flush(each));
     if (!win->stream) {
-        context_unlock(win->context);
-        error_hold(&met, rma_barrier(win->window->team));
-        context_lock(win->context);
+        error_hold(&met, team_barrier_at(win->window->team, win->window->last_step));
         window_retreat(win->window);
     } else if (win->window->failed) {
         team_settle(win->window->team);

@@ -117,6 +117,7 @@ typedef struct window {
     registration *registered[TRANSPORT_KINDS];
     rma_win *handles; /* the window's own, then its streams */
     uint64_t streams_made;
+    uint64_t last_step; /* of the barrier in rma_win_free() */
     epochs epochs;
     UT_hash_handle hh;
 } window;
