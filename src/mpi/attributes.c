@@ -21,11 +21,14 @@ struct attribute {
     struct keyval *keyval;
     void *value;
     enum language language;
+    bool deleting; /* `deleter` is in its callback */
+    pthread_t deleter;
     struct attribute *next;
 };
 
 static struct keyval *keyvals;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held across a callback */
+static pthread_cond_t callback_over = PTHREAD_COND_INITIALIZER;
 
 static int keyval_create(struct keyval model, int *key)
 {
@@ -127,59 +130,76 @@ static int call_delete(MPI_Win win, struct attribute *attribute)
     return code == MPI_SUCCESS ? code : FAIL(code, "the delete callback of key %d returned %d", key, code);
 }
 
+/* The caller holds the lock. */
 static struct attribute *attribute_find(const struct window *window, const struct keyval *keyval)
 {
     struct attribute *attribute = NULL;
-    pthread_mutex_lock(&lock);
     LL_SEARCH_SCALAR(window->attributes, attribute, keyval, keyval);
-    pthread_mutex_unlock(&lock);
     return attribute;
 }
 
-static int attribute_delete(struct window *window, struct attribute *attribute)
+/* Runs the callback of an attribute and unlinks it, unless that fails. The caller holds the lock, which is
+ * let go during the callback; readers still find the old value then. */
+static int attribute_unlink(struct window *window, struct attribute *attribute)
 {
-    if (!attribute) return MPI_SUCCESS;
-    TRY(call_delete(window->handle, attribute));
-    pthread_mutex_lock(&lock);
-    LL_DELETE(window->attributes, attribute);
+    attribute->deleting = true;
+    attribute->deleter = pthread_self();
     pthread_mutex_unlock(&lock);
-    keyval_release(attribute->keyval, 1);
-    free(attribute);
-    return MPI_SUCCESS;
+    int code = call_delete(window->handle, attribute);
+    pthread_mutex_lock(&lock);
+    attribute->deleting = false;
+    pthread_cond_broadcast(&callback_over);
+    if (code == MPI_SUCCESS) LL_DELETE(window->attributes, attribute);
+    return code;
 }
 
-int attributes_delete_all(struct window *window)
+/* Deletes the attribute of a key and puts `successor`, if any, in its place, in one step as threads see it.
+ * A callback that changes its own attribute changes nothing: the call that it came from has the last word. */
+static int attribute_replace(struct window *window, struct keyval *keyval, const struct attribute *successor)
 {
-    while (window->attributes) TRY(attribute_delete(window, window->attributes));
-    return MPI_SUCCESS;
+    struct attribute *added = successor ? malloc(sizeof *added) : NULL;
+    if (successor) TRY(error_unless_allocated(added));
+    pthread_mutex_lock(&lock);
+    struct attribute *old = NULL;
+    while ((old = attribute_find(window, keyval)) && old->deleting &&
+           !pthread_equal(old->deleter, pthread_self()))
+        pthread_cond_wait(&callback_over, &lock);
+    bool nested = old && old->deleting;
+    int code = old && !nested ? attribute_unlink(window, old) : MPI_SUCCESS;
+    bool replaced = !nested && code == MPI_SUCCESS;
+    if (replaced && added) {
+        *added = *successor;
+        LL_PREPEND(window->attributes, added);
+    }
+    if (replaced) keyval->references += (added != NULL) - (old != NULL); /* the caller has one too */
+    pthread_mutex_unlock(&lock);
+    free(replaced ? old : added);
+    return code;
 }
 
-static int delete_attr(struct window *window, int key)
+static int change_attr(struct window *window, int key, struct attribute *successor)
 {
     struct keyval *keyval = NULL;
     TRY(keyval_acquire(key, &keyval));
-    int code = attribute_delete(window, attribute_find(window, keyval));
+    if (successor) successor->keyval = keyval;
+    int code = attribute_replace(window, keyval, successor);
     keyval_release(keyval, 1);
     return code;
 }
 
+int attributes_delete_all(struct window *window)
+{
+    while (window->attributes) {
+        if (window->attributes->deleting)
+            return FAIL(MPI_ERR_WIN, "a delete callback of the window's is still running");
+        TRY(change_attr(window, window->attributes->keyval->key, NULL));
+    }
+    return MPI_SUCCESS;
+}
+
 static int set_attr(struct window *window, int key, void *value, enum language language)
 {
-    struct keyval *keyval = NULL;
-    TRY(keyval_acquire(key, &keyval));
-    struct attribute *attribute = malloc(sizeof *attribute);
-    int code = error_unless_allocated(attribute);
-    if (code == MPI_SUCCESS) code = attribute_delete(window, attribute_find(window, keyval));
-    if (code != MPI_SUCCESS) {
-        free(attribute);
-        keyval_release(keyval, 1);
-        return code;
-    }
-    *attribute = (struct attribute){keyval, value, language, NULL};
-    pthread_mutex_lock(&lock);
-    LL_PREPEND(window->attributes, attribute);
-    pthread_mutex_unlock(&lock);
-    return MPI_SUCCESS;
+    return change_attr(window, key, &(struct attribute){.value = value, .language = language});
 }
 
 /* C gets the address of a predefined attribute and Fortran its value, but both get the base itself. */
@@ -220,9 +240,11 @@ static int get_attr(struct window *window, int key, void *value, int *found, enu
     }
     struct keyval *keyval = NULL;
     TRY(keyval_acquire(key, &keyval));
+    pthread_mutex_lock(&lock);
     struct attribute *attribute = attribute_find(window, keyval);
     *found = attribute != NULL;
     if (attribute) memcpy(value, &(void *){value_for(attribute, language)}, sizeof(void *));
+    pthread_mutex_unlock(&lock);
     keyval_release(keyval, 1);
     return MPI_SUCCESS;
 }
@@ -240,7 +262,7 @@ int attributes_get(MPI_Win win, int key, void *value, int *found, enum language 
 WINDOW_CALL(Win_set_attr, (MPI_Win win, int key, void *value), set_attr(window, key, value, LANGUAGE_C))
 WINDOW_CALL(Win_get_attr, (MPI_Win win, int key, void *value, int *found),
             get_attr(window, key, value, found, LANGUAGE_C))
-WINDOW_CALL(Win_delete_attr, (MPI_Win win, int key), delete_attr(window, key))
+WINDOW_CALL(Win_delete_attr, (MPI_Win win, int key), change_attr(window, key, NULL))
 
 #ifdef SHIM_MPICH
 /* MPICH's Fortran and C++ bindings make a key in C and then say how to call its callbacks. */

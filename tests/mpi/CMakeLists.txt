@@ -53,7 +53,7 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
     get_target_property(family mpi_host_${host} FAMILY)
     get_target_property(mpirun mpi_host_${host} MPIRUN)
 
-    add_host_program(mpi_calls ${host} main.c datatypes.c epochs.c errors.c objects.c requests.c)
+    add_host_program(mpi_calls ${host} main.c datatypes.c epochs.c errors.c objects.c requests.c threads.c)
     add_host_program(mpi_lifetime ${host} lifetime.c)
     add_host_program(mpi_linked ${host} lifetime.c)
     add_library(mpi_profiler.${host} MODULE profiler.c)
