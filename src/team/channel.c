@@ -39,7 +39,7 @@ rma_status channel_open(rma_context *context, peer *other, channel **opened)
     return RMA_OK;
 }
 
-static inline void commit(channel *to, size_t bytes, const void *tail, size_t tail_bytes)
+static ALWAYS_INLINE void commit(channel *to, size_t bytes, const void *tail, size_t tail_bytes)
 {
     /* Asking early keeps the credit coming while a long transfer is still being written. */
     bool asking = to->asking || to->written - to->asked >= (uint64_t)to->context->settings.flow_window / 4;
@@ -71,9 +71,9 @@ void channel_send_tail(channel *to, char *place, const char *data, int64_t posit
 
 size_t channel_open_batch(channel *to)
 {
-    channel_send(to);
-    channel_schedule(to);
+    if (UNLIKELY(to->batch)) channel_send(to);
     to->batch = to->endpoint->transport->ops->reserve(to->endpoint);
+    channel_schedule(to);
     to->used = sizeof(batch_header);
     return to->batch ? to->capacity - to->used : 0;
 }
@@ -84,13 +84,19 @@ rma_status channel_admit(channel *to, waiter *wait, size_t least, size_t *room)
     return RMA_OK;
 }
 
-static void send_even_nothing(channel *to)
+static ALWAYS_INLINE void send_even_nothing(channel *to)
 {
-    if (to->batch || channel_room(to, 1)) channel_send(to);
+    if (to->batch)
+        commit(to, to->used, NULL, 0);
+    else if ((to->batch = to->endpoint->transport->ops->reserve(to->endpoint)))
+        commit(to, sizeof(batch_header), NULL, 0);
+    else
+        channel_schedule(to);
 }
 
 void channel_ask(channel *to, uint64_t ticket)
 {
+    to->solo = ticket == to->opener;
     if (ticket <= to->asked || ticket <= to->acknowledged || to->peer->state != PEER_PRESENT) return;
     to->asking = true;
     send_even_nothing(to);
@@ -230,7 +236,7 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
     if (bytes < sizeof header) return;
     memcpy(&header, message, sizeof header);
     peer *sender = peer_find(context, header.source);
-    if (!sender) return;
+    if (UNLIKELY(!sender)) return;
     if (UNLIKELY(!sender->channel || sender->state == PEER_DEAD || header.version != PROTOCOL_VERSION) &&
         !admit_sender(context, sender, &header))
         return;

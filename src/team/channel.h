@@ -57,6 +57,8 @@ struct channel {
     size_t used, capacity;                 /* up to which a body may reach, less its head */
     uint64_t written, asked, acknowledged; /* bytes of our requests */
     uint64_t served;                       /* bytes of the peer's */
+    uint64_t opener;                       /* the ticket of the latest request that found none outstanding */
+    bool solo;                             /* the latest wait was for that one alone */
     bool asking;                           /* the next batch asks for an answer */
     bool owing;                            /* the peer waits for one */
     bool scheduled;
@@ -80,13 +82,13 @@ void channel_schedule(channel *to);
 enum { CHANNEL_BODY_MAX = TRANSPORT_MESSAGE_MIN - 64 };
 size_t channel_open_batch(channel *to);
 
-static inline size_t channel_room(channel *to, size_t least)
+static ALWAYS_INLINE size_t channel_room(channel *to, size_t least)
 {
     return to->batch && to->used + least <= to->capacity ? to->capacity - to->used : channel_open_batch(to);
 }
 
 /* The same for a request, which also needs credit and its turn; `writer` is the caller's waiter, if any. */
-static inline size_t channel_try_admit(channel *to, const waiter *writer, size_t least)
+static ALWAYS_INLINE size_t channel_try_admit(channel *to, const waiter *writer, size_t least)
 {
     if (UNLIKELY((to->writer && to->writer != writer) ||
                  to->written - to->acknowledged >= (uint64_t)to->context->settings.flow_window ||
@@ -100,7 +102,7 @@ static inline size_t channel_try_admit(channel *to, const waiter *writer, size_t
 rma_status channel_admit(channel *to, waiter *wait, size_t least, size_t *room);
 
 /* Adds a record for which there is room, and returns its body to fill. */
-static inline char *channel_append(channel *to, record head)
+static ALWAYS_INLINE char *channel_append(channel *to, record head)
 {
     char *start = to->batch + to->used;
     memcpy(start, &head, sizeof head);
@@ -124,6 +126,19 @@ void channel_send_tail(channel *to, char *place, const char *data, int64_t posit
 
 /* Makes sure that the peer will acknowledge a ticket. */
 void channel_ask(channel *to, uint64_t ticket);
+
+/* After a request that began at `start`. A program that has waited for a single one mostly does so again.
+ * Where a message costs little, that one then leaves at once, and travels while the program gets to its wait.
+ */
+static ALWAYS_INLINE void channel_anticipate(channel *to, uint64_t start)
+{
+    if (start != to->acknowledged) return;
+    to->opener = to->written;
+    if (!to->solo || !to->endpoint->overlap_bytes) return;
+    to->solo = false;
+    to->asking = true;
+    channel_send(to);
+}
 
 /* Copies a request so that it can wait; NULL when out of memory. */
 backlog *backlog_make(const record *head, const char *body);

@@ -22,14 +22,21 @@ enum {
     STALL_NS = 50000,     /* how long it waits for a peer to make room, before it leaves that to a tick */
 };
 
+static NOINLINE bool poll_networks(rma_context *context)
+{
+    bool worked = false;
+    for (int kind = TRANSPORT_SHM + 1; kind < TRANSPORT_KINDS; kind++) {
+        transport *open = context->transports[kind];
+        if (open) worked |= open->ops->poll(open);
+    }
+    return worked;
+}
+
 static ALWAYS_INLINE bool poll_round(rma_context *context)
 {
     transport *near = context->transports[TRANSPORT_SHM];
     bool worked = near && near->ops->poll(near);
-    for (int kind = TRANSPORT_SHM + 1; context->networked && kind < TRANSPORT_KINDS; kind++) {
-        transport *open = context->transports[kind];
-        if (open) worked |= open->ops->poll(open);
-    }
+    if (UNLIKELY(context->networked)) worked |= poll_networks(context);
     if (UNLIKELY(context->service_waits)) context->service_waits = context->service->poll(context);
     if (context->pending) worked |= channels_advance(context);
     context->unsettled = context->service_waits || context->pending;

@@ -7,17 +7,17 @@
 
 #include <stdlib.h>
 
-void side_pack_layout(const side *from, int64_t position, void *packed, int64_t bytes)
+void side_pack_layout(side from, int64_t position, void *packed, int64_t bytes)
 {
     walker walk;
-    side_walk(from, position, bytes, &walk);
+    side_walk(&from, position, bytes, &walk);
     walk_pack(&walk, packed, bytes);
 }
 
-void side_unpack_layout(const side *to, int64_t position, const void *packed, int64_t bytes)
+void side_unpack_layout(side to, int64_t position, const void *packed, int64_t bytes)
 {
     walker walk;
-    side_walk(to, position, bytes, &walk);
+    side_walk(&to, position, bytes, &walk);
     walk_unpack(&walk, packed, bytes);
 }
 

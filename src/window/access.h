@@ -51,8 +51,12 @@ static inline bool operation_updates(const operation *what)
 /* How many bytes the origin supplies for `bytes` of the target. */
 static inline int64_t operation_payload(const operation *what, int64_t bytes)
 {
-    if (what->kind == ACCESS_SWAP) return 2 * bytes;
-    return what->kind == ACCESS_GET || (what->kind == ACCESS_FETCH && what->op == RMA_NO_OP) ? 0 : bytes;
+    switch (what->kind) {
+    case ACCESS_GET: return 0;
+    case ACCESS_FETCH: return what->op == RMA_NO_OP ? 0 : bytes;
+    case ACCESS_SWAP: return 2 * bytes;
+    default: return bytes;
+    }
 }
 
 /* What an operation may be cut into. */
@@ -76,13 +80,13 @@ static inline void side_walk(const side *memory, int64_t position, int64_t bytes
     }
 }
 
-void side_pack_layout(const side *from, int64_t position, void *packed, int64_t bytes);
-void side_unpack_layout(const side *to, int64_t position, const void *packed, int64_t bytes);
+void side_pack_layout(side from, int64_t position, void *packed, int64_t bytes);
+void side_unpack_layout(side to, int64_t position, const void *packed, int64_t bytes);
 
 static ALWAYS_INLINE void side_pack(const side *from, int64_t position, void *packed, int64_t bytes)
 {
     if (from->layout)
-        side_pack_layout(from, position, packed, bytes);
+        side_pack_layout(*from, position, packed, bytes);
     else
         copy_bytes(packed, address_at(from->address, position), bytes);
 }
@@ -90,7 +94,7 @@ static ALWAYS_INLINE void side_pack(const side *from, int64_t position, void *pa
 static ALWAYS_INLINE void side_unpack(const side *to, int64_t position, const void *packed, int64_t bytes)
 {
     if (to->layout)
-        side_unpack_layout(to, position, packed, bytes);
+        side_unpack_layout(*to, position, packed, bytes);
     else
         copy_bytes(address_at(to->address, position), packed, bytes);
 }
@@ -131,11 +135,7 @@ rma_status operation_start(rma_win *win, int rank, operation *what, rma_request 
 rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma_win *signal_win,
                                     const operation *signal);
 
-/* The short way for a few contiguous bytes whose other arguments are right: false, with nothing done,
- * unless a message is their route, they are in range and the channel takes them without a wait. */
-enum { SEND_SMALL_MAX = 2048 };
-bool send_small(target *to, access_kind kind, int64_t offset, const void *source, void *result, int64_t bytes,
-                rma_type type, rma_op op);
+enum { SEND_SMALL_MAX = 2048 /* the most bytes that send_small() and serve_small() take */ };
 
 /* The rest needs the lock. */
 

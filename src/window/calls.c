@@ -2,7 +2,7 @@
 #include "window/access.h"
 
 #include "base/error.h"
-#include "window/staging.h"
+#include "window/send.h"
 
 #include <inttypes.h>
 
@@ -136,8 +136,15 @@ static ALWAYS_INLINE bool sent_small(rma_win *win, int rank, access_kind kind, i
                                      rma_op op, rma_request **request)
 {
     target *to = target_if_known(win, rank);
+    const operation what = {.kind = kind,
+                            .op = op,
+                            .type = type,
+                            .bytes = bytes,
+                            .offset = offset,
+                            .source.address = address_at(source, 0),
+                            .result.address = result};
     if (!to || to->mapped || (uint64_t)bytes - 1 >= SEND_SMALL_MAX || (request && result) ||
-        !send_small(to, kind, offset, source, result, bytes, type, op))
+        !send_small(to, &what))
         return false;
     if (request) *request = NULL;
     return true;

@@ -23,7 +23,11 @@ awaited *reply_await(target *from, awaited_kind kind)
     else if (!(reply = malloc(sizeof *reply)))
         return NULL;
     if (++talk->latest_id == 0) talk->latest_id = 1;
-    *reply = (awaited){.id = talk->latest_id, .kind = kind, .target = from};
+    reply->id = talk->latest_id;
+    reply->kind = kind;
+    reply->target = from;
+    reply->result.layout = NULL;
+    reply->asked_at = from->channel->written;
     DL_APPEND(talk->awaited, reply);
     return reply;
 }

@@ -109,7 +109,8 @@ void conversation_destroy(channel *with);
 /* Sends a record of the target's window that carries no data. `reply`, unless AWAIT_DATA, is awaited. */
 rma_status send_control(target *to, record head, int64_t index, awaited_kind reply);
 
-/* Registers a reply to come; NULL when out of memory. */
+/* Registers the reply to the next record; NULL when out of memory. For data, the caller says where it goes.
+ */
 awaited *reply_await(target *from, awaited_kind kind);
 void reply_receive(channel *from, const record *head, const char *body);
 

@@ -65,6 +65,8 @@ static inline bool ring_has_room(const ring_writer *writer)
 
 static inline void *ring_reserve(ring_writer *writer)
 {
+    /* The cell comes over from the reader's cache while the message is written. */
+    prefetch_to_write((const char *)&writer->ring->cells[writer->written.cells % RING_CELLS]);
     if (!ring_has_room(writer)) {
         writer->read = atomic_load_explicit(&writer->ring->read, memory_order_acquire);
         if (!ring_has_room(writer)) return NULL;

@@ -99,7 +99,7 @@ static void shm_commit(endpoint *to, size_t bytes, const void *tail, size_t tail
         ring_prepare(&link->writer, bytes);
 }
 
-static bool receive(const shm_transport *self, shm_link *link, int most)
+static ALWAYS_INLINE bool receive(const shm_transport *self, shm_link *link, int most)
 {
     int count = 0;
     size_t bytes;
@@ -110,7 +110,7 @@ static bool receive(const shm_transport *self, shm_link *link, int most)
     return count > 0;
 }
 
-static bool look_at_sockets(shm_transport *self)
+static NOINLINE bool look_at_sockets(shm_transport *self)
 {
     self->polls = POLLS_PER_LOOK;
     if (!links_serve(self)) return false;
