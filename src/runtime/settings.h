@@ -34,7 +34,11 @@ enum { SETTING_TEXT = 128, SETTING_PATH = 4096 };
     X(NUMBER, verbs_port, "RMA_VERBS_PORT", "0", "The verbs port; 0 for the first active one", .low = 0,   \
       .high = 255)                                                                                         \
     X(NUMBER, verbs_gid, "RMA_VERBS_GID", "-1", "The verbs GID index; -1 prefers RoCE v2", .low = -1,      \
-      .high = 255)
+      .high = 255)                                                                                         \
+    X(NUMBER, verbs_service_level, "RMA_VERBS_SERVICE_LEVEL", "0",                                         \
+      "The verbs service level; on RoCE, the VLAN priority", .low = 0, .high = 15)                         \
+    X(NUMBER, verbs_traffic_class, "RMA_VERBS_TRAFFIC_CLASS", "0",                                         \
+      "The verbs traffic class; on RoCE v2, four times the DSCP plus the ECN bits", .low = 0, .high = 255)
 
 typedef int setting_CHOICE;
 typedef bool setting_SWITCH;

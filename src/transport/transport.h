@@ -73,6 +73,7 @@ typedef struct endpoint {
     /* Unless 0, the peer is polling and a message costs so little that one of this size is worth sending,
      * for the peer to work on while the next is written. commit() sets it. */
     size_t overlap_bytes;
+    bool lost; /* set with the call of lost(), by a transport that gives tickets */
 } endpoint;
 
 typedef struct transport_memory transport_memory; /* a local registration */

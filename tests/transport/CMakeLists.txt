@@ -19,6 +19,18 @@ add_executable(adapter adapter.c)
 target_include_directories(adapter PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(adapter PRIVATE rma::rma)
 
+if(TARGET transport-verbs)
+    pkg_check_modules(TEST_VERBS REQUIRED IMPORTED_TARGET libibverbs)
+    add_executable(test_events events.c station.c)
+    target_link_libraries(test_events PRIVATE rma_internal PkgConfig::CMOCKA PkgConfig::TEST_VERBS)
+    add_dependencies(test_events rma)
+
+    add_executable(test_devices devices.c ${PROJECT_SOURCE_DIR}/src/transport/verbs/device.c)
+    target_link_libraries(test_devices PRIVATE rma_internal PkgConfig::CMOCKA PkgConfig::TEST_VERBS)
+    add_test(NAME transport.devices COMMAND test_devices)
+    set_tests_properties(transport.devices PROPERTIES LABELS unit TIMEOUT 120)
+endif()
+
 if(TARGET transport-verbs AND TARGET transport-ucx)
     add_test(NAME transport.on_device COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/on-device ${PROJECT_BINARY_DIR})
     set_tests_properties(transport.on_device PROPERTIES LABELS "guest;faults" RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 1200)

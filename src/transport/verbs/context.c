@@ -64,6 +64,7 @@ static void tick(verbs_transport *verbs, int64_t now)
     const transport_host *host = verbs->host;
     bool keepalive = now >= verbs->keepalive_at;
     if (keepalive) verbs->keepalive_at = now + KEEPALIVE_NS;
+    events_take(verbs);
     set_timer(verbs, INT64_MAX);
     for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) {
         if (link->state < LINK_UP && now >= link->greet_at &&
@@ -78,7 +79,8 @@ static void tick(verbs_transport *verbs, int64_t now)
         if (link->state == LINK_FAILED) {
             queue_abandon(link);
             link->state = LINK_LOST;
-            if (!verbs->muted) host->lost(host->argument, link->peer, link->reason);
+            link->base.lost = true;
+            if (!verbs->muted) events_report_loss(link);
         }
         verbs_watch(link);
     }
@@ -186,6 +188,7 @@ static rma_status open_descriptor(verbs_transport *verbs)
         (verbs->base.descriptor = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
         !(verbs->channel = ibv_create_comp_channel(verbs->device.context)) ||
         fcntl(verbs->channel->fd, F_SETFL, O_NONBLOCK) != 0 ||
+        fcntl(verbs->device.context->async_fd, F_SETFL, O_NONBLOCK) != 0 ||
         epoll_ctl(verbs->base.descriptor, EPOLL_CTL_ADD, verbs->timer, &readable) != 0 ||
         epoll_ctl(verbs->base.descriptor, EPOLL_CTL_ADD, verbs->channel->fd, &readable) != 0)
         return device_failure(verbs, "create a completion channel");

@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+static bool is_ethernet(const verbs_device *device)
+{
+    return device->port.link_layer == IBV_LINK_LAYER_ETHERNET;
+}
+
 /* RoCE v2 is routable, and IPv4 is what sites configure for it. */
 static int gid_merit(const struct ibv_gid_entry *entry)
 {
@@ -28,7 +33,7 @@ static rma_status choose_gid(const transport_host *host, verbs_device *device)
         if (gid_merit(&entry) <= best) continue;
         best = gid_merit(&entry);
         device->gid = entry;
-        if (entry.gid_type == IBV_GID_TYPE_IB && device->port.link_layer != IBV_LINK_LAYER_ETHERNET) break;
+        if (entry.gid_type == IBV_GID_TYPE_IB && !is_ethernet(device)) break;
     }
     if (best) return RMA_OK;
     const char *name = ibv_get_device_name(device->context->device);
@@ -65,7 +70,9 @@ static rma_status choose_port(const transport_host *host, verbs_device *device)
 static rma_status try_device(const transport_host *host, struct ibv_device *listed, verbs_device *device)
 {
     const char *name = ibv_get_device_name(listed);
-    *device = (verbs_device){.context = ibv_open_device(listed)};
+    *device = (verbs_device){.context = ibv_open_device(listed),
+                             .service_level = (uint8_t)host->settings->verbs_service_level,
+                             .traffic_class = (uint8_t)host->settings->verbs_traffic_class};
     if (!device->context)
         return HOST_FAIL(host, RMA_ERR_TRANSPORT, "%s cannot be opened: %s; check access to /dev/infiniband",
                          name, strerror(errno));
@@ -106,9 +113,17 @@ rma_status device_open(const transport_host *host, verbs_device *device)
             "RMA_VERBS_DEVICE is '%s', but there is no such device: the first of %d is %s, and "
             "`ibv_devices` lists them",
             wanted, listed, ibv_get_device_name(list[0]));
-    while (count && status != RMA_OK) {
+    /* Beside InfiniBand, an Ethernet adapter is for storage or management, and may be nearer to some ranks.
+     */
+    while (count && (status != RMA_OK || is_ethernet(device))) {
         int nearest = module_nearest(host, names, count);
-        status = try_device(host, matching[nearest], device);
+        verbs_device tried;
+        if (try_device(host, matching[nearest], &tried) == RMA_OK) {
+            bool better = status != RMA_OK || !is_ethernet(&tried);
+            if (status == RMA_OK) ibv_close_device(better ? device->context : tried.context);
+            if (better) *device = tried;
+            status = RMA_OK;
+        }
         for (count--; nearest < count; nearest++) {
             matching[nearest] = matching[nearest + 1];
             names[nearest] = names[nearest + 1];
@@ -122,10 +137,9 @@ void device_describe(const verbs_device *device, transport_fact_fn fact, void *a
 {
     static const char *const gid_types[] = {"InfiniBand", "RoCE v1", "RoCE v2"};
     char gid[INET6_ADDRSTRLEN];
-    bool ethernet = device->port.link_layer == IBV_LINK_LAYER_ETHERNET;
     fact(argument, "device", ibv_get_device_name(device->context->device));
     module_number_fact(fact, argument, "port", device->port_number);
-    fact(argument, "link", gid_types[ethernet + (device->gid.gid_type == IBV_GID_TYPE_ROCE_V2)]);
+    fact(argument, "link", gid_types[is_ethernet(device) + (device->gid.gid_type == IBV_GID_TYPE_ROCE_V2)]);
     module_number_fact(fact, argument, "gid_index", device->gid.gid_index);
     fact(argument, "gid", inet_ntop(AF_INET6, device->gid.gid.raw, gid, sizeof gid));
     module_number_fact(fact, argument, "mtu", 128 << device->port.active_mtu);
@@ -158,14 +172,15 @@ rma_status device_failure(const verbs_transport *verbs, const char *step)
 
 struct ibv_ah_attr device_path(const verbs_device *device, const verbs_address *peer)
 {
-    struct ibv_ah_attr path = {.dlid = peer->lid, .port_num = device->port_number};
+    struct ibv_ah_attr path = {
+        .dlid = peer->lid, .sl = device->service_level, .port_num = device->port_number};
     bool other_subnet =
         memcmp(peer->gid, device->gid.gid.raw, sizeof device->gid.gid.global.subnet_prefix) != 0;
-    if (device->port.link_layer == IBV_LINK_LAYER_ETHERNET || other_subnet ||
-        (device->port.flags & IBV_QPF_GRH_REQUIRED)) {
+    if (is_ethernet(device) || other_subnet || (device->port.flags & IBV_QPF_GRH_REQUIRED)) {
         path.is_global = 1;
         path.grh.sgid_index = (uint8_t)device->gid.gid_index;
         path.grh.hop_limit = UINT8_MAX;
+        path.grh.traffic_class = device->traffic_class;
         memcpy(path.grh.dgid.raw, peer->gid, sizeof peer->gid);
     }
     return path;

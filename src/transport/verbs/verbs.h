@@ -42,7 +42,8 @@ typedef struct verbs_device {
     struct ibv_device_attr limits;
     struct ibv_port_attr port;
     struct ibv_gid_entry gid;
-    uint8_t port_number;
+    uint8_t port_number, service_level, traffic_class;
+    bool down; /* the port, by its latest event */
 } verbs_device;
 
 /* Registered bytes for one message, bounced piece or atomic's result. */
@@ -186,6 +187,13 @@ void device_describe(const verbs_device *device, transport_fact_fn fact, void *a
 /* Describes the failure of a step from errno, with the cure where that is the limit on locked memory. */
 rma_status device_failure(const verbs_transport *verbs, const char *step);
 struct ibv_ah_attr device_path(const verbs_device *device, const verbs_address *peer);
+
+/* events.c */
+
+/* Takes the adapter's asynchronous events, and fails the links that they end. */
+void events_take(verbs_transport *verbs);
+/* Tells the host that a link is lost, and why. */
+void events_report_loss(const verbs_link *link);
 
 /* memory.c */
 
