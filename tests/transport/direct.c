@@ -233,6 +233,25 @@ void atomics_return_what_a_model_does(void **state)
     if (!(able & (CAP_ATOMIC32 | CAP_ATOMIC64))) skip();
 }
 
+/* As when the peer is taken for dead. The get waits for the connection, and a new key may take the old one's
+ * place. */
+void a_transfer_outlasts_the_release_of_its_key(void **state)
+{
+    (void)state;
+    uint64_t value = 0, ticket = 0;
+    exposure first = expose(4096, 1);
+    scribble(first.memory, first.bytes);
+    transport_block block = {&value, (uintptr_t)first.memory, sizeof value};
+    TURN_UNTIL(first.ops->get(first.to[0], &block, 1, first.key[0], &ticket));
+    first.ops->release_key(first.to[0], first.key[0]);
+    first.key[0] = NULL;
+    exposure second = expose(4096, 1);
+    TURN_UNTIL(first.to[0]->completed >= ticket || origin->lost);
+    assert_memory_equal(&value, first.memory, sizeof value);
+    withdraw(&first);
+    withdraw(&second);
+}
+
 void a_revoked_key_loses_the_peer(void **state)
 {
     (void)state;

@@ -87,7 +87,8 @@ void a_killed_peer_is_lost(void **state)
     TURN_UNTIL(parent->received[1] == 1);
     kill(other, SIGKILL);
     waitpid(other, NULL, 0);
-    parent->sleepy = true; /* and with nothing outstanding, as in a barrier */
+    /* With nothing outstanding, as in a barrier. UCX's adapters are probed only by a process that polls. */
+    parent->sleepy = kind_under_test != TRANSPORT_UCX || !(parent->transport->capabilities & CAP_DIRECT);
     TURN_UNTIL(parent->lost == child->host.self);
     station_send(parent, 1, STATION_HEADER, 0);
 }

@@ -61,6 +61,7 @@ size_t random_below(size_t bound);
     X(a_transfer_exceeds_the_largest_message)          \
     X(memory_mapped_anew_is_not_stale)                 \
     X(atomics_return_what_a_model_does)                \
+    X(a_transfer_outlasts_the_release_of_its_key)      \
     X(a_revoked_key_loses_the_peer)                    \
     X(many_silent_peers_are_lost_and_harm_no_other)    \
     X(no_signal_is_taken)

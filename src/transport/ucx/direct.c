@@ -19,10 +19,18 @@ typedef struct copy {
     char data[];
 } copy;
 
+/* UCX reads a key until the last request that names it is over, which for a dead peer is after its release.
+ */
+struct transport_key {
+    ucp_rkey_h handle;
+    size_t users;
+};
+
 /* One ticket's operation. */
 typedef struct operation {
     ucx_endpoint *to;
-    size_t requests; /* not yet complete */
+    transport_key *key; /* or NULL */
+    size_t requests;    /* not yet complete */
     word operand, old;
     void *result;
     size_t width;
@@ -32,14 +40,16 @@ typedef struct operation {
 
 struct ucx_tickets {
     uint64_t issued;
-    ucp_rkey_h put_key; /* of the latest put that no flush has followed */
+    transport_key *put_key; /* of the latest put that no flush has followed */
     uint64_t put_end;
     operation ring[TICKETS];
 };
 
-static ucp_rkey_h handle_of(transport_key *key)
+static void drop_key(transport_key *key)
 {
-    return (ucp_rkey_h)key;
+    if (!key || --key->users) return;
+    ucp_rkey_destroy(key->handle);
+    free(key);
 }
 
 size_t ucx_direct_threshold(endpoint *base, bool put)
@@ -88,15 +98,19 @@ rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, tran
     ucs_status_t status =
         to->failure != UCS_OK ? to->failure : ucp_ep_rkey_unpack(to->handle, packed, &handle);
     if (status != UCS_OK) return ucx_failure(ucx, "import a key", status);
-    *key = (transport_key *)handle;
+    if (!(*key = malloc(sizeof **key))) {
+        ucp_rkey_destroy(handle);
+        return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a key");
+    }
+    **key = (transport_key){handle, 1};
     return RMA_OK;
 }
 
 void ucx_release_key(endpoint *base, transport_key *key)
 {
     ucx_tickets *tickets = ucx_endpoint_of(base)->tickets;
-    if (tickets->put_key == handle_of(key)) tickets->put_key = NULL;
-    ucp_rkey_destroy(handle_of(key));
+    if (tickets->put_key == key) tickets->put_key = NULL;
+    drop_key(key);
 }
 
 /* One request of an operation is over. */
@@ -104,6 +118,7 @@ static void settle(operation *done)
 {
     ucx_endpoint *to = done->to;
     if (--done->requests) return;
+    drop_key(done->key);
     for (copy *next = NULL; done->copies; done->copies = next) {
         next = done->copies->next;
         free(done->copies);
@@ -125,14 +140,15 @@ static void on_complete(void *request, ucs_status_t status, void *argument)
 }
 
 /* Takes a ticket, if there is room. The operation stays open until finish(). */
-static operation *begin(ucx_endpoint *to, ucp_request_param_t *how)
+static operation *begin(ucx_endpoint *to, transport_key *key, ucp_request_param_t *how)
 {
     ucx_tickets *tickets = to->tickets;
     if (to->failure != UCS_OK || to->accessing >= ACCESSING_MAX ||
         tickets->issued - to->base.completed == TICKETS)
         return NULL;
     operation *begun = &tickets->ring[tickets->issued++ % TICKETS];
-    *begun = (operation){.to = to, .requests = 1, .hushed = ucx_hush(true)};
+    *begun = (operation){.to = to, .key = key, .requests = 1, .hushed = ucx_hush(true)};
+    if (key) key->users++;
     *how = (ucp_request_param_t){
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
         .cb.send = on_complete,
@@ -181,11 +197,11 @@ bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transp
 {
     ucx_endpoint *to = ucx_endpoint_of(base);
     ucp_request_param_t how;
-    operation *open = begin(to, &how);
+    operation *open = begin(to, key, &how);
     if (!open) return false;
     for (const transport_block *block = blocks; block < blocks + count; block++) {
-        track(open, put_block(open, block, handle_of(key), &how));
-        to->tickets->put_key = handle_of(key);
+        track(open, put_block(open, block, key->handle, &how));
+        to->tickets->put_key = key;
         to->tickets->put_end = block->remote + block->bytes;
     }
     return finish(open, ticket);
@@ -196,10 +212,10 @@ bool ucx_get(endpoint *base, const transport_block *blocks, size_t count, transp
 {
     ucx_endpoint *to = ucx_endpoint_of(base);
     ucp_request_param_t how;
-    operation *open = begin(to, &how);
+    operation *open = begin(to, key, &how);
     if (!open) return false;
     for (const transport_block *block = blocks; block < blocks + count; block++)
-        track(open, ucp_get_nbx(to->handle, block->local, block->bytes, block->remote, handle_of(key), &how));
+        track(open, ucp_get_nbx(to->handle, block->local, block->bytes, block->remote, key->handle, &how));
     return finish(open, ticket);
 }
 
@@ -218,7 +234,7 @@ bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint6
     };
     ucx_endpoint *to = ucx_endpoint_of(base);
     ucp_request_param_t how;
-    operation *open = begin(to, &how);
+    operation *open = begin(to, key, &how);
     if (!open) return false;
     /* UCX takes the value to swap in from where the old one will go. Every atomic fetches, since only a
      * reply shows that it has been applied. */
@@ -229,7 +245,7 @@ bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint6
     how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
     how.datatype = ucp_dt_make_contig(width);
     how.reply_buffer = &open->old;
-    track(open, ucp_atomic_op_nbx(to->handle, codes[op], &open->operand, 1, remote, handle_of(key), &how));
+    track(open, ucp_atomic_op_nbx(to->handle, codes[op], &open->operand, 1, remote, key->handle, &how));
     return finish(open, ticket);
 }
 
@@ -239,12 +255,12 @@ bool ucx_flush(endpoint *base, uint64_t *ticket)
     *ticket = 0;
     if (!to->tickets) return true;
     ucp_request_param_t how;
-    operation *open = begin(to, &how);
+    operation *open = begin(to, to->tickets->put_key, &how);
     if (!open) return false;
     /* UCX's flush ends when the peer's adapter has the data; a read behind it pushes that into memory. */
     ucx_tickets *tickets = to->tickets;
-    if (tickets->put_key)
-        track(open, ucp_get_nbx(to->handle, &open->old, 1, tickets->put_end - 1, tickets->put_key, &how));
+    if (open->key)
+        track(open, ucp_get_nbx(to->handle, &open->old, 1, tickets->put_end - 1, open->key->handle, &how));
     tickets->put_key = NULL;
     track(open, ucp_ep_flush_nbx(to->handle, &how));
     return finish(open, ticket);

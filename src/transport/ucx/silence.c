@@ -1,4 +1,4 @@
-/* Ends TCP connections whose link has been cut.
+/* Ends connections that have fallen silent: TCP's whose link has been cut, and RDMA's whose peer has died.
  *
  * The kernel's keep-alive covers only idle connections; with data in flight it tries for a quarter of an
  * hour. TCP_USER_TIMEOUT would shorten that, but also ends a connection whose receiver is merely stopped
@@ -60,16 +60,34 @@ static void inspect(ucx_transport *ucx, int descriptor, int depth)
     fclose(members);
 }
 
+/* UCX's own keep-alive goes by datagram and takes 30 s to give up. A message goes by the reliable connection,
+ * where the adapter gives up in 4 s. If it finds no room, others are under way and serve as well. */
+static void probe_adapters(ucx_transport *ucx)
+{
+    static const char nothing;
+    const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+    bool hushed = ucx_hush(true);
+    for (const ucx_endpoint *to = ucx->endpoints; to; to = to->next)
+        if (to->rdma && to->sent && to->failure == UCS_OK)
+            ucp_am_send_nbx(to->handle, PROBE_ID, NULL, 0, &nothing, sizeof nothing, &at_once);
+    ucx_hush(hushed);
+}
+
 void ucx_end_silent_connections(ucx_transport *ucx)
 {
     int64_t now = clock_ns();
+    if ((ucx->base.capabilities & CAP_DIRECT) && now >= ucx->probe_at) {
+        ucx->probe_at = now + LOOK_NS;
+        probe_adapters(ucx);
+    }
     if (now < ucx->look_at) return;
     ucx->look_at = now + max64(LOOK_NS / 2, ucx->host->settings->timeout * LOOK_NS / 16);
     inspect(ucx, ucx->base.descriptor, 0);
 }
 
-void ucx_explain_loss(const ucx_endpoint *to, char reason[MODULE_REASON])
+void ucx_explain_loss(ucx_endpoint *to, char reason[MODULE_REASON])
 {
+    to->base.lost = true;
     const ucx_transport *ucx = ucx_of(to->base.transport);
     if (ucx->silenced_at && to->failed_at - ucx->silenced_at < LOOK_NS)
         snprintf(reason, MODULE_REASON, "its link has fallen silent (RMA_TIMEOUT is %lld s)",

@@ -9,6 +9,8 @@
 /* UCX has up to 128 resources, each with a transport's name of 10 bytes and a device's of 32. */
 enum { RESOURCES_TEXT = 8192 };
 
+enum { PROBE_ID = 0 }; /* the messages' id: their handler drops what is too short for an envelope */
+
 typedef struct ucx_buffer ucx_buffer;
 typedef struct ucx_sender ucx_sender;
 typedef struct ucx_tickets ucx_tickets;
@@ -46,7 +48,8 @@ typedef struct ucx_transport {
     bool stirred; /* UCX may be armed only after a poll that found nothing to do */
     bool armed;
     unsigned polls;
-    int64_t look_at, silenced_at;   /* for silent connections: the next look, and the latest find */
+    int64_t look_at, silenced_at; /* for silent connections: the next look, and the latest find */
+    int64_t probe_at;
     char resources[RESOURCES_TEXT]; /* as "tcp/eth0 rc_mlx5/mlx5_0:1" */
 } ucx_transport;
 
@@ -96,8 +99,8 @@ const char *ucx_complaint(void);
 int ucx_probe_seconds(const ucx_transport *ucx);
 /* Cheap unless a look is due. */
 void ucx_end_silent_connections(ucx_transport *ucx);
-/* The reason for lost() of an endpoint that has failed. */
-void ucx_explain_loss(const ucx_endpoint *to, char reason[MODULE_REASON]);
+/* Marks an endpoint that has failed as lost, and gives the reason for lost(). */
+void ucx_explain_loss(ucx_endpoint *to, char reason[MODULE_REASON]);
 
 /* messages.c */
 
