@@ -82,7 +82,7 @@ bool peer_is_settled(const peer *other)
 {
     for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
         const endpoint *direct = other->by[kind].endpoint;
-        if (direct && direct->completed < direct->abandoned) return false;
+        if (direct && !direct->lost && direct->completed < direct->abandoned) return false;
     }
     return true;
 }

@@ -342,6 +342,11 @@ void team_settle(rma_team *team)
             (member->channel || member->route == TRANSPORT_SHM) &&
             channel_open(team->context, member, &with) == RMA_OK)
             channel_settle(with);
+        /* One that counts as dead may live, so its transfers go on until they end or the transport loses it.
+         */
+        waiter wait = {.context = team->context, .what = "the last transfers of a failed window"};
+        while (!peer_is_settled(member) && wait_turn(&wait) == RMA_OK) {
+        }
     }
 }
 

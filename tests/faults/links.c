@@ -1,5 +1,9 @@
-/* The link between two hosts is cut: with data on its way, while idle, and before the first contact. */
+/* A peer lives but is out of reach: by another's report, or since the link is cut with data on its way, while
+ * idle, or before the first contact. */
 #include "support.h"
+
+#include "team/peer.h"
+#include "team/team.h"
 
 #include <stdio.h>
 
@@ -41,6 +45,44 @@ static void wait_across_the_cut(int thread, void *argument)
     printf("wait %d ended after %.1f s: %s\n", thread, took, rma_last_error());
     /* The lower bound shows that the time-out ended it, and the upper that the kernel's own did not. */
     CHECK((took > 0.5 || !silent) && took < 30);
+}
+
+/* As when a third rank reports that it cannot reach the peer. */
+CASE(a_freed_window_has_no_transfer_with_a_peer_that_only_counts_as_dead, BY_NAME_ONLY)
+{
+    NEEDS(job.size == 2);
+    enum { PIECE = 256 * KIB, BYTES = 16 * PIECE };
+    board_open();
+    rma_context *context;
+    rma_team *team;
+    OK(context_with("RMA_TIMEOUT", "60s", &context));
+    OK(board_team(context, &team));
+    window w = window_open_on(team, ON_MALLOC, PIECE, 0);
+    memset(w.base, 1, PIECE);
+    board_barrier();
+    if (job.rank == 0) {
+        char *results = map(BYTES);
+        for (int i = 0; i < 2; i++) { /* the first fetches the key */
+            OK(rma_get(AT(w, 1, 0), results, PIECE));
+            OK(rma_flush(w.win, 1));
+        }
+        for (int64_t i = 0; i < BYTES; i += PIECE) OK(rma_get(AT(w, 1, 0), results + i, PIECE));
+        context_lock(context);
+        peer_fail(context, team->members[1], "the test says so");
+        context_unlock(context);
+        LOST(1, rma_win_free(w.win));
+        memset(results, 0, BYTES);
+        pause_ms(300); /* for anything late to show */
+        FILLED(results, 0, BYTES);
+        unmap(results, BYTES);
+    }
+    board_barrier();
+    if (job.rank == 1) {
+        LOST(1, rma_wait_signal(w.win, 0, RMA_EQ, 0, NULL));
+        LOST(1, rma_win_free(w.win));
+    }
+    OK(rma_context_destroy(context));
+    free(w.base - GUARD);
 }
 
 CASE(a_cut_link_ends_every_wait, BY_NAME_ONLY)
