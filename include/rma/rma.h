@@ -4,7 +4,7 @@
  * Unless a declaration says otherwise: any thread may call it at any time; it returns RMA_OK or a
  * status that names the cause; and after an error its outputs and all window memory are unchanged.
  * Sizes, offsets and counts of data are signed and have 64 bits. A forked child must not use its parent's
- * contexts, teams or windows.
+ * contexts, teams or windows; it shares, and does not copy, the memory that librma has allocated.
  *
  * Each topic has a header and a man page: team.h (start and end, teams), window.h, access.h (put, get and
  * updates), sync.h (flushes, locks, epochs), layout.h, types.h, heap.h, context.h, status.h, info.h and

@@ -82,8 +82,9 @@ RMA_API rma_status rma_win_detach(rma_win *win, const void *base);
 RMA_API rma_status rma_win_stream(rma_win *win, rma_win **stream);
 
 /** Completes the handle's operations and releases it, also when it returns RMA_ERR_PEER or an error
- * of those operations. Local for a stream. Collective for a window, which frees its streams and
- * allocated memory too; RMA_ERR_SYNC, with nothing freed, while the caller has a lock or epoch open. */
+ * of those operations. Local for a stream. For a window it is collective as rma_fence() is, and frees its
+ * streams and allocated memory too; RMA_ERR_SYNC, with nothing freed, while the caller has a lock or epoch
+ * open. */
 RMA_API rma_status rma_win_free(rma_win *win);
 
 /** The team that the window was made on. It is valid as long as the window, and is not to be freed. */
