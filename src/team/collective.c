@@ -221,9 +221,7 @@ static NOINLINE rma_status exchange_on_stack(const gathering *ranks, held_error 
     char spare[64 << 10];
     error_hold(own, FAIL(RMA_ERR_NO_MEMORY, "no memory to gather from %d ranks", ranks->size));
     if (room <= sizeof spare) return exchange_in(spare, ranks, own, NULL, bytes);
-    if (!ranks->team) return error_resume(own);
-    context_lock(ranks->team->context);
-    return context_leave(ranks->team->context, team_desert(ranks->team, error_resume(own)));
+    return ranks->team ? team_desert_unlocked(ranks->team, error_resume(own)) : error_resume(own);
 }
 
 rma_status gathering_exchange(const gathering *ranks, rma_status status, const void *mine, size_t bytes,

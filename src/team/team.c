@@ -332,6 +332,12 @@ rma_status team_desert(rma_team *team, rma_status status)
     return status;
 }
 
+rma_status team_desert_unlocked(rma_team *team, rma_status status)
+{
+    context_lock(team->context);
+    return context_leave(team->context, team_desert(team, status));
+}
+
 void team_settle(rma_team *team)
 {
     for (int rank = 0; rank < team->size; rank++) {

@@ -64,6 +64,9 @@ static inline rma_status gathering_agree(const gathering *ranks, rma_status stat
 /* Takes part in the others' rma_team_create() only to give them the error `status`. */
 void team_decline(const gathering *ranks, rma_status status);
 
+/* team_desert() for a caller that does not hold the lock. */
+rma_status team_desert_unlocked(rma_team *team, rma_status status);
+
 /* The rest needs the lock. */
 
 /* A step for team_barrier_at(). It is the same on all ranks, and another after each collective call. */

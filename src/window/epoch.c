@@ -53,10 +53,7 @@ static rma_status meet(rma_win *win)
         target *to;
         rma_status status =
             target_get(win, (int)(rank + distance < ranks ? rank + distance : rank + distance - ranks), &to);
-        if (UNLIKELY(status != RMA_OK)) {
-            context_lock(win->context);
-            return context_leave(win->context, team_desert(shared->team, status));
-        }
+        if (UNLIKELY(status != RMA_OK)) return team_desert_unlocked(shared->team, status);
         TRY(signal_target(to, SIGNAL_FENCE, round));
         waiter wait =
             signal_waiter(shared, (int)(rank >= distance ? rank - distance : rank - distance + ranks),
