@@ -88,13 +88,18 @@ static bool comm_is_fatal(MPI_Comm comm)
     return fatal;
 }
 
-int error_raise_on_comm(MPI_Comm comm, const char *call, int code)
+static int call_comm_handler(MPI_Comm comm, const char *call, int code)
 {
-    if (code == MPI_SUCCESS) return code;
-    if (comm == MPI_COMM_NULL) return error_raise_without_object(call, code);
     if (comm_is_fatal(comm)) end_job(NULL, call, code);
     host.Comm_call_errhandler(comm, code);
     return code;
+}
+
+int error_raise_on_comm(MPI_Comm comm, const char *call, int code)
+{
+    if (code == MPI_SUCCESS) return code;
+    return comm == MPI_COMM_NULL ? error_raise_without_object(call, code)
+                                 : call_comm_handler(comm, call, code);
 }
 
 /* MPI 3 gives these errors to MPI_COMM_WORLD and MPI 4 to MPI_COMM_SELF; a handler on either serves. */
@@ -103,10 +108,12 @@ int error_raise_without_object(const char *call, int code)
     if (code == MPI_SUCCESS) return code;
     host_bind();
     if (!host_has_world()) end_job(NULL, call, code);
-    MPI_Comm comm = comm_is_fatal(MPI_COMM_SELF) ? MPI_COMM_WORLD : MPI_COMM_SELF;
-    if (comm_is_fatal(comm)) end_job(NULL, call, code);
-    host.Comm_call_errhandler(comm, code);
-    return code;
+    return call_comm_handler(comm_is_fatal(MPI_COMM_SELF) ? MPI_COMM_WORLD : MPI_COMM_SELF, call, code);
+}
+
+int error_raise_lacking(const char *call)
+{
+    return error_raise_without_object(call, FAIL(MPI_ERR_UNSUPPORTED_OPERATION, "the host MPI lacks it"));
 }
 
 int error_raise_on_window(MPI_Win win, const char *call, int code)
@@ -207,8 +214,7 @@ VISIBLE int PMPIX_Win_create_errhandler_x(host_errhandler_x *function, void (*de
 {
     const char *call = "MPIX_Win_create_errhandler_x";
     host_bind();
-    if (!host.PMPIX_Win_create_errhandler_x)
-        return error_raise_without_object(call, FAIL(MPI_ERR_UNSUPPORTED_OPERATION, "the host MPI lacks it"));
+    if (!host.PMPIX_Win_create_errhandler_x) return error_raise_lacking(call);
     TRY(host.PMPIX_Win_create_errhandler_x(function, destroy, state, errhandler));
     return handler_adopt((struct handler){.with_state = function, .state = state}, errhandler, call);
 }

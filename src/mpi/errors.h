@@ -46,6 +46,9 @@ int error_raise_on_comm(MPI_Comm comm, const char *call, int code);
 int error_raise_without_object(const char *call, int code);
 __attribute__((cold)) int error_raise_on_window(MPI_Win win, const char *call, int code);
 
+/* Raises the error of a call that the shim exports but this host does not have. */
+int error_raise_lacking(const char *call);
+
 /* A window's error handler. */
 struct handler;
 

@@ -311,11 +311,6 @@ typedef MPI_Request inspected;
 typedef const MPI_Request inspected;
 #endif
 
-static int lacking(const char *call)
-{
-    return error_raise_without_object(call, FAIL(MPI_ERR_UNSUPPORTED_OPERATION, "the host MPI lacks it"));
-}
-
 static struct batch inspect(const char *call, int count, const MPI_Request *requests)
 {
     return settled(call, none_tracked() ? 0 : count, requests, TEST);
@@ -326,7 +321,7 @@ EXPORT(int, Request_get_status_all, (int count, inspected requests[], int *flag,
     struct batch batch = inspect("MPI_Request_get_status_all", count, requests);
     int code = host.PMPI_Request_get_status_all
                    ? host.PMPI_Request_get_status_all(count, requests, flag, statuses)
-                   : lacking(batch.call);
+                   : error_raise_lacking(batch.call);
     return finish_many(&batch, code, output(code, flag) ? count : 0, NULL, statuses);
 }
 
@@ -336,7 +331,7 @@ EXPORT(int, Request_get_status_any,
     struct batch batch = inspect("MPI_Request_get_status_any", count, requests);
     int code = host.PMPI_Request_get_status_any
                    ? host.PMPI_Request_get_status_any(count, requests, index, flag, status)
-                   : lacking(batch.call);
+                   : error_raise_lacking(batch.call);
     return finish_one(&batch, code, index, flag);
 }
 
@@ -346,7 +341,7 @@ EXPORT(int, Request_get_status_some,
     struct batch batch = inspect("MPI_Request_get_status_some", count, requests);
     int code = host.PMPI_Request_get_status_some
                    ? host.PMPI_Request_get_status_some(count, requests, done, indices, statuses)
-                   : lacking(batch.call);
+                   : error_raise_lacking(batch.call);
     return finish_many(&batch, code, output(code, done), indices, statuses);
 }
 
@@ -355,7 +350,8 @@ VISIBLE int PMPIX_Request_is_complete(MPI_Request request)
 {
     struct batch batch = inspect("MPIX_Request_is_complete", 1, &request);
     free(batch.codes);
-    return host.PMPIX_Request_is_complete ? host.PMPIX_Request_is_complete(request) : lacking(batch.call);
+    return host.PMPIX_Request_is_complete ? host.PMPIX_Request_is_complete(request)
+                                          : error_raise_lacking(batch.call);
 }
 VISIBLE __typeof__(PMPIX_Request_is_complete) MPIX_Request_is_complete
     __attribute__((weak, alias("PMPIX_Request_is_complete")));
