@@ -8,27 +8,25 @@ enum {
     FETCH_PIECE = 8192 /* fetched elements are combined while they are still in the first cache */
 };
 
-/* A thread's right to one atomic instruction: an announcement or, failing that, the stripe. */
+/* A thread's right to one atomic instruction: an announcement or, failing that, the stripe. Either ends
+ * with a store. */
 typedef struct permit {
-    guard_slot *slot;
-    guard_stripe *stripe;
+    atomic_uint *state;
+    unsigned next;
 } permit;
 
 static ALWAYS_INLINE rma_status permit_take(const update_area *area, int64_t offset, permit *held)
 {
-    *held = (permit){0};
-    if (LIKELY(guard_announce(area, offset, &held->slot))) return RMA_OK;
-    guard_enrol(area);
-    held->stripe = guard_stripe_at(area->guard, guard_stripe_offset(area, offset));
-    return guard_lock(area, held->stripe, STRIPE_WORD);
+    held->next = SLOT_IDLE;
+    if (LIKELY(guard_announce(area, offset, &held->state))) return RMA_OK;
+    guard_stripe *stripe = guard_stripe_at(area->guard, guard_stripe_offset(area, offset));
+    held->state = &stripe->state;
+    return guard_lock_word(area, stripe, &held->next);
 }
 
 static ALWAYS_INLINE void permit_give(permit held)
 {
-    if (held.stripe)
-        guard_unlock(held.stripe);
-    else
-        guard_withdraw(held.slot);
+    atomic_store_explicit(held.state, held.next, memory_order_release);
 }
 
 static ALWAYS_INLINE rma_status update_word(const update_area *area, int64_t offset, const void *operand,

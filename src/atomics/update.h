@@ -15,7 +15,7 @@ static ALWAYS_INLINE bool update_try_word(const update_area *area, int64_t offse
                                           void *result, int width, rma_op op, bool is_float)
 {
     char *address = address_at(area->base, offset);
-    guard_slot *slot;
+    atomic_uint *slot;
     if (UNLIKELY(!word_aligned(address, width)) || !guard_announce(area, offset, &slot)) return false;
     word value = op == RMA_NO_OP ? (word){.u64 = 0} : word_read(operand, width);
     word old = is_float ? word_add_float(address, value, width) : word_fetch(address, value, width, op);
@@ -26,7 +26,7 @@ static ALWAYS_INLINE bool update_try_word(const update_area *area, int64_t offse
 
 /* The fast path: a sum, replacement or no-op on one element of 4 or 8 bytes, with an atomic instruction,
  * no call and no wait. `type` is valid, and `op` is any value. Returns false, with nothing done, for any
- * other op or type, a misaligned element, a busy guard and a thread's first try: go on to update_array(),
+ * other op or type, a misaligned element, a busy guard, and now and then besides: go on to update_array(),
  * which uses atomic instructions wherever there are any. */
 static ALWAYS_INLINE bool update_try(const update_area *area, int64_t offset, const void *operand,
                                      void *result, rma_type type, rma_op op)
@@ -47,7 +47,7 @@ static ALWAYS_INLINE bool update_try_swap_word(const update_area *area, int64_t 
                                                const void *desired, void *result, int width)
 {
     char *address = address_at(area->base, offset);
-    guard_slot *slot;
+    atomic_uint *slot;
     if (UNLIKELY(!word_aligned(address, width)) || !guard_announce(area, offset, &slot)) return false;
     word seen = word_read(expected, width);
     word_swap(address, &seen, word_read(desired, width), width);

@@ -45,8 +45,12 @@ static ALWAYS_INLINE void word_write(void *to, word value, int width)
 static ALWAYS_INLINE bool word_swap(void *address, word *seen, word desired, int width)
 {
     bool done;
-#define WORD_SWAP(T, member) \
-    done = atomic_compare_exchange_strong((_Atomic T *)address, &seen->member, desired.member)
+#define WORD_SWAP(T, member)                                                                  \
+    {                                                                                         \
+        T found = seen->member; /* which stays in a register, as a union's member does not */ \
+        done = atomic_compare_exchange_strong((_Atomic T *)address, &found, desired.member);  \
+        seen->member = found;                                                                 \
+    }
     WORD_BY_WIDTH(width, WORD_SWAP)
     return done;
 }

@@ -2,12 +2,12 @@
 #include "runtime/progress.h"
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "runtime/topology.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -112,12 +112,7 @@ rma_status progress_start(progress_thread *self, progress_outcome (*serve)(void 
     self->descriptors = epoll_create1(EPOLL_CLOEXEC);
     self->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (self->descriptors >= 0 && self->timer >= 0) {
-        /* The program's signals must go to its own threads. */
-        sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        int error = pthread_create(&self->thread, NULL, run, self);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        int error = thread_start(&self->thread, run, self);
         if (!error) {
             topology_place_thread(self->thread);
             return RMA_OK;

@@ -3,6 +3,7 @@
 
 #include "base/backoff.h"
 #include "base/error.h"
+#include "base/remote_fence.h"
 #include "runtime/bootstrap.h"
 #include "runtime/topology.h"
 #include "team/channel.h"
@@ -211,6 +212,7 @@ static rma_status context_start(rma_context *context, const rma_context_options 
     if (getrandom(&context->host.self, sizeof context->host.self, 0) < 0)
         return FAIL(RMA_ERR_SYSTEM, "cannot draw an id: %m");
     context->host.self |= 1;
+    remote_fence_enlist();
     TRY(progress_start(&context->thread, serve, context));
     rma_status status = context_open_transport(context, TRANSPORT_SHM);
     if (status != RMA_OK) progress_stop(&context->thread);

@@ -1,6 +1,10 @@
 /* Each way of updating gives the model's result, and the guard waits, refuses and gives up as it should. */
 #include "atomics/common.h"
 
+#include "base/remote_fence.h"
+
+#include <unistd.h>
+
 enum { STRIPE = 65536, ROOM = 4 * STRIPE, MOST_BLOCKS = 2048 };
 
 static _Alignas(CACHE_LINE) char memory[ROOM];
@@ -273,8 +277,9 @@ static void a_wait_for_a_dead_holder_ends_with_its_error_and_holds_nothing(void 
 static void a_kernel_waits_for_announcers_in_its_own_stripes_only(void **state)
 {
     (void)state;
-    guard_slot *slot = NULL;
-    guard_enrol(&area);
+    atomic_uint *slot = NULL;
+    assert_int_equal(update_array(&area, STRIPE, NULL, results, 8, RMA_INT64, RMA_NO_OP),
+                     RMA_OK); /* enrols */
     assert_true(guard_announce(&area, STRIPE, &slot));
     assert_int_equal(update_array(&area, STRIPE + 8, operands, NULL, 16, RMA_BYTE, RMA_REPLACE),
                      RMA_ERR_PEER);
@@ -284,6 +289,36 @@ static void a_kernel_waits_for_announcers_in_its_own_stripes_only(void **state)
     assert_int_equal(update_array(&area, STRIPE, operands, NULL, 8, RMA_INT64, RMA_SUM), RMA_OK);
     guard_withdraw(slot);
     assert_guard_free();
+}
+
+static int updates_until_unfenced(void)
+{
+    int count = 0;
+    for (; guard.stripes[1].state != STRIPE_UNFENCED && count < 1 << 20; count++)
+        assert_int_equal(update_array(&area, STRIPE, NULL, results, 8, RMA_INT64, RMA_NO_OP), RMA_OK);
+    return count;
+}
+
+static void a_stripe_is_unfenced_until_a_kernel_comes_and_then_ever_later(void **state)
+{
+    (void)state;
+    remote_fence_enlist();
+    for (int i = 0; i < 5000 && !remote_fence_reaches_here(); i++) usleep(1000);
+    if (!remote_fence_reaches_here()) {
+        print_message("skipped: the kernel refuses membarrier\n");
+        skip();
+    }
+    int first = updates_until_unfenced();
+    assert_in_range(first, 100, 200);
+    atomic_uint *slot = NULL;
+    assert_true(guard_announce(&area, STRIPE, &slot));
+    assert_ptr_equal(slot, &guard.slots[3].unfenced);
+    assert_int_equal(update_array(&area, 0, operands, NULL, 16, RMA_BYTE, RMA_REPLACE), RMA_OK);
+    assert_int_equal(guard.stripes[1].state, STRIPE_UNFENCED);
+    assert_int_equal(update_array(&area, STRIPE, operands, NULL, 16, RMA_BYTE, RMA_REPLACE), RMA_ERR_PEER);
+    guard_withdraw(slot);
+    assert_guard_free();
+    assert_in_range(updates_until_unfenced(), 10 * first, 20 * first);
 }
 
 int main(void)
@@ -297,6 +332,7 @@ int main(void)
         cmocka_unit_test_setup(the_fast_path_refuses_what_it_cannot_do_at_once, fresh_area),
         cmocka_unit_test_setup(a_wait_for_a_dead_holder_ends_with_its_error_and_holds_nothing, fresh_area),
         cmocka_unit_test_setup(a_kernel_waits_for_announcers_in_its_own_stripes_only, fresh_area),
+        cmocka_unit_test_setup(a_stripe_is_unfenced_until_a_kernel_comes_and_then_ever_later, fresh_area),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,7 +5,7 @@
  *
  * Checked: a kernel never runs beside another kernel or an atomic instruction on its stripe, and nothing
  * deadlocks. The hint `starving` appears only as what it can do: make a thread let go of a stripe that it
- * has just seized.
+ * has just seized. unfenced.pml has the announcements without a fence.
  *
  * BROKEN TEST_BEFORE_ANNOUNCING: assertion violated
  * BROKEN ENROL_BIT_LAST: assertion violated
@@ -40,7 +40,7 @@ inline guard_announce() {
 #endif
 }
 
-inline guard_enrol() {
+inline enrol() {
     if
     :: slots[slot] != UNUSED
     :: else ->
@@ -85,7 +85,7 @@ inline update_word() {
     guard_announce();
     if
     :: ok
-    :: else -> guard_enrol(); guard_lock(s, WORD)
+    :: else -> enrol(); guard_lock(s, WORD)
     fi;
     atomic { assert(kernels[s] == 0); words[s]++ }
     atomic {
