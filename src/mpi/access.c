@@ -3,6 +3,7 @@
  * Each call describes itself as a `struct access`. Inlining folds that away on the fast path, which takes
  * one predefined type on all sides straight to the engine; the general path is a call out of it. */
 #include "datatype.h"
+#include "lifetime.h"
 #include "requests.h"
 #include "window.h"
 
@@ -171,6 +172,7 @@ static ALWAYS_INLINE int access_request(const struct window *window, struct acce
 {
     rma_request *request = NULL;
     TRY(error_unless_given(handle, "request"));
+    if (has_result(&a)) lifetime_give_host_a_turn(); /* the wait for a complete request does not */
     int code = access_start(window, a, &request);
     if (LIKELY(code == MPI_SUCCESS)) return requests_hand_out(window->handle, request, handle);
     *handle = MPI_REQUEST_NULL;

@@ -76,19 +76,10 @@ WINDOW_CALL(Win_fence, (int asserts, MPI_Win win), fence(window, asserts))
 
 /* Passive epochs. Under MPI_MODE_NOCHECK nobody competes, so no lock is taken and the unlock is a flush. */
 
-/* A program may poll a window until a peer answers, while that peer awaits the rest of a message from it.
- * On mapped memory nothing waits in such a loop, so a completion call now and then lets the host run. */
-static ALWAYS_INLINE void give_host_a_turn(void)
-{
-    enum { CALLS_PER_TURN = 1024 };
-    static _Thread_local unsigned calls __attribute__((tls_model("initial-exec")));
-    if (UNLIKELY(++calls % CALLS_PER_TURN == 0)) lifetime_progress_host(NULL);
-}
-
 static ALWAYS_INLINE int complete_passive(rma_status status)
 {
     TRY(error_from_engine(status));
-    give_host_a_turn();
+    lifetime_give_host_a_turn();
     return MPI_SUCCESS;
 }
 
@@ -169,7 +160,7 @@ static ALWAYS_INLINE int flush_all(const struct window *window, rma_status (*eng
 static int sync_memory(void)
 {
     if (lifetime_is_polled()) rma_progress(lifetime_context);
-    give_host_a_turn();
+    lifetime_give_host_a_turn();
     atomic_thread_fence(memory_order_seq_cst);
     return MPI_SUCCESS;
 }

@@ -152,17 +152,33 @@ static void wait_in_a_fence(const struct window *w)
     MPI_Win_fence(0, w->win);
 }
 
-static void poll_a_counter(const struct window *w)
+static void poll_a_counter(const struct window *w, bool with_requests)
 {
     int arrived = 0;
     MPI_Win_lock_all(0, w->win);
     MPI_Accumulate(&(int){1}, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, w->win);
     MPI_Win_flush(0, w->win);
-    while (arrived < ranks) {
+    while (arrived < ranks && !with_requests) {
         MPI_Fetch_and_op(NULL, &arrived, MPI_INT, 0, 0, MPI_NO_OP, w->win);
         MPI_Win_flush(0, w->win);
     }
+    while (arrived < ranks) {
+        MPI_Request request;
+        MPI_Rget_accumulate(NULL, 0, MPI_INT, &arrived, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_NO_OP, w->win,
+                            &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
     MPI_Win_unlock_all(w->win);
+}
+
+static void poll_with_flushes(const struct window *w)
+{
+    poll_a_counter(w, false);
+}
+
+static void poll_with_requests(const struct window *w)
+{
+    poll_a_counter(w, true);
 }
 
 /* The receiver gets to the meeting only if the sender, who is there already, serves the host's rendezvous. */
@@ -187,7 +203,8 @@ static void meet_during_a_message(void (*meet)(const struct window *))
 TEST(waits_and_polling_loops_keep_the_hosts_messages_moving)
 {
     meet_during_a_message(wait_in_a_fence);
-    meet_during_a_message(poll_a_counter);
+    meet_during_a_message(poll_with_flushes);
+    meet_during_a_message(poll_with_requests);
 }
 
 enum { THREADS = 3, UPDATES = 40 };
