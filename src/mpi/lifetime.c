@@ -4,9 +4,11 @@
 #include "requests.h"
 #include "window.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 rma_context *lifetime_context;
@@ -106,38 +108,56 @@ static int do_not_copy(MPI_Comm comm, int key, void *state, void *team, void *co
     return MPI_SUCCESS;
 }
 
-static int release_team(MPI_Comm comm, int key, void *team, void *state)
+static int release_team(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)state;
-    if (key == team_key) rma_team_free(team); /* else it went with an earlier session's context */
+    struct comm_team *gone = value;
+    if (key == team_key) rma_team_free(gone->team); /* else it went with an earlier session's context */
+    free(gone);
     return MPI_SUCCESS;
 }
 
-/* A rank whose engine does not start must not leave the others waiting for it. */
-static int start_on_all(MPI_Comm comm)
+/* A rank that has failed with `code` must not leave the others waiting for it. Rank 0 draws the order. */
+static int agree_to_start(MPI_Comm comm, int rank, int code, int64_t *order)
 {
-    int code = start_once();
-    int worst = code;
-    TRY(error_from_host(host.Allreduce(&code, &worst, 1, MPI_INT, MPI_MAX, comm)));
-    if (code != MPI_SUCCESS || worst == MPI_SUCCESS) return code;
-    return FAIL(worst, "librma could not start on another rank");
+    int mine[3] = {code, INT_MIN, INT_MIN};
+    int all[3] = {0};
+    if (rank == 0 && getrandom(mine + 1, sizeof *order, 0) < 0 && code == MPI_SUCCESS)
+        mine[0] = code = FAIL(MPI_ERR_OTHER, "cannot draw a number: %m");
+    TRY(error_from_host(host.Allreduce(mine, all, LENGTH(mine), MPI_INT, MPI_MAX, comm)));
+    memcpy(order, all + 1, sizeof *order);
+    if (code != MPI_SUCCESS || all[0] == MPI_SUCCESS) return code;
+    return FAIL(all[0], "librma could not start on another rank");
 }
 
-static int create_team(MPI_Comm comm, rma_team **team)
+static int create_team(MPI_Comm comm, const struct comm_team **found)
 {
     int inter = 0;
     int rank = 0;
     int size = 0;
+    int64_t order = 0;
+    rma_team *team = NULL;
     TRY(error_from_host(host.Comm_test_inter(comm, &inter)));
     if (inter) return FAIL(MPI_ERR_COMM, "a window needs an intracommunicator");
     host.Comm_rank(comm, &rank);
     host.Comm_size(comm, &size);
-    TRY(start_on_all(comm));
-    TRY(error_from_engine(rma_team_create(lifetime_context, rank, size, gather_through_host, &comm, team)));
-    return error_from_host(host.Comm_set_attr(comm, team_key, *team));
+    struct comm_team *made = malloc(sizeof *made);
+    int code = agree_to_start(comm, rank, made ? start_once() : error_unless_allocated(made), &order);
+    if (code == MPI_SUCCESS)
+        code = error_from_engine(
+            rma_team_create(lifetime_context, rank, size, gather_through_host, &comm, &team));
+    if (code == MPI_SUCCESS) code = error_from_host(host.Comm_set_attr(comm, team_key, made));
+    if (code != MPI_SUCCESS) {
+        rma_team_free(team);
+        free(made);
+        return code;
+    }
+    *made = (struct comm_team){team, order};
+    *found = made;
+    return MPI_SUCCESS;
 }
 
-int lifetime_team(MPI_Comm comm, rma_team **team)
+int lifetime_team(MPI_Comm comm, const struct comm_team **found)
 {
     if (comm == MPI_COMM_NULL) return FAIL(MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
     int code = MPI_SUCCESS;
@@ -151,8 +171,8 @@ int lifetime_team(MPI_Comm comm, rma_team **team)
     TRY(error_from_host(code));
 
     int cached = 0;
-    TRY(error_from_host(host.Comm_get_attr(comm, team_key, team, &cached)));
-    return cached ? MPI_SUCCESS : create_team(comm, team);
+    TRY(error_from_host(host.Comm_get_attr(comm, team_key, (void *)found, &cached)));
+    return cached ? MPI_SUCCESS : create_team(comm, found);
 }
 
 /* Before the host's last finalisation. The program's attribute callbacks may still use windows in it, so

@@ -9,8 +9,13 @@
 /* NULL until the first window or MPI_Alloc_mem. */
 INTERNAL rma_context *lifetime_context;
 
+struct comm_team {
+    rma_team *team;
+    int64_t order; /* random, and the same on all its ranks, so that they sort their teams alike */
+};
+
 /* The team of a communicator, made on first need. Collective. */
-int lifetime_team(MPI_Comm comm, rma_team **team);
+int lifetime_team(MPI_Comm comm, const struct comm_team **found);
 
 /* Whether threads may be in MPI at the same time. */
 bool lifetime_is_threaded(void);

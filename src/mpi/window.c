@@ -10,8 +10,8 @@
 #include <utlist.h>
 
 struct window *window_table[MAX_WINDOWS];
-static int first_free;         /* no lower index is free */
-static struct window *windows; /* in order of creation */
+static int first_free; /* no lower index is free */
+static struct window *windows;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 #ifdef OPEN_MPI
@@ -82,13 +82,18 @@ static void window_delete(struct window *window)
     free(window);
 }
 
+static int by_order(const struct window *left, const struct window *right)
+{
+    return (left->order > right->order) - (left->order < right->order);
+}
+
+/* Threads may have made the windows in another order on each rank. */
 bool window_settle_leaked(void)
 {
     struct window *window = NULL;
-    DL_FOREACH (windows, window) {
-        (void)rma_flush_all(window->engine);
-        (void)rma_barrier(rma_win_team(window->engine));
-    }
+    DL_FOREACH (windows, window) (void)rma_flush_all(window->engine);
+    DL_SORT(windows, by_order);
+    DL_FOREACH (windows, window) (void)rma_barrier(rma_win_team(window->engine));
     return windows != NULL;
 }
 
@@ -153,8 +158,9 @@ static int learn_units(struct window *window, MPI_Aint own)
 
 static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MPI_Win *win)
 {
-    rma_team *team = NULL;
-    TRY(lifetime_team(comm, &team));
+    const struct comm_team *members = NULL;
+    TRY(lifetime_team(comm, &members));
+    rma_team *team = members->team;
     struct window *window = NULL;
     struct hints hints;
     int code = hints_read(&hints, info);
@@ -176,6 +182,7 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
     }
 
     window->rank = rma_team_rank(team);
+    window->order = members->order;
     window->unit = plan->unit;
     window->threaded = lifetime_is_threaded();
     window->attribute.size = plan->size;

@@ -36,7 +36,8 @@ struct window {
     MPI_Win handle;
     MPI_Group group;
     int rank;
-    struct { /* the predefined attributes, whose addresses the program gets */
+    int64_t order; /* of its team */
+    struct {       /* the predefined attributes, whose addresses the program gets */
         void *base;
         MPI_Aint size;
         int unit, flavour, model;

@@ -79,7 +79,7 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
     foreach(case no_window_can_reach_the_host a_binary_gets_its_shim a_script_gets_its_shim the_shim_can_be_linked
             a_profiler_stays_in_front windows_work_in_finalize_callbacks sessions_need_no_world
             a_program_without_windows_starts_nothing a_fatal_error_names_the_call_and_the_numbers
-            the_wrong_shim_is_refused)
+            the_wrong_shim_is_refused threads_may_leave_windows_to_finalize)
         if(NOT "${host} ${case}" STREQUAL "openmpi sessions_need_no_world" OR OPENMPI_VERSION VERSION_GREATER_EQUAL 5)
             add_script_test(mpi.${host} ${case} ${host} ${family} ${mpirun})
         endif()

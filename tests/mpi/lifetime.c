@@ -1,8 +1,10 @@
 /* Programs that each start or end MPI in a way of their own: PROGRAM WAY. They print "ok" if all is well. */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static MPI_Win win;
 static int *cell;
@@ -83,6 +85,33 @@ static void in_the_world(const char *way)
     if (strcmp(way, "leak") == 0 && *cell != (rank + ranks - 1) % ranks) exit(EXIT_FAILURE);
 }
 
+static void *leak_window(void *comm)
+{
+    MPI_Win leaked;
+    MPI_Win_create(cell, sizeof *cell, 1, MPI_INFO_NULL, *(MPI_Comm *)comm, &leaked);
+    return NULL;
+}
+
+/* Neighbouring ranks begin two windows in opposite orders, and free neither. */
+static void in_two_threads(void)
+{
+    int provided = 0;
+    MPI_Comm comms[2];
+    pthread_t thread;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        open_window(comms[i]);
+        pass_around();
+        MPI_Win_free(&win);
+    }
+    pthread_create(&thread, NULL, leak_window, &comms[rank % 2]);
+    usleep(20000);
+    leak_window(&comms[1 - rank % 2]);
+    pthread_join(thread, NULL);
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     static int private_cell;
@@ -90,6 +119,8 @@ int main(int argc, char **argv)
     if (argc != 2) return 2;
     if (strcmp(argv[1], "session") == 0)
         in_a_session();
+    else if (strcmp(argv[1], "threads") == 0)
+        in_two_threads();
     else
         in_the_world(argv[1]);
     if (rank == 0) puts("ok");
