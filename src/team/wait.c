@@ -34,6 +34,12 @@ rma_status wait_check(waiter *wait)
     return RMA_OK;
 }
 
+/* The rank that must act, or -1. */
+static int awaited_rank(const waiter *wait)
+{
+    return (wait->team && wait->peer) || wait->named ? wait->rank : -1;
+}
+
 void wait_report_stall(const waiter *wait, int64_t *report_at)
 {
     const rma_context *context = wait->context;
@@ -43,11 +49,12 @@ void wait_report_stall(const waiter *wait, int64_t *report_at)
     if (now < *report_at) return;
     *report_at = INT64_MAX;
     char whom[80] = "";
-    if (wait->team && wait->peer)
-        snprintf(whom, sizeof whom, " rank %d (it is rank %d in that team of %d)", wait->rank,
-                 wait->team->rank, wait->team->size);
-    else if (wait->named)
-        snprintf(whom, sizeof whom, " rank %d", wait->rank);
+    int rank = awaited_rank(wait);
+    if (rank >= 0 && wait->team)
+        snprintf(whom, sizeof whom, " rank %d (it is rank %d in that team of %d)", rank, wait->team->rank,
+                 wait->team->size);
+    else if (rank >= 0)
+        snprintf(whom, sizeof whom, " rank %d", rank);
     fprintf(stderr, "librma: rank %" PRId64 " has waited %" PRId64 " s for %s%s\n",
             max64(context->options.label, 0), context->settings.stall, wait->what, whom);
 }
@@ -122,8 +129,7 @@ static NOINLINE rma_status timed_turn(waiter *wait, bool linger)
     bool first = wait->pace.turns == 0;
     int64_t start = clock_ns();
     rma_status status = turn(wait, linger);
-    monitor_turn(wait->context->monitor, wait->what,
-                 (wait->team && wait->peer) || wait->named ? wait->rank : -1, start, first);
+    monitor_turn(wait->context->monitor, wait->what, awaited_rank(wait), start, first);
     return status;
 }
 

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum {
-    MESSAGE_ID = 0,
     /* Of the buffers that UCX holds for each peer, so that a slow one holds up no other. More would only
      * put data through copies that it could skip by waiting. */
     SENDING_BYTES = 512 << 10,

@@ -69,7 +69,7 @@ static void probe_adapters(ucx_transport *ucx)
     bool hushed = ucx_hush(true);
     for (const ucx_endpoint *to = ucx->endpoints; to; to = to->next)
         if (to->rdma && to->sent && to->failure == UCS_OK)
-            ucp_am_send_nbx(to->handle, PROBE_ID, NULL, 0, &nothing, sizeof nothing, &at_once);
+            ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, &nothing, sizeof nothing, &at_once);
     ucx_hush(hushed);
 }
 

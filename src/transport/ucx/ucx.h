@@ -9,7 +9,7 @@
 /* UCX has up to 128 resources, each with a transport's name of 10 bytes and a device's of 32. */
 enum { RESOURCES_TEXT = 8192 };
 
-enum { PROBE_ID = 0 }; /* the messages' id: their handler drops what is too short for an envelope */
+enum { MESSAGE_ID = 0 }; /* of probes too: the handler drops what is too short for an envelope */
 
 typedef struct ucx_buffer ucx_buffer;
 typedef struct ucx_sender ucx_sender;
