@@ -9,9 +9,9 @@
  * Updates are atomic per element against all other updates of that element and type, and those from
  * one handle to one location apply in order. Puts and gets are neither atomic nor ordered.
  *
- * Only its owner knows the regions of a dynamic window, so a range error there comes later: from the
- * request of an operation that reads, or else from the next rma_flush(), rma_flush_all(), unlock, fence or
- * rma_win_free(). A local flush and rma_complete() do not report it, and the result is not written.
+ * Only its owner knows the regions of a dynamic window, so a range error there comes later: from the next
+ * rma_flush(), rma_flush_all(), unlock, fence or rma_win_free(). An operation that reads also has it reported
+ * by its request, a local flush or rma_complete(). Only the first such call does, and no result is written.
  */
 #ifndef RMA_ACCESS_H
 #define RMA_ACCESS_H

@@ -18,7 +18,8 @@ RMA_API rma_status rma_flush(rma_win *win, int rank);
 /** rma_flush() for every rank. Also a full memory fence, for the caller's own loads and stores. */
 RMA_API rma_status rma_flush_all(rma_win *win);
 
-/** Waits until the buffers of the handle's operations on `rank` are free and their results are in. */
+/** Waits until the buffers of the handle's operations on `rank` are free and their results are in.
+ * Returns the error of the first that has no result. */
 RMA_API rma_status rma_flush_local(rma_win *win, int rank);
 
 /** rma_flush_local() for every rank. */

@@ -63,6 +63,18 @@ static rma_status meet(rma_win *win)
     return RMA_OK;
 }
 
+/* An operation that its target refused must not leave the others waiting. */
+static ALWAYS_INLINE rma_status signal_after(rma_win *win, rma_status flushed,
+                                             rma_status (*signal)(rma_win *))
+{
+    if (LIKELY(flushed == RMA_OK)) return signal(win);
+    if (flushed == RMA_ERR_PEER) return flushed;
+    held_error first = {0};
+    error_hold(&first, flushed);
+    TRY(signal(win));
+    return error_resume(&first);
+}
+
 rma_status rma_fence(rma_win *win)
 {
     TRY(window_check_own(win, "rma_fence"));
@@ -73,13 +85,7 @@ rma_status rma_fence(rma_win *win)
         TRY(meet(win));
         return idle ? RMA_OK : rma_flush_all(win);
     }
-    /* An operation that its target refused must not leave the others waiting. */
-    rma_status status = rma_flush_all(win);
-    if (status == RMA_OK || status == RMA_ERR_PEER) return status == RMA_OK ? meet(win) : status;
-    held_error first = {0};
-    error_hold(&first, status);
-    TRY(meet(win));
-    return error_resume(&first);
+    return signal_after(win, rma_flush_all(win), meet);
 }
 
 /* Checks the arguments of rma_post() or rma_start(), and attaches the ranks. */
@@ -146,16 +152,24 @@ rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags)
     return RMA_OK;
 }
 
+static rma_status signal_completion(rma_win *win)
+{
+    const epochs *state = &win->window->epochs;
+    for (int i = 0; i < state->count; i++)
+        TRY(signal_target(win->targets[state->targets[i]], SIGNAL_COMPLETE, 0));
+    return team_status(win->window->team);
+}
+
 rma_status rma_complete(rma_win *win)
 {
     TRY(window_check_own(win, "rma_complete"));
     epochs *state = &win->window->epochs;
     if (!state->accessing) return FAIL(RMA_ERR_SYNC, "rma_complete without rma_start");
     state->accessing = false;
-    if (state->count > 1) TRY(rma_flush_local_all(win));
-    for (int i = 0; i < state->count; i++)
-        TRY(signal_target(win->targets[state->targets[i]], SIGNAL_COMPLETE, 0));
-    return team_status(win->window->team);
+    if (state->count == 0) return team_status(win->window->team);
+    rma_status flushed =
+        state->count == 1 ? rma_flush_local(win, state->targets[0]) : rma_flush_local_all(win);
+    return signal_after(win, flushed, signal_completion);
 }
 
 static rma_status check_exposing(const rma_win *win, const char *call)

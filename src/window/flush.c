@@ -54,8 +54,16 @@ rma_status target_complete_local(target *to)
 {
     if (!to->reading) return team_status(to->handle->window->team);
     TRY(await(to, to->local, true));
-    if (has_reached(to, to->local) && to->lock != LOCK_REQUESTED) target_set_reading(to, false);
+    if (has_reached(to, to->local) && to->lock != LOCK_REQUESTED && !reply_has_error(to->channel, to->id))
+        target_set_reading(to, false);
     return RMA_OK;
+}
+
+/* A read that was refused has no result, so this reports it. */
+static rma_status flush_local(target *to)
+{
+    TRY(target_complete_local(to));
+    return to->reading ? reply_take_error(to->channel, to->id, to->rank, 0, POSITION_OF_WRITES) : RMA_OK;
 }
 
 /* Other threads may have issued more while this one waited. */
@@ -141,7 +149,9 @@ static rma_status for_active(rma_win *win, target_step ask, target_step finish)
     list.count = 0;
     bool whole = true;
     for (target *to = win->active; to && whole; to = to->active_next) whole = snapshot_add(&list, to);
-    return snapshot_run(&list, whole, ask, finish);
+    rma_status status = snapshot_run(&list, whole, ask, finish);
+    /* An unlock, a fence or a free goes on after an error, and others would take that for completion. */
+    return LIKELY(whole) ? status : team_desert(win->window->team, status);
 }
 
 rma_status handle_flush(rma_win *win)
@@ -193,16 +203,24 @@ rma_status rma_flush_all(rma_win *win)
     return flush_every(win, ask_remote, target_flush);
 }
 
+/* Keeps later loads behind those of a get from mapped memory. Pairs with the writer's flush. */
+static ALWAYS_INLINE void fence_loads(void)
+{
+    atomic_thread_fence(memory_order_acquire);
+}
+
 rma_status rma_flush_local(rma_win *win, int rank)
 {
+    fence_loads();
     if (LIKELY(win && (unsigned)rank < (unsigned)win->ranks && is_zero(&win->readers))) return RMA_OK;
-    return flush_one(win, rank, target_complete_local);
+    return flush_one(win, rank, flush_local);
 }
 
 rma_status rma_flush_local_all(rma_win *win)
 {
+    fence_loads();
     if (LIKELY(win && is_zero(&win->readers))) return RMA_OK;
-    return flush_every(win, ask_local, target_complete_local);
+    return flush_every(win, ask_local, flush_local);
 }
 
 /* Order concerns every handle's targets, so other threads must not free those handles meanwhile. */

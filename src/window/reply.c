@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-/* The position of an error that no request stands for: only a flush's range holds it. */
-#define FOR_FLUSH (UINT64_MAX - 1)
-
 conversation *conversation_of(channel *with)
 {
     if (UNLIKELY(!with->conversation)) with->conversation = calloc(1, sizeof *with->conversation);
@@ -93,7 +90,7 @@ static void error_keep(channel *from, wire_error report, uint64_t position, cons
 static bool flush_lacks_error(const channel *from, uint64_t window_id)
 {
     for (const remote_error *error = from->conversation->errors; error; error = error->next)
-        if (error->window == window_id && error->position == FOR_FLUSH) return false;
+        if (error->window == window_id && error->position == POSITION_OF_WRITES) return false;
     const target *to = from->conversation->active;
     while (to && to->id != window_id) to = to->peer_next;
     return to != NULL;
@@ -109,7 +106,7 @@ static NOINLINE bool error_receive(channel *from, awaited *reply, const char *bo
     memcpy(&report, body, sizeof report);
     if (report.status <= RMA_OK || report.status > INT8_MAX) return false;
     bool wanted = reply || flush_lacks_error(from, report.window);
-    uint64_t position = reply ? reply->asked_at : FOR_FLUSH;
+    uint64_t position = reply ? reply->asked_at : POSITION_OF_WRITES;
     if (reply) reply_drop(from, reply); /* first, since a failure to keep the error drops all replies */
     if (wanted) error_keep(from, report, position, body + sizeof report, bytes - sizeof report);
     return true;
@@ -118,7 +115,7 @@ static NOINLINE bool error_receive(channel *from, awaited *reply, const char *bo
 /* Data that the device does not take is reported as the target's errors are. */
 static NOINLINE void result_refuse(channel *from, awaited *reply, rma_status status)
 {
-    wire_error report = {.window = reply->target->id, .status = status};
+    wire_error report = {reply->target->id, status};
     uint64_t position = reply->asked_at;
     reply_drop(from, reply);
     error_describe("its answer could not be stored here: %s", rma_last_error());

@@ -87,8 +87,11 @@ static rma_status send_pieces(target *to, const operation *what, waiter *wait)
                                  : min64((int64_t)(room - header),
                                          in_place ? READ_MAX : wire_piece_most(out, what->bytes));
         int64_t bytes = left <= most ? left : most - most % operation_unit(what);
-        TRY(UNLIKELY(what->source_kind) ? write_staged(to, what, form, piece, bytes)
-                                        : send_piece(to, what, form, piece, bytes, in_place));
+        rma_status status = UNLIKELY(what->source_kind) ? write_staged(to, what, form, piece, bytes)
+                                                        : send_piece(to, what, form, piece, bytes, in_place);
+        /* That error invites another try, which would apply the earlier pieces twice. */
+        if (UNLIKELY(status == RMA_ERR_NO_MEMORY) && piece.position > 0) team_desert(wait->team, status);
+        TRY(status);
         piece.position += bytes;
         if (piece.position < what->bytes) channel_send(out);
     }

@@ -28,7 +28,7 @@ static ALWAYS_INLINE window *window_of(const request *in)
 /* Reports the thread's latest error to the origin. */
 static NOINLINE bool refuse(const request *in, rma_status status)
 {
-    wire_error report = {in->place.window, in->from->served, status};
+    wire_error report = {in->place.window, status};
     size_t length = strlen(rma_last_error());
     if (!channel_room(in->from, sizeof in->read + sizeof report + length)) return false;
     char *body = reply_begin(in, WIRE_ERROR, sizeof report + length);

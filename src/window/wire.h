@@ -58,7 +58,6 @@ typedef struct wire_piece {
 
 typedef struct wire_error {
     uint64_t window;
-    uint64_t position; /* of the refused record, among the channel's requests */
     int64_t status;
 } wire_error;
 
@@ -83,6 +82,9 @@ typedef struct remote_error {
     char text[ERROR_TEXT];
     struct remote_error *next;
 } remote_error;
+
+/* The position of every other. Only the range of a flush that is not local holds it. */
+#define POSITION_OF_WRITES (UINT64_MAX - 1)
 
 typedef struct conversation {
     /* As the origin. */

@@ -152,6 +152,33 @@ CASE(a_request_s_error_does_not_hide_that_of_a_put, ONCE)
     window_close(&w);
 }
 
+CASE(a_refused_read_fails_its_local_completion, ONCE)
+{
+    window w = open_zones(WORD);
+    uint64_t word = 1, got;
+    int64_t gap = GAP * WORD;
+    OUT_OF_RANGE(rma_get(AT(w, job.next, gap), &got, WORD), rma_flush_local(w.win, job.next));
+    rma_status stray = rma_fetch_op(AT(w, job.next, gap), &word, &got, RMA_UINT64, RMA_SUM);
+    OK(rma_order(job.context));
+    OUT_OF_RANGE(stray, rma_flush_local_all(w.win));
+    OK(rma_flush_all(w.win));
+
+    /* A write's error is left for the flush, even if it has come. */
+    stray = rma_put(AT(w, job.next, gap), &word, WORD);
+    OK(rma_get(AT(w, job.next, 0), &got, WORD));
+    OK(rma_flush_local(w.win, job.next));
+    OUT_OF_RANGE(stray, rma_flush(w.win, job.next));
+
+    /* The targets still hear that the epoch is over. */
+    for (int count = 1; count <= (job.size > 2 ? 2 : 1); count++) {
+        OK(rma_post(w.win, (int[]){job.previous, job.next}, count, 0));
+        OK(rma_start(w.win, (int[]){job.next, job.previous}, count, 0));
+        OUT_OF_RANGE(rma_get(AT(w, job.next, gap), &got, WORD), rma_complete(w.win));
+        OK(rma_post_wait(w.win));
+    }
+    window_close(&w);
+}
+
 /* The pause only makes it likely that the stray operation has to wait for the lock. */
 CASE(an_error_that_waited_for_a_lock_is_not_blamed_on_a_later_request, ONCE)
 {

@@ -295,13 +295,13 @@ TEST(no_answer_is_stored_after_the_flush)
 
 TEST(an_error_cannot_pass_for_success)
 {
-    arrive((record){.kind = WIRE_ERROR}, WORDS(start_get(), id_of(FLAVOUR_CREATED), 0, (int64_t)1 << 32));
+    arrive((record){.kind = WIRE_ERROR}, WORDS(start_get(), id_of(FLAVOUR_CREATED), (int64_t)1 << 32));
     assert_failed("malformed reply");
 }
 
 TEST(errors_that_nobody_waits_for_are_not_kept)
 {
-    arrive((record){.kind = WIRE_ERROR}, WORDS(0, 12345, 0, RMA_ERR_RANGE));
+    arrive((record){.kind = WIRE_ERROR}, WORDS(0, 12345, RMA_ERR_RANGE));
     assert_null(from_peer->conversation->errors);
     assert_alive();
 }
