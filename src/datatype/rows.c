@@ -1,5 +1,6 @@
 /* The inner loops: copies of many blocks, specialised by the blocks' length. */
 #include "datatype/rows.h"
+#include "datatype/lanes.h"
 #include "datatype/shape.h"
 
 enum { WORD = 8, VECTOR = 16, SHORT_MAX = 128 /* longer blocks repay a call to the C library */ };
@@ -89,6 +90,8 @@ static ALWAYS_INLINE void indexed(char *origin, const int64_t *offsets, int64_t 
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) {
         ends move = ends_of(origin, offsets[i], other, i * length, way);
+        /* Stores fetch their lines one after the other; this lets the misses overlap. */
+        if (way != ROWS_PACK) prefetch_to_write(move.to);
         copy_block(move.to, move.from, length, head, tail);
     }
 }
@@ -130,7 +133,9 @@ static const length_class *class_of(int64_t length)
 void rows_copy(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t length,
                int64_t count)
 {
-    class_of(length)->strided(to, to_stride, from, from_stride, length, count);
+    int64_t done = count >= LANES_COUNT_MIN ? lanes_copy(to, to_stride, from, from_stride, length, count) : 0;
+    class_of(length)->strided(shape_step(to, done, to_stride), to_stride, shape_step(from, done, from_stride),
+                              from_stride, length, count - done);
 }
 
 void rows_move_indexed(char *origin, const int64_t *offsets, int64_t length, int64_t count, char *other,

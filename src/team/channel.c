@@ -164,7 +164,9 @@ static ALWAYS_INLINE bool dispatch(channel *from, const record *head, const char
 {
     const service *above = from->context->service;
     bool is_own = head->kind < RECORD_SERVICE || head->kind == RECORD_DEATH;
-    return is_own || !above ? take_own(from, head, body) : above->receive(from, head, body, progress);
+    if (is_own || !above) return take_own(from, head, body);
+    from->context->stream.serving = true;
+    return above->receive(from, head, body, progress);
 }
 
 static void take_request(channel *from, const record *head, const char *body)

@@ -119,9 +119,12 @@ bool rma_progress(rma_context *context)
     bool serves = !shm_seems_quiet(context->transports[TRANSPORT_SHM]);
     if (!serves && atomic_load_explicit(&context->networked, memory_order_relaxed))
         return poll_when_due(context);
-    if (!poll_if_free(context)) return false;
-    if (serves) linger(context);
-    return true;
+    if (!latch_try(&context->lock)) return false;
+    context->stream.serving = false;
+    bool worked = context_poll(context), stays = serves && context->stream.serving;
+    context_unlock(context);
+    if (stays) linger(context);
+    return worked;
 }
 
 static bool arm_all(rma_context *context)

@@ -54,6 +54,7 @@ struct rma_context {
     } job;
     struct {
         _Atomic int64_t worked_at, pause; /* the latest pause between two pieces of work, unless long */
+        bool serving;                     /* set by each record for the service; the lock guards it */
     } stream;                             /* of requests, as rma_progress() sees it */
     progress_thread thread;
 };

@@ -1,5 +1,6 @@
 /* Layouts with known answers: MPI's bound rules, normal forms, 64-bit counts, limits and bad arguments. */
 #include "datatype/element.h"
+#include "datatype/rows.h"
 #include "datatype/walk.h"
 #include "datatype/wire.h"
 
@@ -7,6 +8,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include <cmocka.h>
 
@@ -185,6 +187,31 @@ static void blocks_of_every_length_are_copied_exactly(void **state)
 }
 
 /* Equal, dividing and unrelated lengths, on both sides of the length from which copies are direct. */
+/* Each side's last block ends where a forbidden page begins. */
+static void close_blocks_are_copied_and_nothing_between_or_beyond(void **state)
+{
+    enum { SIDE = 1 << 16, WIDEST = 24 };
+    static char expected[SIDE];
+    (void)state;
+    char *from = mmap(NULL, 4 * (size_t)SIDE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+         *to = from + 2 * (size_t)SIDE;
+    assert_int_equal(
+        mprotect(from, SIDE, PROT_READ | PROT_WRITE) | mprotect(to, SIDE, PROT_READ | PROT_WRITE), 0);
+    for (int i = 0; i < SIDE; i++) from[i] = (char)(i % 251 + 1);
+    for (int64_t length = 2, count = 120; length <= WIDEST; length += 2)
+        for (int64_t in = 0; in <= WIDEST; in += 2)
+            for (int64_t out = 0; out <= WIDEST; out += 2, count = 120 + (count + 1) % 41) {
+                int64_t read = SIDE - (count - 1) * in - length, written = SIDE - (count - 1) * out - length;
+                memset(to, 0, SIDE);
+                memset(expected, 0, SIDE);
+                for (int64_t i = 0; i < count; i++)
+                    memcpy(expected + written + i * out, from + read + i * in, (size_t)length);
+                rows_copy(to + written, out, from + read, in, length, count);
+                assert_int_equal(memcmp(to, expected, SIDE), 0);
+            }
+    munmap(from, 4 * (size_t)SIDE);
+}
+
 static void vectors_copy_to_vectors_in_pieces(void **state)
 {
     (void)state;
@@ -392,6 +419,7 @@ int main(void)
         TEST(a_dense_subarray_lies_at_its_true_lower_bound),
         TEST(regular_descriptions_become_one_run),
         TEST(blocks_of_every_length_are_copied_exactly),
+        TEST(close_blocks_are_copied_and_nothing_between_or_beyond),
         TEST(vectors_copy_to_vectors_in_pieces),
         TEST(counts_have_64_bits),
         TEST(overflow_is_refused),
