@@ -58,10 +58,9 @@ static range *find_fit(const ranges *set, int64_t bytes, int64_t alignment, int6
 /* Cuts a range that is in no bin after `bytes`. Returns the second part, or NULL when out of memory. */
 static range *split(ranges *set, range *first, int64_t bytes)
 {
-    range *second = calloc(1, sizeof *second);
+    range *second = malloc(sizeof *second); /* glibc's calloc() passes by its thread's cache */
     if (!second) return NULL;
-    second->start = first->start + bytes;
-    second->bytes = first->bytes - bytes;
+    *second = (range){.start = first->start + bytes, .bytes = first->bytes - bytes};
     first->bytes = bytes;
     DL_APPEND_ELEM(set->all, first, second);
     return second;

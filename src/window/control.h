@@ -63,13 +63,17 @@ static inline bool lock_word_take(lock_word *word, lock_mode mode)
     return false;
 }
 
+static inline bool lock_word_take_unless_queue(lock_word *word, lock_mode mode)
+{
+    return atomic_load(&word->tickets) == atomic_load(&word->turn) && lock_word_take(word, mode);
+}
+
 /* Never waits. After false, the claim has a place in the queue and must be tried again. */
 static inline bool lock_word_try(lock_word *word, lock_claim *claim)
 {
     if (claim->mode == LOCK_PASSING) return lock_word_take(word, claim->mode);
     if (!claim->queued) {
-        if (atomic_load(&word->tickets) == atomic_load(&word->turn) && lock_word_take(word, claim->mode))
-            return true;
+        if (lock_word_take_unless_queue(word, claim->mode)) return true;
         claim->ticket = atomic_fetch_add(&word->tickets, 1);
         claim->queued = true;
     }

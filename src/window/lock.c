@@ -21,11 +21,12 @@ void lock_granted(target *to)
     target_open(to);
 }
 
-static rma_status take(target *to, lock_claim *claim, rma_status (*turn)(waiter *))
+static NOINLINE rma_status take(target *to, lock_mode mode, rma_status (*turn)(waiter *))
 {
+    lock_claim claim = {.mode = mode};
     waiter wait = target_waiter(to, "the lock on");
     wait.stores_only = to->handle->window->all_mapped;
-    while (!lock_word_try(&to->control->lock, claim)) TRY(turn(&wait));
+    while (!lock_word_try(&to->control->lock, &claim)) TRY(turn(&wait));
     return RMA_OK;
 }
 
@@ -36,7 +37,7 @@ static rma_status ask(target *to)
     to->rider_bytes = RIDER_BYTES_MAX;
     rma_status status =
         to->control
-            ? take(to, &(lock_claim){.mode = to->lock_mode}, wait_turn)
+            ? take(to, to->lock_mode, wait_turn)
             : send_control(to, (record){.kind = WIRE_LOCK, .op = (uint8_t)to->lock_mode}, 0, AWAIT_GRANT);
     if (status != RMA_OK)
         set_state(to, LOCK_DEFERRED);
@@ -71,10 +72,9 @@ rma_status rma_lock(rma_win *win, int rank, rma_lock_type type)
         return FAIL(RMA_ERR_ARG, "%d is no type of lock", (int)type);
     TRY(target_get(win, rank, &to));
     if (UNLIKELY(state_of(to) != LOCK_NONE)) return FAIL(RMA_ERR_SYNC, "rank %d is locked already", rank);
-    lock_claim claim = {.mode = type == RMA_LOCK_EXCLUSIVE ? LOCK_EXCLUSIVE : LOCK_SHARED};
-    to->lock_mode = claim.mode;
-    if (to->control && UNLIKELY(!lock_word_try(&to->control->lock, &claim)))
-        TRY(take(to, &claim, wait_turn_unlocked));
+    lock_mode mode = to->lock_mode = type == RMA_LOCK_EXCLUSIVE ? LOCK_EXCLUSIVE : LOCK_SHARED;
+    if (to->control && UNLIKELY(!lock_word_take_unless_queue(&to->control->lock, mode)))
+        TRY(take(to, mode, wait_turn_unlocked));
     set_state(to, to->control ? LOCK_HELD : LOCK_DEFERRED);
     return RMA_OK;
 }

@@ -117,9 +117,8 @@ rma_status target_attach(rma_win *win, int rank, target **found)
     return RMA_OK;
 }
 
-rma_status target_get(rma_win *win, int rank, target **found)
+rma_status target_get_new(rma_win *win, int rank, target **found)
 {
-    if (LIKELY((*found = target_if_known(win, rank)) != NULL)) return team_status(win->window->team);
     TRY(window_check(win, rank));
     context_lock(win->context);
     return context_leave(win->context, target_attach(win, rank, found));

@@ -163,8 +163,14 @@ static ALWAYS_INLINE target *target_if_known(const rma_win *win, int rank)
     return atomic_load_explicit(&win->targets[0] + (unsigned)rank, memory_order_acquire);
 }
 
+rma_status target_get_new(rma_win *win, int rank, target **found);
+
 /* Checks the arguments, and attaches the target on first use. */
-rma_status target_get(rma_win *win, int rank, target **found);
+static ALWAYS_INLINE rma_status target_get(rma_win *win, int rank, target **found)
+{
+    if (LIKELY((*found = target_if_known(win, rank)) != NULL)) return team_status(win->window->team);
+    return target_get_new(win, rank, found);
+}
 
 static inline int64_t window_size(const window *shared, int rank)
 {

@@ -63,10 +63,14 @@ static inline bool ring_has_room(const ring_writer *writer)
            writer->written.bytes - writer->read.bytes <= RING_BYTES - RING_MESSAGE_MAX;
 }
 
+static inline void ring_fetch_cell(const ring_writer *writer)
+{
+    prefetch_to_write((const char *)&writer->ring->cells[writer->written.cells % RING_CELLS]);
+}
+
 static inline void *ring_reserve(ring_writer *writer)
 {
-    /* The cell comes over from the reader's cache while the message is written. */
-    prefetch_to_write((const char *)&writer->ring->cells[writer->written.cells % RING_CELLS]);
+    ring_fetch_cell(writer); /* from the reader's cache, while the message is written */
     if (!ring_has_room(writer)) {
         writer->read = atomic_load_explicit(&writer->ring->read, memory_order_acquire);
         if (!ring_has_room(writer)) return NULL;
@@ -92,6 +96,8 @@ static inline void ring_commit(ring_writer *writer, size_t bytes)
 static inline void ring_prepare(const ring_writer *writer, size_t bytes)
 {
     if (!ring_has_room(writer)) return;
+    ring_fetch_cell(writer);
+    if (bytes <= RING_INLINE) return;
     const char *next = writer->ring->data + writer->written.bytes % RING_BYTES;
     for (size_t at = 0; at < bytes; at += CACHE_LINE) prefetch_to_write(next + at);
 }

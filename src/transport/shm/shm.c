@@ -95,19 +95,19 @@ static void shm_commit(endpoint *to, size_t bytes, const void *tail, size_t tail
     to->overlap_bytes = asleep ? 0 : OVERLAP_BYTES;
     if (asleep)
         link_wake(link);
-    else if (bytes > RING_INLINE)
+    else
         ring_prepare(&link->writer, bytes);
 }
 
-static ALWAYS_INLINE bool receive(const shm_transport *self, shm_link *link, int most)
+/* Takes one message and returns its size, or 0. */
+static ALWAYS_INLINE size_t receive(const shm_transport *self, shm_link *link)
 {
-    int count = 0;
     size_t bytes;
-    for (const void *message; count < most && (message = ring_peek(&link->reader, &bytes)); count++) {
-        self->host->deliver(self->host->argument, message, bytes);
-        ring_consume(&link->reader, bytes);
-    }
-    return count > 0;
+    const void *message = ring_peek(&link->reader, &bytes);
+    if (!message) return 0;
+    self->host->deliver(self->host->argument, message, bytes);
+    ring_consume(&link->reader, bytes);
+    return bytes ? bytes : 1;
 }
 
 static NOINLINE bool look_at_sockets(shm_transport *self)
@@ -117,7 +117,7 @@ static NOINLINE bool look_at_sockets(shm_transport *self)
     for (shm_link *link = self->links; link; link = link->hh.next) {
         if (!link->gone || link->reported) continue;
         link->reported = true;
-        if (link->reader.ring) receive(self, link, RING_CELLS);
+        for (int count = 0; link->reader.ring && count < RING_CELLS && receive(self, link);) count++;
         self->host->lost(self->host->argument, link->id, link_ending(link));
         link_reclaim(link);
     }
@@ -128,8 +128,13 @@ static bool shm_poll(transport *base)
 {
     shm_transport *self = (shm_transport *)base;
     bool worked = UNLIKELY(self->polls-- == 0 || self->awaited) && look_at_sockets(self);
-    for (shm_link *link = self->readers; link; link = link->next_reader)
-        worked |= receive(self, link, MESSAGES_PER_POLL);
+    for (shm_link *link = self->readers; link; link = link->next_reader) {
+        /* A short message mostly comes alone, and a look at the next cell would take that from its writer. */
+        size_t bytes = receive(self, link);
+        worked |= bytes != 0;
+        for (int count = 1; bytes > RING_INLINE && count < MESSAGES_PER_POLL; count++)
+            bytes = receive(self, link);
+    }
     return worked;
 }
 
