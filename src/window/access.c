@@ -91,11 +91,6 @@ rma_status operation_out_of_range(const operation *what, int rank, int64_t size)
                 what->low, what->high - 1, size, rank);
 }
 
-static bool is_own(const target *to)
-{
-    return to->rank == to->handle->window->team->rank;
-}
-
 static bool is_for_nic(const target *to, const operation *what)
 {
     return (to->handle->window->flags & RMA_WIN_NIC_ATOMICS) && operation_updates(what);
@@ -104,7 +99,7 @@ static bool is_for_nic(const target *to, const operation *what)
 rma_status operation_route(target *to, const operation *what, bool may_ride)
 {
     window *shared = to->handle->window;
-    if (to->mapped || is_own(to)) {
+    if (to->mapped || to->own) {
         TRY(lock_before_access(to, 0));
         if (!to->mapped) {
             if (shared->flavour == FLAVOUR_DYNAMIC) TRY(dynamic_check(shared, what, 0, what->bytes));
@@ -125,6 +120,19 @@ rma_status operation_route(target *to, const operation *what, bool may_ride)
         if (done) return RMA_OK;
     }
     return send_operation(to, what);
+}
+
+bool operation_try_own(target *to, operation what)
+{
+    window *shared = to->handle->window;
+    if (staging_possible(shared) || shared->context->monitor) return false;
+    stores_unfenced = true;
+    context_lock(shared->context);
+    bool done = !shared->failed && !shared->kind && to->lock < LOCK_DEFERRED &&
+                window_has_in_one_piece(shared, what.offset, what.bytes) &&
+                operation_apply(&what, &shared->area, 0, what.bytes) == RMA_OK;
+    context_unlock(shared->context);
+    return done;
 }
 
 static rma_status start_locked(target *to, const operation *what, rma_request **request)
@@ -200,7 +208,7 @@ static rma_status start_part(target *to, const operation *what, const char *name
 static rma_status notify(target *to, operation *data, target *signalled, const operation *signal)
 {
     const peer *other = to->handle->window->team->members[to->rank];
-    bool by_message = !signalled->mapped && !is_own(signalled) && !is_for_nic(signalled, signal);
+    bool by_message = !signalled->mapped && !signalled->own && !is_for_nic(signalled, signal);
     data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
     if (data->bytes) TRY(start_part(to, data, NULL));
     /* The owner of a dynamic window may yet refuse the data, and then the signal must not go. */

@@ -137,7 +137,19 @@ rma_status operation_start_notified(rma_win *win, int rank, operation *data, rma
 
 enum { SEND_SMALL_MAX = 2048 /* the most bytes that send_small() and serve_small() take */ };
 
+/* The short way to so few bytes of the caller's own dynamic window. False, with nothing done, leaves them to
+ * operation_start(). */
+bool operation_try_own(target *to, operation what);
+
 /* The rest needs the lock. */
+
+/* Whether the bytes lie in this rank's part, or in one of its regions. */
+static ALWAYS_INLINE bool window_has_in_one_piece(window *shared, int64_t offset, int64_t bytes)
+{
+    if (shared->flavour != FLAVOUR_DYNAMIC) return offset >= 0 && offset <= shared->bytes - bytes;
+    const interval *region = intervals_find(&shared->regions, (uintptr_t)offset);
+    return region && (uintptr_t)bytes <= region->high - (uintptr_t)offset;
+}
 
 /* operation_start() in the CPU's atomicity domain, for an operation that is in range. */
 rma_status operation_route(target *to, const operation *what, bool may_ride);

@@ -144,7 +144,7 @@ static ALWAYS_INLINE bool sent_small(rma_win *win, int rank, access_kind kind, i
                             .source.address = address_at(source, 0),
                             .result.address = result};
     if (!to || to->mapped || (uint64_t)bytes - 1 >= SEND_SMALL_MAX || (request && result) ||
-        !send_small(to, &what))
+        !(UNLIKELY(to->own) ? operation_try_own(to, what) : send_small(to, &what)))
         return false;
     if (request) *request = NULL;
     return true;

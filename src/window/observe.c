@@ -23,7 +23,7 @@ void observe_operation(const target *to, const operation *what, const char *name
                                         [ACCESS_SWAP] = "compare_swap"};
     const rma_team *team = to->handle->window->team;
     const peer *owner = team->members[to->rank];
-    bool by_adapter = nic_carries(to, what), mapped = !by_adapter && (to->mapped || to->rank == team->rank);
+    bool by_adapter = nic_carries(to, what), mapped = !by_adapter && (to->mapped || to->own);
     transport_kind route = by_adapter ? team->network : mapped ? TRANSPORT_SHM : owner->route;
     trace_slice slice = {.name = name ? name : names[what->kind],
                          .route = mapped ? "mapped" : transport_name(route),

@@ -174,13 +174,6 @@ static NOINLINE bool serve_layout(request *in)
     return status == RMA_OK || give_up_on(in, rma_last_error());
 }
 
-static ALWAYS_INLINE bool lies_in_one_region(window *shared, int64_t offset, int64_t bytes)
-{
-    if (shared->flavour != FLAVOUR_DYNAMIC) return offset >= 0 && offset <= shared->bytes - bytes;
-    const interval *region = intervals_find(&shared->regions, (uintptr_t)offset);
-    return region && (uintptr_t)bytes <= region->high - (uintptr_t)offset;
-}
-
 /* The short way for what send_small() writes: a short copy or the update of one word, in the host's memory.
  * False, with nothing done, leaves the record to serve_any(), which also finds what is wrong with it. */
 static ALWAYS_INLINE bool serve_small(channel *from, const record *head, const char *body, access_kind kind)
@@ -193,7 +186,7 @@ static ALWAYS_INLINE bool serve_small(channel *from, const record *head, const c
     int64_t offset = in.place.offset, bytes = operation_reads(&what) ? in.read.bytes : (int64_t)in.left;
     window *shared = window_of(&in);
     if ((uint64_t)bytes - 1 >= SEND_SMALL_MAX || operation_payload(&what, bytes) != (int64_t)in.left ||
-        !shared || shared->kind || shared->failed || !lies_in_one_region(shared, offset, bytes) ||
+        !shared || shared->kind || shared->failed || !window_has_in_one_piece(shared, offset, bytes) ||
         (operation_reads(&what) && !channel_room(from, sizeof in.read + (size_t)bytes)))
         return false;
 

@@ -12,7 +12,7 @@ void target_open(target *to)
     uint64_t bytes = open ? (uint64_t)to->size : 0;
     if (bytes != atomic_load_explicit(&to->open_copy, memory_order_relaxed)) gate_set(to, bytes);
 
-    bool by_message = allowed && to->channel && !to->mapped && to->rank != shared->team->rank;
+    bool by_message = allowed && to->channel && !to->mapped && !to->own;
     bool dynamic = shared->flavour == FLAVOUR_DYNAMIC;
     uint64_t reach = !by_message ? 0 : dynamic ? INT64_MAX : (uint64_t)to->size;
     bool rdma = by_message && !dynamic &&
@@ -58,7 +58,7 @@ static rma_status target_map(target *to)
     window *shared = to->handle->window;
     rma_team *team = shared->team;
     void *words = shared->control, *base = shared->base;
-    if (to->rank == team->rank) {
+    if (to->own) {
         to->mapped = shared->flavour != FLAVOUR_DYNAMIC && !shared->kind;
     } else if (team->members[to->rank]->route == TRANSPORT_SHM || shared->flavour == FLAVOUR_SHARED) {
         heap_place place = heap_pooled_place((int64_t)(to->id % HANDLE_TAG));
@@ -98,6 +98,7 @@ rma_status target_attach(rma_win *win, int rank, target **found)
     if (!to) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a target");
     *to = (target){.handle = win,
                    .rank = rank,
+                   .own = rank == win->window->team->rank,
                    .size = window_size(win->window, rank),
                    .id = column_at(&win->window->ids, (size_t)rank) + win->tag};
     rma_status status = target_map(to);

@@ -236,7 +236,7 @@ rma_status rma_win_route(rma_win *win, int rank, rma_route *route)
     if (!route) return FAIL(RMA_ERR_ARG, "rma_win_route: a NULL argument");
     TRY(target_get(win, rank, &to));
     const rma_team *team = win->window->team;
-    *route = to->mapped || rank == team->rank ? RMA_ROUTE_MAPPED : routes[team->members[rank]->route];
+    *route = to->mapped || to->own ? RMA_ROUTE_MAPPED : routes[team->members[rank]->route];
     return RMA_OK;
 }
 

@@ -46,7 +46,7 @@ typedef struct target {
     _Atomic uint64_t open_words; /* the offsets below this have 8 bytes open for update */
     update_area area;            /* its base is the mapped part */
     control *control;            /* NULL if only the owner can reach it */
-    bool mapped;
+    bool mapped, own;
     _Atomic bool active; /* operations are outstanding */
     _Atomic lock_state lock;
     lock_mode lock_mode;
