@@ -31,6 +31,7 @@ struct CMUnitTest {
 #define assert_non_null(pointer) assert_true((const void *)(pointer) != NULL)
 #define assert_int_equal(a, b) assert_true((uintmax_t)(a) == (uintmax_t)(b))
 #define assert_int_not_equal(a, b) assert_true((uintmax_t)(a) != (uintmax_t)(b))
+#define assert_in_range(a, least, most) (assert_true((a) >= (least)), assert_true((a) <= (most)))
 #define assert_ptr_equal(a, b) assert_true((const void *)(a) == (const void *)(b))
 #define assert_string_equal(a, b) assert_false(strcmp(a, b))
 #define assert_memory_equal(a, b, bytes) assert_false(memcmp(a, b, bytes))

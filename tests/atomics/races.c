@@ -1,10 +1,7 @@
 /* Threads that update the same elements in different ways lose nothing. */
 #include "atomics/common.h"
 
-#include "base/remote_fence.h"
-
 #include <pthread.h>
-#include <unistd.h>
 
 enum {
     STRIPE = 65536,
@@ -174,12 +171,7 @@ static void more_origins_than_slots_lose_nothing(void **state)
 static void a_kernel_excludes_announcers_that_ran_no_fence(void **state)
 {
     (void)state;
-    remote_fence_enlist();
-    for (int i = 0; i < 5000 && !remote_fence_reaches_here(); i++) usleep(1000);
-    if (!remote_fence_reaches_here()) {
-        print_message("skipped: the kernel refuses membarrier, so every announcement has its fence\n");
-        skip();
-    }
+    need_remote_fences();
     int64_t ambushes = 0;
     for (int round = 0; round < 2 || (ambushes < 10 && round < 100); round++)
         ambushes += RACE(RMA_INT64, 0, SINGLE, AMBUSH) + RACE(RMA_FLOAT64, 0, SINGLE, SWAP, AMBUSH);

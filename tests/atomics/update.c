@@ -1,10 +1,6 @@
 /* Each way of updating gives the model's result, and the guard waits, refuses and gives up as it should. */
 #include "atomics/common.h"
 
-#include "base/remote_fence.h"
-
-#include <unistd.h>
-
 enum { STRIPE = 65536, ROOM = 4 * STRIPE, MOST_BLOCKS = 2048 };
 
 static _Alignas(CACHE_LINE) char memory[ROOM];
@@ -302,12 +298,7 @@ static int updates_until_unfenced(void)
 static void a_stripe_is_unfenced_until_a_kernel_comes_and_then_ever_later(void **state)
 {
     (void)state;
-    remote_fence_enlist();
-    for (int i = 0; i < 5000 && !remote_fence_reaches_here(); i++) usleep(1000);
-    if (!remote_fence_reaches_here()) {
-        print_message("skipped: the kernel refuses membarrier\n");
-        skip();
-    }
+    need_remote_fences();
     int first = updates_until_unfenced();
     assert_in_range(first, 100, 200);
     atomic_uint *slot = NULL;
@@ -318,7 +309,8 @@ static void a_stripe_is_unfenced_until_a_kernel_comes_and_then_ever_later(void *
     assert_int_equal(update_array(&area, STRIPE, operands, NULL, 16, RMA_BYTE, RMA_REPLACE), RMA_ERR_PEER);
     guard_withdraw(slot);
     assert_guard_free();
-    assert_in_range(updates_until_unfenced(), 10 * first, 20 * first);
+    int second = updates_until_unfenced();
+    assert_in_range(second, 10 * first, 20 * first);
 }
 
 int main(void)
