@@ -14,15 +14,21 @@ enum {
     VERDICT_NS = 2000000, /* the longest that it goes on as if it had the core, or had not, untested */
 };
 
+static _Thread_local struct {
+    long switches;
+    bool crowded;
+    int64_t probed_at, holds_for;
+} core;
+
+bool backoff_is_crowded(void)
+{
+    return core.crowded;
+}
+
 /* A yield is a system call, which delays the end of the wait. So it is rare unless somebody has taken
  * this thread's core lately. */
 static void yield_if_crowded(int64_t now, int64_t waited)
 {
-    static _Thread_local struct {
-        long switches;
-        bool crowded;
-        int64_t probed_at, holds_for;
-    } core;
     int64_t age = now - core.probed_at;
     if (age < core.holds_for && (core.crowded || min64(age, waited) < PROBE_NS)) {
         if (core.crowded)

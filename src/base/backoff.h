@@ -32,6 +32,9 @@ static inline void cpu_relax(void)
 /* Spins or yields once and returns 0, or returns for how many nanoseconds the caller should sleep. */
 int64_t backoff_turn(backoff *pace);
 
+/* Whether others have taken this thread's core lately. */
+bool backoff_is_crowded(void);
+
 /* One turn, for a waiter that nothing can wake. Returns whether it slept. */
 bool backoff_pause(backoff *pace);
 

@@ -24,6 +24,11 @@ static ALWAYS_INLINE bool latch_try(latch *self)
     return !atomic_exchange_explicit(&self->held, 1, memory_order_acquire);
 }
 
+static inline bool latch_is_wanted(const latch *self)
+{
+    return atomic_load_explicit(&self->waiters, memory_order_relaxed) != 0;
+}
+
 static ALWAYS_INLINE void latch_take(latch *self)
 {
     if (UNLIKELY(!latch_try(self))) latch_wait(self);

@@ -23,21 +23,26 @@ enum {
     STALL_NS = 50000,     /* how long it waits for a peer to make room, before it leaves that to a tick */
 };
 
-static NOINLINE bool poll_networks(rma_context *context)
+/* Tries again at once while nothing else needs the thread or its core, since the way round a wait delays a
+ * message. */
+static NOINLINE bool poll_networks(rma_context *context, int tries)
 {
     bool worked = false;
-    for (int kind = TRANSPORT_SHM + 1; kind < TRANSPORT_KINDS; kind++) {
-        transport *open = context->transports[kind];
-        if (open) worked |= open->ops->poll(open);
-    }
+    do {
+        for (int kind = TRANSPORT_SHM + 1; kind < TRANSPORT_KINDS; kind++) {
+            transport *open = context->transports[kind];
+            if (open) worked |= open->ops->poll(open);
+        }
+    } while (!worked && --tries > 0 && !context->pending && !latch_is_wanted(&context->lock) &&
+             !backoff_is_crowded() && shm_seems_quiet(context->transports[TRANSPORT_SHM]));
     return worked;
 }
 
-static ALWAYS_INLINE bool poll_round(rma_context *context)
+static ALWAYS_INLINE bool poll_round(rma_context *context, int tries)
 {
     transport *near = context->transports[TRANSPORT_SHM];
     bool worked = near && near->ops->poll(near);
-    if (UNLIKELY(context->networked)) worked |= poll_networks(context);
+    if (UNLIKELY(context->networked)) worked |= poll_networks(context, worked ? 1 : tries);
     if (UNLIKELY(context->service_waits)) context->service_waits = context->service->poll(context);
     if (context->pending) worked |= channels_advance(context);
     context->unsettled = context->service_waits || context->pending;
@@ -60,11 +65,11 @@ static void disarm_all(rma_context *context)
     context->armed = false;
 }
 
-bool context_poll(rma_context *context)
+bool context_poll_up_to(rma_context *context, int tries)
 {
     unsigned count = atomic_load_explicit(&context->polls, memory_order_relaxed) + 1;
     atomic_store_explicit(&context->polls, count, memory_order_relaxed);
-    bool worked = poll_round(context);
+    bool worked = poll_round(context, tries);
     if (context->networked || count % LOOKS_PER_POLL == 0) {
         progress_note_polling(&context->thread);
         if (UNLIKELY(context->armed) && count % POLLS_TO_DISARM == 0) disarm_all(context);
@@ -74,12 +79,18 @@ bool context_poll(rma_context *context)
     return worked;
 }
 
-static bool poll_if_free(rma_context *context)
+/* Only the window layer's records come in streams that are worth staying for. */
+typedef enum poll_outcome { POLL_IDLE, POLL_WORKED, POLL_SERVED } poll_outcome;
+
+static poll_outcome poll_if_free(rma_context *context, int tries)
 {
-    if (!latch_try(&context->lock)) return false;
-    bool worked = context_poll(context);
+    if (!latch_try(&context->lock)) return POLL_IDLE;
+    context->stream.serving = false;
+    poll_outcome outcome = !context_poll_up_to(context, tries) ? POLL_IDLE
+                           : context->stream.serving           ? POLL_SERVED
+                                                               : POLL_WORKED;
     context_unlock(context);
-    return worked;
+    return outcome;
 }
 
 /* A request is mostly followed by another within a round trip, sooner than an embedder's loop returns. */
@@ -89,7 +100,7 @@ static NOINLINE void linger(rma_context *context)
     for (int64_t now = start; now - worked_at < LINGER_NS && now - start < LONGEST_STAY_NS;) {
         int look = 0;
         for (; look < LOOKS_PER_CLOCK && context_seems_quiet(context); look++) cpu_relax();
-        bool worked = look < LOOKS_PER_CLOCK && poll_if_free(context);
+        bool worked = look < LOOKS_PER_CLOCK && poll_if_free(context, 1) != POLL_IDLE;
         now = clock_ns();
         if (worked) worked_at = now;
     }
@@ -103,13 +114,17 @@ static NOINLINE bool poll_when_due(rma_context *context)
     int64_t expected = atomic_load_explicit(&context->stream.pause, memory_order_relaxed);
     for (backoff pace = {.slow = true};; backoff_turn(&pace)) {
         int64_t pause = clock_ns() - last;
-        if (poll_if_free(context)) {
-            atomic_store_explicit(&context->stream.pause, pause < LONGEST_PAUSE_NS ? pause : 0,
+        bool due = pause >= expected / 4 && pause < 2 * expected;
+        poll_outcome outcome = poll_if_free(context, due ? NETWORK_TRIES : 1);
+        if (outcome != POLL_IDLE) {
+            if (due) pause = max64(pause, expected); /* the tries took an unknown time */
+            atomic_store_explicit(&context->stream.pause,
+                                  outcome == POLL_SERVED && pause < LONGEST_PAUSE_NS ? pause : 0,
                                   memory_order_relaxed);
             atomic_store_explicit(&context->stream.worked_at, clock_ns(), memory_order_relaxed);
             return true;
         }
-        if (pause < expected / 4 || pause >= 2 * expected) return false;
+        if (!due) return false;
     }
 }
 
@@ -119,12 +134,9 @@ bool rma_progress(rma_context *context)
     bool serves = !shm_seems_quiet(context->transports[TRANSPORT_SHM]);
     if (!serves && atomic_load_explicit(&context->networked, memory_order_relaxed))
         return poll_when_due(context);
-    if (!latch_try(&context->lock)) return false;
-    context->stream.serving = false;
-    bool worked = context_poll(context), stays = serves && context->stream.serving;
-    context_unlock(context);
-    if (stays) linger(context);
-    return worked;
+    poll_outcome outcome = poll_if_free(context, 1);
+    if (serves && outcome == POLL_SERVED) linger(context);
+    return outcome != POLL_IDLE;
 }
 
 static bool arm_all(rma_context *context)
@@ -147,7 +159,7 @@ static progress_outcome serve(void *argument)
         context_lock(context);
     }
     for (unsigned round = 1;; round++) {
-        if (poll_round(context))
+        if (poll_round(context, 1))
             worked_at = clock_ns();
         else if ((!context->pending || clock_ns() - worked_at > STALL_NS) && arm_all(context))
             break;

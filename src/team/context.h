@@ -85,7 +85,13 @@ static inline heap *context_heap(const rma_context *context)
 rma_status context_open_transport(rma_context *context, transport_kind kind);
 
 /* One round of progress by a thread of the program, which holds the lock. Returns whether it worked. */
-bool context_poll(rma_context *context);
+bool context_poll_up_to(rma_context *context, int tries);
+enum { NETWORK_TRIES = 6 /* in one round, for a thread that expects a message from a network */ };
+
+static inline bool context_poll(rma_context *context)
+{
+    return context_poll_up_to(context, 1);
+}
 
 enum { LOOKS_PER_POLL = 16 };
 

@@ -94,7 +94,7 @@ static ALWAYS_INLINE rma_status turn(waiter *wait, bool linger)
         return RMA_OK;
     }
     if (UNLIKELY(context->settings.stall)) wait_report_stall(wait, &wait->report_at);
-    if (context_poll(context)) {
+    if (context_poll_up_to(context, linger && wait->pace.waited < HOOK_NS ? NETWORK_TRIES : 1)) {
         /* Traffic that keeps coming must keep neither other threads nor the embedder out. */
         if (++wait->pace.turns % TURNS_PER_POLL) {
             wait->pace.since = wait->pace.waited = 0;
