@@ -140,18 +140,20 @@ void mode_idle(int argc, char **argv)
     api_sum(0);
 }
 
-/* Two bursts of puts, then two of fetch-and-adds. The first of each pays for what is done once. */
+/* Some bursts of puts, then of fetch-and-adds. The last of each is counted; the others pay for what is done
+ * once, and for the fences of a part's first atomic updates. */
 void mode_calls(int argc, char **argv)
 {
+    enum { BURSTS = 4 };
     static const bench_op ops[] = {OP_PUT, OP_FETCH_ADD};
     (void)argv;
     if (argc) bench_usage();
     const bench_job job = bench_start(ALLOCATE, WINDOW_BYTES, false);
     clear_window(&job);
     for (int i = 0; i < COUNT_OF(ops); i++) {
-        for (int n = 0; n < 2 && job.is_origin; n++) api_burst(ops[i], i);
-        check_word(&job, ops[i], i, job.is_origin ? 2 * BURST : 0);
+        for (int n = 0; n < BURSTS && job.is_origin; n++) api_burst(ops[i], i);
+        check_word(&job, ops[i], i, job.is_origin ? BURSTS * BURST : 0);
         if (job.is_origin)
-            printf("counted %d %d instructions_%s\n", 2 * i + 2, BURST, bench_op_names[ops[i]]);
+            printf("counted %d %d instructions_%s\n", BURSTS * (i + 1), BURST, bench_op_names[ops[i]]);
     }
 }
