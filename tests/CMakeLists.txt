@@ -40,6 +40,6 @@ function(rma_add_job_test name place ranks)
                          PROCESSORS ${ranks} SKIP_RETURN_CODE 77 TIMEOUT ${job_TIMEOUT})
 endfunction()
 
-foreach(folder base runtime release scale datatype atomics transport trust models behaviour faults mpi shmem cuda)
+foreach(folder base runtime release scale datatype atomics transport trust models behaviour faults node mpi process shmem cuda)
     add_subdirectory(${folder})
 endforeach()
