@@ -49,8 +49,9 @@ static void deliver(void *argument, const void *message, size_t bytes)
 
 static void lost(void *argument, uint64_t peer, const char *reason)
 {
-    assert_true(strlen(reason) > 0);
-    ((station *)argument)->lost = peer;
+    station *self = argument;
+    if (reason) assert_true(strlen(reason) > 0);
+    *(reason ? &self->lost : &self->left) = peer;
 }
 
 static void equal_distances(const char *const *names, int count, int *distances)

@@ -21,7 +21,7 @@ typedef struct station {
     bool echoes; /* answers each message from within deliver() */
     endpoint *to[STATIONS];
     uint32_t sent[STATIONS], received[STATIONS];
-    uint64_t lost;
+    uint64_t lost, left; /* the latest peer that died, and that closed in good order */
 } station;
 
 extern transport_kind kind_under_test;
