@@ -29,6 +29,12 @@ RMA_API rma_status rma_flush_local_all(rma_win *win);
  * before those issued later. On some routes it must wait for them, but it promises no completion. */
 RMA_API rma_status rma_order(rma_context *context);
 
+/** Sends at once the operations that the calling thread has issued and that still wait to share a message.
+ * It neither waits nor completes them, and costs next to nothing if there are none. Every call of librma
+ * that waits, tests or synchronises does this, but for the local flushes; call it before a wait of your own.
+ */
+RMA_API void rma_push(rma_context *context);
+
 /** A comparison of unsigned words. */
 typedef enum rma_compare { RMA_EQ = 0, RMA_NE, RMA_LT, RMA_LE, RMA_GT, RMA_GE } rma_compare;
 

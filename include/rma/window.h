@@ -62,7 +62,8 @@ RMA_API rma_status rma_win_allocate_shared(rma_team *team, int64_t bytes, const 
                                            void *base, rma_win **win);
 
 /** Makes a window on the `bytes` at `base`, which must outlive it. The node's other ranks can map that
- * memory only if it is from rma_mem_alloc() or an allocated window. Collective. */
+ * memory only if it is from rma_mem_alloc() or an allocated window. The range may have holes or be
+ * read-only, as long as no operation minds; with a `base` of NULL, offsets are addresses. Collective. */
 RMA_API rma_status rma_win_create(rma_team *team, void *base, int64_t bytes, const rma_win_options *options,
                                   rma_win **win);
 
@@ -70,16 +71,24 @@ RMA_API rma_status rma_win_create(rma_team *team, void *base, int64_t bytes, con
  * the target has attached. Collective. */
 RMA_API rma_status rma_win_create_dynamic(rma_team *team, const rma_win_options *options, rma_win **win);
 
-/** Adds a region to a dynamic window; RMA_ERR_ATTACH if it overlaps another. Local. */
+/** Adds a region to a dynamic window; RMA_ERR_ATTACH if it overlaps another. Empty regions overlap
+ * nothing, and each is detached by itself. Local. */
 RMA_API rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes);
 
-/** Removes the region that starts at `base`. No peer touches it after the return. Local. */
+/** Removes the region that starts at `base`, an empty one first. No peer touches it after the return.
+ * Local. */
 RMA_API rma_status rma_win_detach(rma_win *win, const void *base);
 
 /** Makes a stream: another handle on the window, whose flushes wait only for its own operations, as
  * for one thread. It takes data calls and flushes. The window's locks, fences and epochs do not cover its
  * operations, and its updates are not ordered against another handle's. Local. */
 RMA_API rma_status rma_win_stream(rma_win *win, rma_win **stream);
+
+/** The first half of rma_win_free(), for a caller that wants the final contents of its part: completes the
+ * window's operations and returns when every rank has done so. The window then answers only queries, and
+ * freeing it is local, unless it is shared. Collective; a second call does nothing. Errors are those of
+ * rma_win_free(). */
+RMA_API rma_status rma_win_close(rma_win *win);
 
 /** Completes the handle's operations and releases it, also when it returns RMA_ERR_PEER or an error
  * of those operations. Local for a stream. For a window it is collective as rma_fence() is, and frees its

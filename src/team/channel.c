@@ -6,6 +6,10 @@
 
 #include <stdlib.h>
 
+enum { BURST_NS = 20000 /* between two requests of one burst: a few sends on the slowest network */ };
+
+_Thread_local const rma_context *channel_buffering __attribute__((tls_model("initial-exec")));
+
 void channel_schedule(channel *to)
 {
     if (to->scheduled) return;
@@ -100,6 +104,15 @@ void channel_ask(channel *to, uint64_t ticket)
     if (ticket <= to->asked || ticket <= to->acknowledged || to->peer->state != PEER_PRESENT) return;
     to->asking = true;
     send_even_nothing(to);
+}
+
+void channel_hasten(channel *to, uint64_t ticket)
+{
+    if (to->peer->state != PEER_PRESENT) return;
+    int64_t now = clock_ns();
+    to->asking |= ticket > to->asked && ticket > to->acknowledged;
+    if (to->batch ? now - to->hastened_at > BURST_NS : to->asking) send_even_nothing(to);
+    to->hastened_at = now;
 }
 
 backlog *backlog_make(const record *head, const char *body)
@@ -264,6 +277,7 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
         return;
     }
     from->acknowledged = acknowledged;
+    from->hastened_at = 0;
     /* A process that has failed answers everything, in case the peer had no room to dismiss it. */
     from->owing |= header.asking || (from->failed && bytes > sizeof header);
     /* The peer waits, so the answer does not wait for the end of the round, unless news must lead it. */
@@ -309,6 +323,22 @@ bool channels_advance(rma_context *context)
             channel_schedule(list);
     }
     return moved;
+}
+
+void channels_push(rma_context *context)
+{
+    if (channel_buffering != context) return;
+    channel_buffering = NULL;
+    for (channel *each = context->pending; each; each = each->next_pending)
+        if (each->peer->state == PEER_PRESENT) channel_send(each);
+}
+
+void rma_push(rma_context *context)
+{
+    if (LIKELY(channel_buffering != context) || !context) return;
+    context_lock(context);
+    channels_push(context);
+    context_unlock(context);
 }
 
 /* Sends a bodiless request behind the news of all deaths. Returns its ticket, or 0 if the peer goes. */

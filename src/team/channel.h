@@ -11,6 +11,7 @@
 
 #include "team/peer.h"
 #include "team/wait.h"
+#include <rma/sync.h>
 
 enum {
     RECORD_MAIL,
@@ -62,6 +63,7 @@ struct channel {
     bool asking;                           /* the next batch asks for an answer */
     bool owing;                            /* the peer waits for one */
     bool scheduled;
+    int64_t hastened_at;  /* by the clock, unless the peer has been heard from since */
     bool failed;          /* this process has */
     bool dismissed;       /* the peer has been told that it counts as dead */
     const waiter *writer; /* the owner of a series of requests that no other may come between */
@@ -71,6 +73,10 @@ struct channel {
     struct conversation *conversation; /* the window layer's state */
     channel *next, *next_pending;
 };
+
+/* The context in which this thread has written a request since it last pushed, or NULL. Only compared. */
+extern _Thread_local const rma_context *channel_buffering
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 rma_status channel_open(rma_context *context, peer *other, channel **opened);
 
@@ -95,6 +101,7 @@ static ALWAYS_INLINE size_t channel_try_admit(channel *to, const waiter *writer,
                  to->peer->state != PEER_PRESENT))
         return 0;
     progress_soon(&to->context->thread);
+    channel_buffering = to->context;
     return channel_room(to, least);
 }
 
@@ -126,6 +133,27 @@ void channel_send_tail(channel *to, char *place, const char *data, int64_t posit
 
 /* Makes sure that the peer will acknowledge a ticket. */
 void channel_ask(channel *to, uint64_t ticket);
+
+/* After a request that somebody is likely to wait for. The first of a burst leaves at once, and the others
+ * share messages. The peer will acknowledge `ticket`, unless that is 0. */
+void channel_hasten(channel *to, uint64_t ticket);
+
+/* Sends what this thread has left in open batches. Every wait, test and synchronisation does so, since a peer
+ * may be waiting for it even if this thread need not wait. */
+void channels_push(rma_context *context);
+
+/* context_leave() for those calls. Pushing last lets a call's own message carry what is buffered. */
+static inline rma_status context_leave_pushing(rma_context *context, rma_status status)
+{
+    if (channel_buffering) channels_push(context);
+    return context_leave(context, status);
+}
+
+/* The same for a caller that does not hold the lock. */
+static ALWAYS_INLINE void context_push(rma_context *context)
+{
+    if (UNLIKELY(channel_buffering)) rma_push(context);
+}
 
 /* After a request that began at `start`. A program that has waited for a single one mostly does so again.
  * Where a message costs little, that one then leaves at once, and travels while the program gets to its wait.

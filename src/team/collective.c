@@ -162,7 +162,7 @@ rma_status rma_barrier(rma_team *team)
 {
     if (!team) return FAIL(RMA_ERR_ARG, "rma_barrier: the team is NULL");
     context_lock(team->context);
-    return context_leave(team->context, circulate(team, ++team->steps, NULL, 0));
+    return context_leave_pushing(team->context, circulate(team, ++team->steps, NULL, 0));
 }
 
 rma_status team_barrier_at(rma_team *team, uint64_t step)
@@ -179,7 +179,7 @@ rma_status rma_allgather(rma_team *team, const void *mine, void *all, int64_t by
     if (bytes == 0) return rma_barrier(team);
     memmove((char *)all + team->rank * bytes, mine, (size_t)bytes);
     context_lock(team->context);
-    return context_leave(team->context, circulate(team, ++team->steps, all, bytes));
+    return context_leave_pushing(team->context, circulate(team, ++team->steps, all, bytes));
 }
 
 /* Gathers the last of the team's size plus one blocks into the others. */

@@ -162,6 +162,7 @@ rma_status rma_wait_until(rma_context *context, const char *what, int rank, bool
                    .what = what ? what : "a condition of the program's",
                    .rank = rank,
                    .named = rank >= 0};
+    context_push(context);
     while (!done(argument)) {
         if (UNLIKELY(atomic_load_explicit(&context->failed_teams, memory_order_relaxed))) {
             context_lock(context);
@@ -169,5 +170,7 @@ rma_status rma_wait_until(rma_context *context, const char *what, int rank, bool
         }
         TRY(wait_turn_unlocked(&wait));
     }
+    atomic_thread_fence(
+        memory_order_acquire); /* `done` may use plain loads; pairs with the writer's release */
     return RMA_OK;
 }

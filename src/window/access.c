@@ -215,7 +215,7 @@ static rma_status notify(target *to, operation *data, target *signalled, const o
     if (data->bytes && to->handle->window->flavour == FLAVOUR_DYNAMIC) TRY(target_flush(to));
     TRY(order_peer(to->handle->context, other, by_message));
     TRY(start_part(signalled, signal, "notify"));
-    if (other->channel && other->state == PEER_PRESENT) channel_send(other->channel);
+    if (by_message) channel_hasten(signalled->channel, 0);
     return RMA_OK;
 }
 

@@ -36,7 +36,7 @@ static rma_status check_order(order *wanted, const rma_win_options *options, boo
         return FAIL(RMA_ERR_ARG, "unknown window flags in %#" PRIx64, wanted->options.flags);
     if (wanted->bytes < 0 || (uintptr_t)wanted->base > (uintptr_t)(INT64_MAX - wanted->bytes))
         return FAIL(RMA_ERR_COUNT, "a window cannot have %" PRId64 " bytes", wanted->bytes);
-    if (wanted->flavour == FLAVOUR_CREATED && wanted->bytes && !wanted->base)
+    if (window_range_is_null(wanted->base, wanted->bytes) && wanted->flavour == FLAVOUR_CREATED)
         return FAIL(RMA_ERR_ARG, "the window's memory is NULL");
     return RMA_OK;
 }
@@ -137,6 +137,8 @@ static rma_status place_shared(rma_team *team, window *shared, const order *want
     return RMA_OK;
 }
 
+/* Memory that the transport will not take, such as a read-only range or one past ulimit -l, has no key, and
+ * so is reached by messages. */
 static rma_status register_with(window *shared, transport_kind kind)
 {
     transport *carrier = shared->context->transports[kind];
@@ -145,8 +147,11 @@ static rma_status register_with(window *shared, transport_kind kind)
         return RMA_OK;
     char key[TRANSPORT_KEY_MAX];
     registration made;
-    TRY(carrier->ops->register_memory(carrier, shared->base, (size_t)shared->bytes, &made.memory, key,
-                                      &made.key_bytes));
+    if (!shared->base || carrier->ops->register_memory(carrier, shared->base, (size_t)shared->bytes,
+                                                       &made.memory, key, &made.key_bytes) != RMA_OK) {
+        if (kind == shared->team->network) shared->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
+        return RMA_OK;
+    }
     registration *kept = shared->registered[kind] = malloc(sizeof made + made.key_bytes);
     if (!kept) {
         carrier->ops->release_memory(carrier, made.memory);

@@ -39,7 +39,8 @@ rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
     TRY(check_dynamic(win, "rma_win_attach"));
     if (bytes < 0 || (uintptr_t)base >= (uintptr_t)(INT64_MAX - bytes))
         return FAIL(RMA_ERR_COUNT, "cannot attach %" PRId64 " bytes at %p", bytes, base);
-    if (bytes && !base) return FAIL(RMA_ERR_ARG, "cannot attach %" PRId64 " bytes at NULL", bytes);
+    if (window_range_is_null(base, bytes))
+        return FAIL(RMA_ERR_ARG, "cannot attach %" PRId64 " bytes at NULL", bytes);
     memory_kind kind;
     TRY(staging_admit(win->window, base, bytes, &kind));
     context_lock(win->context);

@@ -27,7 +27,7 @@ static rma_status signal_target(target *to, signal_kind kind, int index)
     }
     rma_team *team = to->handle->window->team;
     context_lock(team->context);
-    return context_leave(team->context, team_desert(team, signal_slowly(to, kind, index)));
+    return context_leave_pushing(team->context, team_desert(team, signal_slowly(to, kind, index)));
 }
 
 static waiter signal_waiter(const window *shared, int rank, const char *what)
@@ -83,7 +83,7 @@ rma_status rma_fence(rma_win *win)
     bool idle = atomic_load_explicit(&win->actives, memory_order_acquire) == 0;
     if (win->ranks == 2 && (idle || !(win->window->flags & RMA_WIN_NIC_ATOMICS))) {
         TRY(meet(win));
-        return idle ? RMA_OK : rma_flush_all(win);
+        return idle && !channel_buffering ? RMA_OK : rma_flush_all(win);
     }
     return signal_after(win, rma_flush_all(win), meet);
 }
@@ -129,6 +129,7 @@ rma_status rma_post(rma_win *win, const int *ranks, int count, unsigned flags)
     state->completions += (uint32_t)count;
     for (int i = 0; i < count && !(flags & RMA_EPOCH_POSTED); i++)
         TRY(signal_target(win->targets[ranks[i]], SIGNAL_POST, win->window->team->rank));
+    context_push(win->context);
     return RMA_OK;
 }
 
@@ -139,6 +140,7 @@ rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags)
     if (shared->epochs.accessing) return FAIL(RMA_ERR_SYNC, "rma_start before the previous one is complete");
     TRY(check_epoch(win, ranks, count, flags));
     TRY(remember(&shared->epochs, ranks, count));
+    context_push(win->context);
     for (int i = 0; i < count && !(flags & RMA_EPOCH_POSTED); i++) {
         /* A rank cannot post again before this one completes, so one bit of history is enough. */
         target *to = win->targets[ranks[i]];
@@ -157,6 +159,7 @@ static rma_status signal_completion(rma_win *win)
     const epochs *state = &win->window->epochs;
     for (int i = 0; i < state->count; i++)
         TRY(signal_target(win->targets[state->targets[i]], SIGNAL_COMPLETE, 0));
+    context_push(win->context);
     return team_status(win->window->team);
 }
 
@@ -166,7 +169,7 @@ rma_status rma_complete(rma_win *win)
     epochs *state = &win->window->epochs;
     if (!state->accessing) return FAIL(RMA_ERR_SYNC, "rma_complete without rma_start");
     state->accessing = false;
-    if (state->count == 0) return team_status(win->window->team);
+    if (state->count == 0) return signal_completion(win);
     rma_status flushed =
         state->count == 1 ? rma_flush_local(win, state->targets[0]) : rma_flush_local_all(win);
     return signal_after(win, flushed, signal_completion);
@@ -192,6 +195,7 @@ rma_status rma_post_wait(rma_win *win)
                    .what = "the ranks that it posted to, to complete",
                    .team = win->window->team,
                    .stores_only = win->window->all_mapped};
+    context_push(win->context);
     while (!all_completed(win->window)) TRY(wait_turn_unlocked(&wait));
     return RMA_OK;
 }
@@ -201,6 +205,7 @@ rma_status rma_post_test(rma_win *win, bool *done)
     if (!done) return FAIL(RMA_ERR_ARG, "rma_post_test: a NULL argument");
     TRY(check_exposing(win, "rma_post_test"));
     TRY(team_status(win->window->team));
+    context_push(win->context);
     rma_progress(win->context);
     *done = all_completed(win->window);
     return RMA_OK;

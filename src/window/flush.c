@@ -159,19 +159,44 @@ rma_status handle_flush(rma_win *win)
     return for_active(win, ask_remote, target_flush);
 }
 
-static NOINLINE rma_status flush_one(rma_win *win, int rank, target_step finish)
+static ALWAYS_INLINE target *active_target(const rma_win *win, int rank)
 {
     target *to = target_if_known(win, rank);
-    if (!to || !atomic_load_explicit(&to->active, memory_order_acquire)) return window_check(win, rank);
-    context_lock(win->context);
-    return context_leave(win->context, finish(to));
+    return to && atomic_load_explicit(&to->active, memory_order_acquire) ? to : NULL;
 }
 
-static NOINLINE rma_status flush_every(rma_win *win, target_step ask, target_step finish)
+static NOINLINE rma_status flush_one(rma_win *win, int rank)
+{
+    target *to = active_target(win, rank);
+    if (to) {
+        context_lock(win->context);
+        return context_leave_pushing(win->context, target_flush(to));
+    }
+    if (win) context_push(win->context);
+    return window_check(win, rank);
+}
+
+static NOINLINE rma_status flush_every(rma_win *win)
 {
     TRY(window_check(win, 0));
     context_lock(win->context);
-    return context_leave(win->context, for_active(win, ask, finish));
+    return context_leave_pushing(win->context, handle_flush(win));
+}
+
+/* The local flushes push nothing. Blocking puts are built on them, and those must go on sharing messages. */
+static NOINLINE rma_status flush_one_locally(rma_win *win, int rank)
+{
+    target *to = active_target(win, rank);
+    if (!to) return window_check(win, rank);
+    context_lock(win->context);
+    return context_leave(win->context, flush_local(to));
+}
+
+static NOINLINE rma_status flush_every_locally(rma_win *win)
+{
+    TRY(window_check(win, 0));
+    context_lock(win->context);
+    return context_leave(win->context, for_active(win, ask_local, flush_local));
 }
 
 static ALWAYS_INLINE bool is_zero(const _Atomic int *count)
@@ -192,15 +217,16 @@ static ALWAYS_INLINE void fence_stores(void)
 rma_status rma_flush(rma_win *win, int rank)
 {
     fence_stores();
-    if (LIKELY(win && (unsigned)rank < (unsigned)win->ranks && is_zero(&win->actives))) return RMA_OK;
-    return flush_one(win, rank, target_flush);
+    if (LIKELY(win && (unsigned)rank < (unsigned)win->ranks && is_zero(&win->actives) && !channel_buffering))
+        return RMA_OK;
+    return flush_one(win, rank);
 }
 
 rma_status rma_flush_all(rma_win *win)
 {
     full_fence();
-    if (LIKELY(win && is_zero(&win->actives))) return RMA_OK;
-    return flush_every(win, ask_remote, target_flush);
+    if (LIKELY(win && is_zero(&win->actives) && !channel_buffering)) return RMA_OK;
+    return flush_every(win);
 }
 
 /* Keeps later loads behind those of a get from mapped memory. Pairs with the writer's flush. */
@@ -213,14 +239,14 @@ rma_status rma_flush_local(rma_win *win, int rank)
 {
     fence_loads();
     if (LIKELY(win && (unsigned)rank < (unsigned)win->ranks && is_zero(&win->readers))) return RMA_OK;
-    return flush_one(win, rank, flush_local);
+    return flush_one_locally(win, rank);
 }
 
 rma_status rma_flush_local_all(rma_win *win)
 {
     fence_loads();
     if (LIKELY(win && is_zero(&win->readers))) return RMA_OK;
-    return flush_every(win, ask_local, flush_local);
+    return flush_every_locally(win);
 }
 
 /* Order concerns every handle's targets, so other threads must not free those handles meanwhile. */
@@ -311,6 +337,7 @@ rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare compare, ui
                    .what = "a signal from any rank",
                    .team = shared->team,
                    .stores_only = shared->all_mapped};
+    context_push(win->context);
     for (;;) {
         if (UNLIKELY(kind)) TRY(staging_pack(&(side){.address = address_at(word, 0)}, kind, 0, &staged, 8));
         if (signal_holds(&test)) break;

@@ -24,7 +24,7 @@ void request_begin(rma_request *request, target *to)
     *request = (rma_request){to->handle->window->team, to->rank, to->id, to->channel, to->direct,
                              to->latest_start,         to->local};
     request->team->references++;
-    channel_ask(to->channel, to->local.message);
+    channel_hasten(to->channel, to->local.message);
 }
 
 static bool is_complete(const rma_request *request)
@@ -45,13 +45,21 @@ static rma_status finish(rma_request **place, rma_status status)
     team_release(request->team);
     free(request);
     *place = NULL;
-    return context_leave(context, status);
+    return context_leave_pushing(context, status);
+}
+
+/* The operation was done by loads and stores. Keeps later loads behind them; pairs with the writer's flush.
+ */
+static rma_status finish_at_once(void)
+{
+    atomic_thread_fence(memory_order_acquire);
+    return RMA_OK;
 }
 
 rma_status rma_request_wait(rma_request **request)
 {
     if (!request) return FAIL(RMA_ERR_ARG, "rma_request_wait: a NULL argument");
-    if (!*request) return RMA_OK;
+    if (!*request) return finish_at_once();
     waiter wait = waiter_for((*request)->team, (*request)->rank, "a request to complete on");
     rma_status status = RMA_OK;
     context_lock(wait.context);
@@ -63,7 +71,7 @@ rma_status rma_request_test(rma_request **request, bool *done)
 {
     if (!request || !done) return FAIL(RMA_ERR_ARG, "rma_request_test: a NULL argument");
     *done = true;
-    if (!*request) return RMA_OK;
+    if (!*request) return finish_at_once();
     waiter wait = waiter_for((*request)->team, (*request)->rank, "a request to complete on");
     wait.watching = true; /* the operation itself has got in touch */
     context_lock(wait.context);

@@ -117,7 +117,7 @@ rma_status send_operation(target *to, const operation *what)
         out->writer = NULL;
         TRY(status);
     }
-    if (operation_reads(what) && what->bytes > PROMPT_READ) channel_ask(out, to->local.message);
+    if (operation_reads(what) && what->bytes > PROMPT_READ) channel_hasten(out, to->local.message);
     return RMA_OK;
 }
 

@@ -94,6 +94,7 @@ void target_destroy(target *to)
 rma_status target_attach(rma_win *win, int rank, target **found)
 {
     if ((*found = win->targets[rank])) return RMA_OK;
+    if (win->window->closed) return FAIL(RMA_ERR_SYNC, "the window is closed");
     target *to = malloc(sizeof *to);
     if (!to) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a target");
     *to = (target){.handle = win,

@@ -29,7 +29,8 @@ static bool receive(channel *from, const record *head, const char *body, int64_t
 static void abandon_transfers(target *to)
 {
     uint64_t ticket = 0;
-    if (!to->unflushed || !to->direct->transport->ops->flush(to->direct, &ticket) || !ticket)
+    if (!to->unflushed || !to->direct->transport->ops->flush(to->direct, &ticket) ||
+        ticket < to->remote.direct)
         ticket = to->remote.direct;
     if (ticket > to->direct->abandoned) to->direct->abandoned = ticket;
 }
@@ -100,10 +101,18 @@ rma_status handle_create(window *shared, rma_win **made)
     return RMA_OK;
 }
 
+static void handle_forget_targets(rma_win *win)
+{
+    for (target *to; (to = win->touched);) {
+        win->touched = to->next;
+        atomic_store_explicit(&win->targets[to->rank], NULL, memory_order_relaxed);
+        target_destroy(to);
+    }
+}
+
 static void handle_destroy(rma_win *win)
 {
-    target *to, *next;
-    LL_FOREACH_SAFE (win->touched, to, next) target_destroy(to);
+    handle_forget_targets(win);
     DL_DELETE(win->window->handles, win);
     sparse_free(win, handle_bytes(win->ranks));
 }
@@ -159,19 +168,42 @@ static rma_status quiesce(rma_win *win)
         error_hold(&flushed, handle_flush(each));
     if (!win->stream) {
         error_hold(&met, team_barrier_at(win->window->team, win->window->last_step));
+        win->window->last_step ^= UINT64_C(1) << 62; /* a closed shared window meets once more */
         window_retreat(win->window);
     } else if (win->window->failed) {
         team_settle(win->window->team);
     }
+    waiter wait = {.context = win->context, .what = "another thread's rma_order"};
+    while (win->context->windows->ordering) wait_turn(&wait);
     return error_resume(met.status == RMA_OK ? &flushed : &met);
+}
+
+static rma_status close_window(rma_win *win)
+{
+    window *shared = win->window;
+    if (shared->closed) return RMA_OK;
+    if (!shared->failed) TRY(window_check_closed(win));
+    rma_status status = quiesce(win);
+    shared->closed = true;
+    /* The other parts may go at any moment, but for those of a shared window. */
+    for (rma_win *each = win; each && shared->flavour != FLAVOUR_SHARED; each = each->next)
+        handle_forget_targets(each);
+    return status;
+}
+
+rma_status rma_win_close(rma_win *win)
+{
+    TRY(window_check_own(win, "rma_win_close"));
+    context_lock(win->context);
+    return context_leave(win->context, close_window(win));
 }
 
 static rma_status free_handle(rma_win *win)
 {
-    if (!win->stream && !win->window->failed) TRY(window_check_closed(win));
-    rma_status status = quiesce(win);
-    waiter wait = {.context = win->context, .what = "another thread's rma_order"};
-    while (win->context->windows->ordering) wait_turn(&wait);
+    const window *shared = win->window;
+    if (!win->stream && !shared->failed) TRY(window_check_closed(win));
+    /* Rank 0 holds the parts of a shared window, which their owners may read until they free it. */
+    rma_status status = !shared->closed || shared->flavour == FLAVOUR_SHARED ? quiesce(win) : RMA_OK;
     if (win->stream)
         handle_destroy(win);
     else
@@ -184,7 +216,7 @@ rma_status rma_win_free(rma_win *win)
     if (!win) return FAIL(RMA_ERR_ARG, "rma_win_free: the window is NULL");
     rma_context *context = win->context;
     context_lock(context);
-    return context_leave(context, free_handle(win));
+    return context_leave_pushing(context, free_handle(win));
 }
 
 rma_status window_check(const rma_win *win, int rank)

@@ -103,7 +103,7 @@ typedef struct window {
     flavour flavour;
     uint64_t flags;
     bool all_mapped; /* no operation on it needs a message */
-    bool failed;
+    bool failed, closed;
     memory_kind kind; /* of the part; in a dynamic window, of the latest device's region ever attached */
     char *base;
     int64_t bytes;
@@ -172,6 +172,12 @@ static ALWAYS_INLINE rma_status target_get(rma_win *win, int rank, target **foun
     return target_get_new(win, rank, found);
 }
 
+/* A range from NULL serves absolute addresses, unless it ends before any memory can begin. */
+static inline bool window_range_is_null(const void *base, int64_t bytes)
+{
+    return !base && bytes > 0 && bytes <= 64 << 10;
+}
+
 static inline int64_t window_size(const window *shared, int rank)
 {
     return (int64_t)column_at(&shared->sizes, (size_t)rank);
@@ -217,13 +223,18 @@ rma_status target_connect(target *to);
 void target_activate(target *to);
 void target_set_reading(target *to, bool reading);
 
+/* They only grow: a transport may answer a flush with the number of one that another handle has made. */
+static ALWAYS_INLINE void tickets_raise(tickets *goal, tickets least)
+{
+    if (least.message > goal->message) goal->message = least.message;
+    if (least.direct > goal->direct) goal->direct = least.direct;
+}
+
 /* Notes operations that were issued: a flush waits for `remote`, and a local one for `local`. */
 static ALWAYS_INLINE void target_note(target *to, tickets remote, tickets local)
 {
-    if (remote.message) to->remote.message = remote.message;
-    if (remote.direct) to->remote.direct = remote.direct;
-    if (local.message) to->local.message = local.message;
-    if (local.direct) to->local.direct = local.direct;
+    tickets_raise(&to->remote, remote);
+    tickets_raise(&to->local, local);
     if ((local.message || local.direct) && !to->reading) target_set_reading(to, true);
     if (!atomic_load_explicit(&to->active, memory_order_relaxed)) target_activate(to);
 }
