@@ -18,10 +18,13 @@ static struct bootstrap {
     int rank, size;
     unsigned rounds;
     atomic_int users;
+    atomic_bool exiting;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .size = 1};
 
+/* A user may close in a later exit handler or in a destructor, which then comes here again. */
 static void leave(void)
 {
+    shared.exiting = true;
     if (shared.process == getpid() && atomic_load(&shared.users) == 0) shared.launcher->leave();
 }
 
@@ -85,7 +88,7 @@ int bootstrap_allgather(const void *mine, void *all, size_t bytes, void *job)
 
 void bootstrap_close(bootstrap *job)
 {
-    if (job) atomic_fetch_sub(&job->users, 1);
+    if (job && atomic_fetch_sub(&job->users, 1) == 1 && job->exiting) leave();
 }
 
 rma_status rma_job_abort(int status)
