@@ -5,8 +5,10 @@ foreach(header shmem.h shmem_typed.h shmem_generic.h pshmem.h shmemx.h mpp/shmem
 endforeach()
 install(DIRECTORY include/ DESTINATION ${headers})
 
-add_library(rma_shmem SHARED access.c atomics.c collectives.c context.c deprecated.c environment.c group.c job.c
-                             lock.c memory.c reductions.c segment.c team.c transfer.c watch.c)
+# A file calls only files that come before it here.
+add_library(rma_shmem SHARED environment.c executable.c notice.c job.c segment.c variables.c context.c transfer.c
+                             access.c atomics.c watch.c lock.c active_set.c group.c team.c collectives.c
+                             reductions.c memory.c init.c deprecated.c)
 add_library(rma::shmem ALIAS rma_shmem)
 target_include_directories(rma_shmem PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(rma_shmem PRIVATE rma Threads::Threads)

@@ -1,4 +1,5 @@
 /* The atomic routines. */
+#include "transfer.h"
 #include "update.h"
 
 /* A word in the form that librma takes, whatever the byte order. */
@@ -63,10 +64,21 @@ static place place_of_word(shmem_ctx_t ctx, const void *dest, size_t size, int p
     return at;
 }
 
+/* An atomic fetch may name a constant, which a get reads as well. */
+static bool fetched_constant(shmem_ctx_t ctx, void *fetch, const void *source, int pe, rma_op op, size_t size)
+{
+    if (op != RMA_NO_OP || segment_find(source, size)) return false;
+    transfer_get(ctx, fetch, source, size, pe, BLOCKING);
+    return true;
+}
+
 static __attribute__((noinline)) uint64_t apply_anywhere(shmem_ctx_t ctx, const void *dest, uint64_t operand,
                                                          int pe, rma_op op, size_t size, bool fetch)
 {
+    word constant;
+    if (fetched_constant(ctx, &constant, dest, pe, op, size)) return bits_of(&constant, size);
     place at = place_of_word(ctx, dest, size, pe);
+    if (op == RMA_NO_OP) rma_push(job.context); /* programs poll with it */
     if (fetch || place_pointer(at)) return update_fetch(&at, size, op, operand);
     word given = word_of(operand, size);
     rma_request *request;
@@ -100,6 +112,7 @@ APPLY(post_8, 8, false)
 static __attribute__((noinline)) void fetch_later(shmem_ctx_t ctx, void *fetch, const void *dest,
                                                   uint64_t operand, int pe, rma_op op, size_t size)
 {
+    if (fetched_constant(ctx, fetch, dest, pe, op, size)) return;
     place at = place_of_word(ctx, dest, size, pe);
     word given = word_of(operand, size);
     if (at.in->direct)

@@ -1,4 +1,6 @@
 /* Barriers, and the collectives that move data. None writes to a PE before that PE has called it. */
+#include "active_set.h"
+#include "context.h"
 #include "team.h"
 #include "transfer.h"
 
@@ -17,19 +19,20 @@ ROUTINE(void, sync_all, void)
 
 ROUTINE(void, barrier_all, void)
 {
-    pshmem_quiet();
+    context_quiet_all();
     pshmem_sync_all();
 }
 
 ROUTINE(void, sync, int PE_start, int logPE_stride, int PE_size, long *pSync)
 {
-    group set = group_of_active_set(PE_start, logPE_stride, PE_size, pSync);
+    if (job_excused()) return;
+    group set = active_set_group(PE_start, logPE_stride, PE_size, pSync);
     group_sync(&set);
 }
 
 ROUTINE(void, barrier, int PE_start, int logPE_stride, int PE_size, long *pSync)
 {
-    pshmem_quiet();
+    context_quiet_all();
     pshmem_sync(PE_start, logPE_stride, PE_size, pSync);
 }
 
@@ -107,7 +110,7 @@ static __attribute__((noinline)) int alltoall(const group *of, char *dest, const
         { const group *of = TEAM(team); return CALL; }
 #define ON_SET(NAME, T, CALL, ...) \
     ROUTINE(void, NAME, T *dest, const T *source, __VA_ARGS__, int PE_start, int logPE_stride, int PE_size, long *pSync) \
-        { const group set = group_of_active_set(PE_start, logPE_stride, PE_size, pSync), *of = &set; CALL; }
+        { const group set = active_set_group(PE_start, logPE_stride, PE_size, pSync), *of = &set; CALL; }
 #define COLLECTIVES(ON, PREFIX, SUFFIX, T, SIZE) \
     ON(PREFIX##broadcast##SUFFIX, T, broadcast(of, dest, source, bytes_of(nelems, SIZE), PE_root), \
        size_t nelems, int PE_root) \

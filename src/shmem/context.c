@@ -1,22 +1,42 @@
-/* Contexts, each a stream of both windows, with their order and completion. */
+/* Contexts, each a stream of every segment's window, with their order and completion. */
+#include "context.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "job.h"
-#include "team.h"
+#include "segment.h"
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct shmem_ctx *contexts;
+static atomic_int context_count; /* spares a barrier the lock */
 
 /* The flush is also the memory fence that completes direct stores. */
+static inline void flush_variables(const struct shmem_ctx *context)
+{
+    for (int i = 0; i < job.data_count; i++) must(rma_flush_all(context->data[i]));
+}
+
 static inline void quiet(const struct shmem_ctx *context)
 {
-    if (UNLIKELY(!job.heap.direct)) {
+    if (UNLIKELY(!job.size)) {
+        if (job_excused()) return;
         job_require_running();
-        must(rma_flush_all(context->heap));
     }
-    must(rma_flush_all(context->data));
+    if (UNLIKELY(!job.heap.direct)) must(rma_flush_all(context->heap));
+    flush_variables(context);
+}
+
+/* Other threads may go on using their contexts, since librma lets any thread flush a stream. The lock keeps
+ * them from destroying one meanwhile. */
+void context_quiet_all(void)
+{
+    quiet(&job.ctx);
+    if (!atomic_load_explicit(&context_count, memory_order_relaxed) || job_excused()) return;
+    const struct shmem_ctx *context;
+    pthread_mutex_lock(&list_lock);
+    DL_FOREACH (contexts, context) quiet(context);
+    pthread_mutex_unlock(&list_lock);
 }
 
 ROUTINE(void, quiet, void)
@@ -31,10 +51,10 @@ ROUTINE(void, ctx_quiet, shmem_ctx_t ctx)
 
 ROUTINE(void, ctx_fence, shmem_ctx_t ctx)
 {
-    if (ctx == SHMEM_CTX_INVALID) return;
+    if (ctx == SHMEM_CTX_INVALID || job_excused()) return;
     job_require_running();
     /* librma cannot hold back a later store that it does not see. */
-    if (job.data_lags) must(rma_flush_all(context_of(ctx)->data));
+    if (job.data_lags) flush_variables(context_of(ctx));
     if (job.heap.direct)
         atomic_thread_fence(memory_order_release); /* pairs with the acquiring loads of waits and tests */
     else
@@ -46,49 +66,46 @@ ROUTINE(void, fence, void)
     pshmem_ctx_fence(SHMEM_CTX_DEFAULT);
 }
 
-/* The options promise less use than a context always allows. */
-ROUTINE(int, team_create_ctx, shmem_team_t team, long options, shmem_ctx_t *ctx)
+static void release(struct shmem_ctx *context)
 {
-    *ctx = SHMEM_CTX_INVALID;
-    if (team == SHMEM_TEAM_INVALID ||
-        options & ~(SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE))
-        return -1;
-    const group *members = &team_of(team)->group;
-    struct shmem_ctx *made = malloc(sizeof *made);
-    if (!made) return -1;
-    *made = (struct shmem_ctx){.size = members->size, .members = members->members, .team = team};
-    if (rma_win_stream(job.heap.win, &made->heap) != RMA_OK ||
-        rma_win_stream(job.data.win, &made->data) != RMA_OK) {
+    if (context->heap) must(rma_win_free(context->heap));
+    for (int i = 0; i < job.data_count && context->data[i]; i++) must(rma_win_free(context->data[i]));
+    free(context);
+}
+
+shmem_ctx_t context_create(shmem_team_t team, int size, const int *members)
+{
+    job_require_running();
+    struct shmem_ctx *made = calloc(1, sizeof *made + (size_t)job.data_count * sizeof(rma_win *));
+    if (!made) return SHMEM_CTX_INVALID;
+    *made =
+        (struct shmem_ctx){.data = (rma_win **)(made + 1), .size = size, .members = members, .team = team};
+    rma_status status = rma_win_stream(job.heap.win, &made->heap);
+    for (int i = 0; i < job.data_count && status == RMA_OK; i++)
+        status = rma_win_stream(job.data[i].win, &made->data[i]);
+    if (status != RMA_OK) {
         job_debug("cannot make a context: %s", rma_last_error());
-        if (made->heap) must(rma_win_free(made->heap));
-        free(made);
-        return -1;
+        release(made);
+        return SHMEM_CTX_INVALID;
     }
     pthread_mutex_lock(&list_lock);
     DL_APPEND(contexts, made);
+    context_count++;
     pthread_mutex_unlock(&list_lock);
-    *ctx = made;
-    return 0;
-}
-
-ROUTINE(int, ctx_create, long options, shmem_ctx_t *ctx)
-{
-    return pshmem_team_create_ctx(SHMEM_TEAM_WORLD, options, ctx);
+    return made;
 }
 
 static void destroy_locked(struct shmem_ctx *context)
 {
     DL_DELETE(contexts, context);
-    must(rma_win_free(context->heap));
-    must(rma_win_free(context->data));
-    free(context);
+    context_count--;
+    release(context);
 }
 
 ROUTINE(void, ctx_destroy, shmem_ctx_t ctx)
 {
-    if (ctx == SHMEM_CTX_INVALID) return;
+    if (ctx == SHMEM_CTX_INVALID || job_is_over()) return;
     if (ctx == SHMEM_CTX_DEFAULT) job_fail("SHMEM_CTX_DEFAULT cannot be destroyed");
-    job_require_running();
     quiet(ctx);
     pthread_mutex_lock(&list_lock);
     destroy_locked(ctx);

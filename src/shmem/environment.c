@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define DEFAULT_SIZE "256M"
+#define OPEN_MPI_SIZE "SHMEM_SYMMETRIC_HEAP_SIZE" /* what job scripts for Open MPI set */
 #define VARIABLES(X)                                                                                         \
     X(VERSION, "If set, print the library's version at start-up")                                            \
     X(INFO, "If set, print this text at start-up")                                                           \
@@ -26,8 +27,9 @@ static const struct {
 
 static const char *name_in_use(int index)
 {
-    bool old = !getenv(variables[index].name) && getenv(variables[index].old_name);
-    return old ? variables[index].old_name : variables[index].name;
+    if (getenv(variables[index].name)) return variables[index].name;
+    if (index == SYMMETRIC_SIZE_VARIABLE && getenv(OPEN_MPI_SIZE)) return OPEN_MPI_SIZE;
+    return getenv(variables[index].old_name) ? variables[index].old_name : variables[index].name;
 }
 
 static const char *value_of(int index)

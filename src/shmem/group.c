@@ -1,6 +1,7 @@
 /* Signals and letters between the members of a collective, and the algorithms that need nothing else. */
 #include "group.h"
 
+#include "active_set.h"
 #include "transfer.h"
 #include "update.h"
 #include "watch.h"
@@ -21,23 +22,6 @@ size_t group_team_bytes(int size)
     return 2 * (size_t)rounds_of(size) * sizeof(line);
 }
 
-group group_of_active_set(int start, int log_stride, int size, long *sync)
-{
-    job_require_running();
-    if (size == 1) log_stride = 0;
-    if (start < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
-        start + ((int64_t)(size - 1) << log_stride) >= job.size)
-        job_fail("the active set (start %d, log stride %d, size %d) is not among the %d PEs", start,
-                 log_stride, size, job.size);
-    int me = (job.me - start) >> log_stride;
-    if (job.me < start || me >= size || start + (me << log_stride) != job.me)
-        job_fail("this PE is not in the active set (start %d, log stride %d, size %d)", start, log_stride,
-                 size);
-    place lines = place_of_state(sync, SHMEM_SYNC_SIZE * sizeof *sync);
-    lines.offset = (lines.offset + CACHE_LINE - 1) & -CACHE_LINE;
-    return (group){me, size, NULL, start, 1 << log_stride, lines, NULL};
-}
-
 static inline place place_in_line(const group *of, int member, int index, size_t field)
 {
     place at = of->lines;
@@ -56,6 +40,7 @@ static inline place place_of_signal(const group *of, int member, int round, chan
     return place_in_line(of, member, round, offsetof(line, signals) + kind * sizeof(uint64_t));
 }
 
+/* Each signal and letter leaves at once, and takes along whatever the program has left in a buffer. */
 inline void group_signal(const group *of, int member, int round, channel kind, void *dest, const void *source,
                          size_t bytes)
 {
@@ -64,10 +49,11 @@ inline void group_signal(const group *of, int member, int round, channel kind, v
     rma_op op = of->used ? RMA_REPLACE : RMA_SUM;
     if (!bytes && signal.in->direct) {
         update_direct(place_pointer(signal), sizeof value, op, value, false);
-        return;
+    } else {
+        place to = bytes ? place_of(SHMEM_CTX_DEFAULT, dest, bytes, group_pe(of, member)) : signal;
+        transfer_put_signal(&to, source, bytes, &signal, value, op, BLOCKING);
     }
-    place to = bytes ? place_of(SHMEM_CTX_DEFAULT, dest, bytes, group_pe(of, member)) : signal;
-    transfer_put_signal(&to, source, bytes, &signal, value, op, BLOCKING);
+    rma_push(job.context);
 }
 
 static inline void await_counter(const group *of, int member, const _Atomic uint64_t *counter, uint64_t least)
@@ -89,6 +75,8 @@ inline void group_await(const group *of, int member, int round, channel kind)
 /* Dissemination: after round k, a member has heard from the 2^(k+1) - 1 before it. */
 void group_sync(const group *of)
 {
+    if (job_excused()) return;
+    if (of->size == 1) rma_push(job.context);
     for (int round = 0; (of->size - 1) >> round; round++) {
         int ahead = of->me - of->size + (1 << round);
         group_signal(of, ahead < 0 ? ahead + of->size : ahead, round, RING, NULL, NULL, 0);
@@ -107,7 +95,13 @@ typedef struct mail {
 
 static inline mail mail_open(const group *of, size_t bytes)
 {
-    if (!of->used) return (mail){of, 0, 1, bytes};
+    if (UNLIKELY(job.departed)) job_divert();
+    /* Programs reuse a pSync without a barrier between, so its lines alternate too. */
+    if (!of->used) {
+        int rounds = rounds_of(of->size);
+        return (mail){of, 2 * rounds <= MOST_ROUNDS && active_set_count_exchange(of) % 2 ? rounds : 0, 1,
+                      bytes};
+    }
     uint64_t stamp = ++of->used->exchanges;
     return (mail){of, stamp % 2 ? 0 : rounds_of(of->size), stamp, bytes};
 }
@@ -122,6 +116,7 @@ static inline void mail_send(mail post, int member, int round, const void *lette
     } else {
         transfer_put_signal(&to, letter, post.bytes, &stamp, post.stamp, RMA_REPLACE, BLOCKING);
     }
+    rma_push(job.context);
 }
 
 /* Letters are kept in buffers of LETTER_BYTES, so that copies have a fixed size. */
@@ -132,7 +127,7 @@ static inline void mail_receive(mail post, int member, int round, void *letter)
     memcpy(letter, box->letter, LETTER_BYTES);
     if (post.of->used) return;
     memset(box->letter, 0, LETTER_BYTES);
-    atomic_store_explicit(&box->stamp, 0, memory_order_relaxed);
+    atomic_store_explicit(&box->stamp, 0, memory_order_release); /* the next letter lands after the zeroes */
 }
 
 /* Recursive doubling. The lower member's values are always the left operand, so all get the same bits. */

@@ -6,7 +6,7 @@
 #ifndef SHMEM_GROUP_H
 #define SHMEM_GROUP_H
 
-#include "job.h"
+#include "segment.h"
 
 enum { MOST_ROUNDS = 32, LETTER_BYTES = 40 };
 
@@ -65,8 +65,6 @@ static inline int group_pe(const group *of, int member)
 
 /* The size of a team's lines. */
 size_t group_team_bytes(int size);
-
-group group_of_active_set(int start, int log_stride, int size, long *sync);
 
 /* Puts `bytes`, if any, at the symmetric `dest` of a member, and then signals it. */
 void group_signal(const group *of, int member, int round, channel kind, void *dest, const void *source,

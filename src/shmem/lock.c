@@ -39,6 +39,7 @@ static bool passed(void *link)
 ROUTINE(void, set_lock, long *lock)
 {
     place state = place_of_state(lock, sizeof *lock), tail = tail_of(state);
+    rma_push(job.context);
     uint64_t last = update_fetch(&tail, HALF, RMA_REPLACE, my_name());
     if (!last) return;
     if (last == my_name()) job_fail("this PE holds the lock at %p already", (void *)lock);
@@ -51,6 +52,7 @@ ROUTINE(void, set_lock, long *lock)
 ROUTINE(int, test_lock, long *lock)
 {
     place tail = tail_of(place_of_state(lock, sizeof *lock));
+    rma_push(job.context);
     if (!update_compare_swap(&tail, HALF, 0, my_name())) return 0;
     watch_idle();
     return 1;
@@ -58,6 +60,7 @@ ROUTINE(int, test_lock, long *lock)
 
 ROUTINE(void, clear_lock, long *lock)
 {
+    if (job_excused()) return;
     place state = place_of_state(lock, sizeof *lock), tail = tail_of(state);
     _Atomic uint32_t *link = my_link(state);
     pshmem_quiet();

@@ -1,5 +1,7 @@
 /* The routines of the symmetric heap. */
-#include "job.h"
+#include "memory.h"
+
+#include "context.h"
 #include "team.h"
 
 static rma_heap *books;
@@ -24,7 +26,7 @@ static void meet(const char *block, size_t size, size_t alignment)
     uint64_t where = block ? (uint64_t)(block - job.heap.base) + 1 : 0;
     uint64_t shape = where << 8 | (alignment ? (uint64_t)__builtin_ctzl(alignment) : 0);
     uint64_t highest[] = {size, ~size, shape, ~shape};
-    pshmem_quiet();
+    context_quiet_all();
     group_reduce_small(&team_of(SHMEM_TEAM_WORLD)->group, highest, 4, sizeof *highest, RMA_UINT64, RMA_MAX);
     if (highest[0] != ~highest[1])
         job_fail("the PEs ask the symmetric heap for different sizes, from %zu to %zu bytes",
@@ -51,10 +53,9 @@ static char *take(size_t size, size_t alignment)
         job_debug("the alignment %zu is above the size of the symmetric heap", alignment);
         return NULL;
     }
-    if (size >= CACHE_LINE && alignment < CACHE_LINE && !(alignment & (alignment - 1)) &&
-        rma_heap_alloc(books, clamp(size), CACHE_LINE, &offset) == RMA_OK)
-        return hand_out(offset, size);
-    if (rma_heap_alloc(books, clamp(size), (int64_t)alignment, &offset) == RMA_OK)
+    if ((size >= CACHE_LINE && alignment < CACHE_LINE && !(alignment & (alignment - 1)) &&
+         rma_heap_alloc(books, clamp(size), CACHE_LINE, &offset) == RMA_OK) ||
+        rma_heap_alloc(books, clamp(size), (int64_t)alignment, &offset) == RMA_OK)
         return hand_out(offset, size);
     job_debug("symmetric heap (SHMEM_SYMMETRIC_SIZE): %s", rma_last_error());
     return NULL;
@@ -104,7 +105,7 @@ ROUTINE(void *, calloc, size_t count, size_t size)
 
 ROUTINE(void, free, void *ptr)
 {
-    if (!ptr) return;
+    if (!ptr || job_is_over()) return;
     block_size(ptr);
     meet(ptr, 0, 0);
     must(rma_heap_free(books, (char *)ptr - job.heap.base));

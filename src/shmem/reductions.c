@@ -1,6 +1,7 @@
 /* The reductions, on the kernels of librma's op table. */
 #include <stdlib.h>
 
+#include "active_set.h"
 #include "team.h"
 #include "transfer.h"
 
@@ -114,7 +115,7 @@ static size_t count_of(int nreduce)
         { return reduce(&team_of(team)->group, dest, source, nreduce, sizeof(T), TYPE_OF(T), OP); } \
     ROUTINE(void, NAME##_to_all, T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, \
             T *pWrk __attribute__((unused)), long *pSync) \
-        { group set = group_of_active_set(PE_start, logPE_stride, PE_size, pSync); \
+        { group set = active_set_group(PE_start, logPE_stride, PE_size, pSync); \
           reduce(&set, dest, source, count_of(nreduce), sizeof(T), TYPE_OF(T), OP); }
 #define BITWISE(N, T, A)    REDUCTION(N##_and, T, RMA_BAND) REDUCTION(N##_or, T, RMA_BOR) REDUCTION(N##_xor, T, RMA_BXOR)
 #define EXTREMES(N, T, A)   REDUCTION(N##_min, T, RMA_MIN)  REDUCTION(N##_max, T, RMA_MAX)

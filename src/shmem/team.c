@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "active_set.h"
+#include "context.h"
+
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct shmem_team *teams, *world, *shared;
 
@@ -45,7 +48,7 @@ static void team_forget(struct shmem_team *gone)
 
 ROUTINE(void, team_destroy, shmem_team_t team)
 {
-    if (team == SHMEM_TEAM_INVALID) return;
+    if (team == SHMEM_TEAM_INVALID || job_is_over()) return;
     if (team_of(team) != team) job_fail("SHMEM_TEAM_WORLD and SHMEM_TEAM_SHARED cannot be destroyed");
     context_destroy_all(team);
     must(rma_win_free(team->lines.win));
@@ -57,6 +60,7 @@ ROUTINE(void, team_destroy, shmem_team_t team)
 static int split(const struct shmem_team *parent, int colour, int key, const shmem_team_config_t *config,
                  long mask, shmem_team_t *team)
 {
+    job_require_running();
     bool counted = mask & SHMEM_TEAM_NUM_CONTEXTS;
     uint8_t failed = mask & ~SHMEM_TEAM_NUM_CONTEXTS || (counted && (!config || config->num_contexts < 0));
     if (failed) job_debug("cannot make a team: its configuration or mask is invalid");
@@ -91,6 +95,7 @@ void teams_close(void)
         team_forget(teams);
     }
     world = shared = NULL;
+    active_sets_forget();
 }
 
 /* The i with start + i * stride == pe and 0 <= i < size, or -1. */
@@ -130,6 +135,23 @@ ROUTINE(int, team_split_2d, shmem_team_t parent_team, int xrange, const shmem_te
     pshmem_team_destroy(*xaxis_team);
     *xaxis_team = SHMEM_TEAM_INVALID;
     return -1;
+}
+
+/* The options promise less use than a context always allows. */
+ROUTINE(int, team_create_ctx, shmem_team_t team, long options, shmem_ctx_t *ctx)
+{
+    *ctx = SHMEM_CTX_INVALID;
+    if (team == SHMEM_TEAM_INVALID ||
+        options & ~(SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE))
+        return -1;
+    const group *of = &team_of(team)->group;
+    *ctx = context_create(team, of->size, of->members);
+    return *ctx == SHMEM_CTX_INVALID ? -1 : 0;
+}
+
+ROUTINE(int, ctx_create, long options, shmem_ctx_t *ctx)
+{
+    return pshmem_team_create_ctx(SHMEM_TEAM_WORLD, options, ctx);
 }
 
 ROUTINE(int, team_my_pe, shmem_team_t team)

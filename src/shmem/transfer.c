@@ -1,6 +1,7 @@
 /* Put and get without types: a copy where the target is mapped, else a call into librma. */
 #include "transfer.h"
 
+#include "executable.h"
 #include "update.h"
 
 static void put_at(place to, const void *source, size_t bytes, blocking mode)
@@ -21,30 +22,38 @@ void transfer_put(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes,
     if (bytes) put_at(place_of(ctx, dest, bytes, pe), source, bytes, mode);
 }
 
-/* The executable's constants are the same on every PE, so a get reads this PE's own. */
-static bool is_constant(shmem_ctx_t ctx, const void *source, size_t bytes, int pe)
+/* Where a get reads. The place is in no segment if any PE's copy will do, and so this PE's own. */
+static ALWAYS_INLINE place place_of_source(shmem_ctx_t ctx, const void *source, size_t bytes, int pe)
 {
-    world_pe(ctx, pe);
-    return !segment_holds(&job.heap, source, bytes) && segment_is_constant(source, bytes);
+    if (LIKELY(segment_find(source, bytes))) return place_of(ctx, source, bytes, pe);
+    int rank = world_pe(ctx, pe);
+    if (segment_holds(&job.relocated, source, bytes))
+        return (place){&job.relocated, job.relocated.win, rank, (const char *)source - job.relocated.base};
+    if (!job.size || !executable_is_constant(source, bytes)) segment_reject_address(source, bytes);
+    return (place){0};
+}
+
+/* Ends a blocking get, whether or not it had a request. Later loads and gets see what was written before
+ * its data: the fence pairs with the writer's shmem_fence() or shmem_quiet(). */
+static void await_data(rma_request *request)
+{
+    if (request) must(rma_request_wait(&request));
+    atomic_thread_fence(memory_order_acquire);
 }
 
 void transfer_get(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes, int pe, blocking mode)
 {
     if (!bytes) return;
-    if (is_constant(ctx, source, bytes, pe)) {
-        memcpy(dest, source, bytes);
-        return;
-    }
-    place from = place_of(ctx, source, bytes, pe);
-    const char *pointer = place_pointer(from);
+    place from = place_of_source(ctx, source, bytes, pe);
+    const char *pointer = from.in ? place_pointer(from) : source;
     rma_request *request = NULL;
     if (pointer)
         memmove(dest, pointer, bytes);
-    else if (mode == BLOCKING)
+    else if (mode == BLOCKING || from.in == &job.relocated) /* no quiet covers that window */
         must(rma_rget(from.win, from.rank, from.offset, dest, (int64_t)bytes, &request));
     else
         must(rma_get(from.win, from.rank, from.offset, dest, (int64_t)bytes));
-    if (request) must(rma_request_wait(&request));
+    await_data(request);
 }
 
 void transfer_put_signal(const place *to, const void *source, size_t bytes, const place *signal,
@@ -94,15 +103,6 @@ static size_t span_of(const strides *shape, ptrdiff_t stride, size_t *before)
     return reach + shape->size;
 }
 
-static place place_of_strided(shmem_ctx_t ctx, const char *first, const strides *shape, ptrdiff_t stride,
-                              int pe)
-{
-    size_t before, bytes = span_of(shape, stride, &before);
-    place at = place_of(ctx, first - before, bytes, pe);
-    at.offset += (int64_t)before;
-    return at;
-}
-
 static rma_layout *layout_of(const strides *shape, ptrdiff_t stride)
 {
     static const rma_type by_log_size[] = {RMA_UINT8, RMA_UINT16, RMA_UINT32, RMA_UINT64, RMA_UINT128};
@@ -116,40 +116,45 @@ static rma_layout *layout_of(const strides *shape, ptrdiff_t stride)
 
 typedef rma_status layout_call(rma_win *, const rma_remote *, const rma_local *, rma_request **);
 
-static void move_strided(layout_call *call, place at, rma_layout *there, const void *buffer, rma_layout *here)
+/* Starts the transfer, and frees the layouts. */
+static rma_request *move_strided(layout_call *call, place at, rma_layout *there, const void *buffer,
+                                 rma_layout *here)
 {
     rma_request *request;
     must(call(at.win, &(rma_remote){at.rank, at.offset, 1, there}, &(rma_local){buffer, 1, here}, &request));
-    if (request) must(rma_request_wait(&request));
     rma_layout_free(there);
     rma_layout_free(here);
+    return request;
 }
 
 void transfer_iput(shmem_ctx_t ctx, void *dest, const void *source, const strides *shape, int pe)
 {
     if (!shape->count) return;
-    place to = place_of_strided(ctx, dest, shape, shape->dest, pe);
+    size_t before, bytes = span_of(shape, shape->dest, &before);
+    place to = place_of(ctx, (char *)dest - before, bytes, pe);
+    to.offset += (int64_t)before;
     char *pointer = place_pointer(to);
+    rma_request *request = NULL;
     if (pointer)
         copy_strided(pointer, source, shape);
     else
-        move_strided(rma_put_layout, to, layout_of(shape, shape->dest), source,
-                     layout_of(shape, shape->source));
+        request = move_strided(rma_put_layout, to, layout_of(shape, shape->dest), source,
+                               layout_of(shape, shape->source));
+    if (request) must(rma_request_wait(&request));
 }
 
 void transfer_iget(shmem_ctx_t ctx, void *dest, const void *source, const strides *shape, int pe)
 {
     if (!shape->count) return;
     size_t before, bytes = span_of(shape, shape->source, &before);
-    if (is_constant(ctx, (const char *)source - before, bytes, pe)) {
-        copy_strided(dest, source, shape);
-        return;
-    }
-    place from = place_of_strided(ctx, source, shape, shape->source, pe);
-    const char *pointer = place_pointer(from);
+    place from = place_of_source(ctx, (const char *)source - before, bytes, pe);
+    from.offset += (int64_t)before;
+    const char *pointer = from.in ? place_pointer(from) : source;
+    rma_request *request = NULL;
     if (pointer)
         copy_strided(dest, pointer, shape);
     else
-        move_strided(rma_get_layout, from, layout_of(shape, shape->source), dest,
-                     layout_of(shape, shape->dest));
+        request = move_strided(rma_get_layout, from, layout_of(shape, shape->source), dest,
+                               layout_of(shape, shape->dest));
+    await_data(request);
 }

@@ -2,7 +2,7 @@
 #ifndef SHMEM_TRANSFER_H
 #define SHMEM_TRANSFER_H
 
-#include "job.h"
+#include "segment.h"
 
 /* Whether a call waits until its local buffer is free or filled. */
 typedef enum blocking { NONBLOCKING, BLOCKING } blocking;

@@ -3,7 +3,7 @@
 #ifndef SHMEM_UPDATE_H
 #define SHMEM_UPDATE_H
 
-#include "job.h"
+#include "segment.h"
 
 #define UPDATE_WORD(TYPE)                                                 \
     _Atomic TYPE *word = pointer;                                         \

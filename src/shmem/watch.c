@@ -94,16 +94,18 @@ static bool some(void *argument)
     return on->result || empty;
 }
 
-static void check(const watch *on)
+/* What the program has buffered may be what another PE waits for, so it leaves even if this wait is over. */
+static void begin(const watch *on)
 {
     if (on->cmp < SHMEM_CMP_LT || on->cmp > SHMEM_CMP_GE)
         job_fail("%d is not one of the SHMEM_CMP_* comparisons", on->cmp);
     if (on->count) segment_of(on->words, bytes_of(on->count, on->size));
+    rma_push(job.context);
 }
 
 static __attribute__((noinline)) size_t wait_for(bool (*over)(void *), watch *on)
 {
-    check(on);
+    begin(on);
     if (!over(on)) job_wait("a symmetric variable to change", -1, over, on);
     return on->result;
 }
@@ -118,7 +120,7 @@ void watch_idle(void)
 
 static __attribute__((noinline)) size_t test_for(bool (*over)(void *), watch *on)
 {
-    check(on);
+    begin(on);
     if (!over(on)) watch_idle();
     return on->result;
 }
@@ -134,6 +136,7 @@ static ALWAYS_INLINE uint64_t wait_one(const void *word, int cmp, const void *va
                                        bool is_signed)
 {
     if (job.heap.direct && segment_holds(&job.heap, word, size) && (unsigned)cmp <= SHMEM_CMP_GE) {
+        rma_push(job.context);
         uint64_t awaited = load(value, size);
         for (int looks = WATCH_LOOKS; looks; looks--) {
             uint64_t seen = load(word, size);
@@ -162,6 +165,7 @@ ROUTINE(uint64_t, signal_wait_until, uint64_t *sig_addr, int cmp, uint64_t cmp_v
 ROUTINE(uint64_t, signal_fetch, const uint64_t *sig_addr)
 {
     if (!segment_of(sig_addr, sizeof *sig_addr)->direct) rma_progress(job.context);
+    rma_push(job.context);
     return load(sig_addr, sizeof *sig_addr);
 }
 

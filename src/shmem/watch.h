@@ -2,7 +2,7 @@
 #ifndef SHMEM_WATCH_H
 #define SHMEM_WATCH_H
 
-#include "job.h"
+#include "segment.h"
 
 /* A store from another core arrives in less time than a call into librma's progress takes to return, so a
  * wait on a direct segment first looks this many times. */

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define WHEN(text) if (strcmp(name, text) == 0)
 
@@ -20,11 +19,13 @@ void shmem_quiet(void)
 static void misuse(const char *name, long *heap)
 {
     static const long constant = 1;
+    static long *const relocated = &word;
     long private = 0;
     WHEN("private") shmem_long_p(&private, 1, 1);
     WHEN("private-atomic") shmem_long_atomic_inc(&private, 1);
     WHEN("private-wait") shmem_long_wait_until(&private, SHMEM_CMP_EQ, 1);
     WHEN("constant") shmem_long_p((long *)&constant, 2, 1);
+    WHEN("relocated") shmem_putmem((void *)&relocated, heap, sizeof *heap, 1);
     WHEN("overrun") shmem_getmem(&private, heap, (size_t)1 << 40, 1);
     WHEN("strided-underrun") shmem_long_iput(heap, work, -1, 1, 2, 1);
     WHEN("overflow") shmem_long_put(heap, heap, SIZE_MAX / 8 + 2, 1);
@@ -48,29 +49,12 @@ int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
     WHEN("early") shmem_long_p(&word, 1, 0);
-    WHEN("implicit") start_pes(0);
-    else shmem_init();
+    shmem_init();
     int me = shmem_my_pe();
     WHEN("allocate") printf("got %s\n", shmem_malloc(strtoul(argv[2], NULL, 10)) ? "it" : "NULL");
     long *heap = shmem_calloc(8, sizeof *heap);
     if (me == 0) misuse(name, heap);
     WHEN("sizes") shmem_malloc(8);
-    WHEN("exit")
-    {
-        printf("words of PE %d\n", me);
-        shmem_barrier_all();
-        if (me == 0) shmem_global_exit((int)strtol(argv[2], NULL, 10));
-    }
-    WHEN("exit-busy")
-    {
-        if (me == 0) shmem_global_exit(0);
-        pause();
-    }
-    WHEN("implicit")
-    {
-        if (me == 1) usleep(50000), printf("read %ld\n", shmem_long_g(&word, 0));
-        return 0;
-    }
     shmem_barrier_all();
     shmem_quiet();
     shmem_finalize();

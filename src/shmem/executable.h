@@ -1,0 +1,25 @@
+/* Where the executable's variables and constants lie. */
+#ifndef SHMEM_EXECUTABLE_H
+#define SHMEM_EXECUTABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct span {
+    uintptr_t low, high;
+} span;
+
+/* Comes before the others. Returns the number of writable segments, and at least 1. */
+int executable_read(void);
+
+/* The span of a writable segment, by its number; an empty one after the last. */
+span executable_writable(int index);
+
+/* The constants that hold addresses, which the loader makes read-only once it has relocated them. */
+span executable_relocated(void);
+
+/* Whether those bytes are constants that are the same on every PE. */
+bool executable_is_constant(const void *address, size_t bytes);
+
+#endif
