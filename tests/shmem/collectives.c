@@ -169,10 +169,26 @@ static void barriers_wait_for_all(long *arrivals)
     }
 }
 
+static void a_psync_serves_calls_back_to_back(long *area)
+{
+    long *sync = area, *work = sync + SHMEM_SYNC_SIZE, *mine = work + 1, *results = mine + 1;
+    for (long turn = 1; turn <= 2L * repeats; turn++) {
+        *mine = turn + me;
+        if (turn % 5) {
+            shmem_long_sum_to_all(results, mine, 1, 0, 0, pes, work, sync);
+            CHECK(*results == turn * pes + pes * (pes - 1) / 2);
+        } else {
+            shmem_fcollect64(results, mine, 1, 0, 0, pes, sync);
+            for (int pe = 0; pe < pes; pe++) CHECK(results[pe] == turn + pe);
+        }
+    }
+}
+
 void test_collectives(void *area)
 {
     every_type_and_op_reduces(area);
     rounding_is_the_same_on_all(area);
     random_collectives_match_a_model(cleared(area));
     barriers_wait_for_all(cleared(area));
+    a_psync_serves_calls_back_to_back(cleared(area));
 }

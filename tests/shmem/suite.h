@@ -36,7 +36,8 @@ void *cleared(void *area);
     X(uchar, unsigned char) X(int8, int8_t) X(int16, int16_t) X(uint8, uint8_t) X(uint16, uint16_t)
 /* clang-format on */
 
-#define GROUPS(X) X(transfers) X(atomics) X(waits) X(locks) X(collectives) X(teams) X(memory) X(threads)
+#define GROUPS(X) \
+    X(transfers) X(atomics) X(waits) X(locks) X(collectives) X(teams) X(memory) X(threads) X(contexts)
 #define DECLARE_GROUP(NAME) void test_##NAME(void *area);
 GROUPS(DECLARE_GROUP)
 
