@@ -1,5 +1,5 @@
-# Whether device pointers are accepted. The library declares the few driver calls that it makes, so the
-# option can be turned on without a toolkit; a toolkit only sets the default and checks those declarations.
+# Whether device pointers are accepted. The library declares the few driver calls that it makes, so it needs no
+# toolkit; with one, a test checks those declarations. It is on by default, since the host MPI may take them.
 find_program(RMA_NVCC nvcc)
 mark_as_advanced(RMA_NVCC)
 set(cuda_roots ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH})
@@ -10,11 +10,7 @@ endif()
 find_path(RMA_CUDA_INCLUDE_DIR cuda.h HINTS ${cuda_roots} PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include
     DOC "The folder of the CUDA toolkit's cuda.h")
 
-set(cuda_default OFF)
-if(RMA_CUDA_INCLUDE_DIR)
-    set(cuda_default ON)
-endif()
-option(RMA_WITH_CUDA "Accept CUDA device pointers; the driver is loaded at run time" ${cuda_default})
+option(RMA_WITH_CUDA "Accept CUDA device pointers; the driver is loaded at run time" ON)
 if(RMA_WITH_CUDA)
     rma_summary(CUDA yes)
 else()

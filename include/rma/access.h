@@ -49,8 +49,9 @@ RMA_API rma_status rma_compare_swap(rma_win *win, int rank, int64_t offset, cons
 
 /** A put, followed by an update, with `value` and `op`, of the RMA_UINT64 at `signal_offset` in the same
  * rank's part of `signal_win`, which is `win` or another window on the same team. `bytes` may be 0. Whoever
- * sees the update also sees the data, and the caller's earlier writes to that rank. Both leave at once, in
- * one message where they can; where they cannot, the call may wait for the data to arrive. */
+ * sees the update also sees the data, and the caller's earlier writes to that rank. Both travel in one
+ * message where they can; where they cannot, the call may wait for the data to arrive. A lone notification
+ * leaves at once, and those that follow it closely share messages until rma_push(). */
 RMA_API rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes,
                                   rma_win *signal_win, int64_t signal_offset, uint64_t value, rma_op op);
 
@@ -96,6 +97,10 @@ RMA_API rma_status rma_request_wait(rma_request **request);
 /** Makes progress once, and sets `done` to whether the request is complete or has failed. If so, does as
  * rma_request_wait(). */
 RMA_API rma_status rma_request_test(rma_request **request, bool *done);
+
+/** Whether rma_request_wait() would return at once. It makes no progress, so looking through many requests
+ * after one rma_progress() is cheap. */
+RMA_API bool rma_request_is_ready(const rma_request *request);
 
 /** Gives up a request; its operation goes on, and a flush completes it. NULL is ignored. */
 RMA_API void rma_request_free(rma_request *request);

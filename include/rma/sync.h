@@ -46,8 +46,10 @@ RMA_API rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare com
 /** @} */
 
 /** @name Locks
- * A lock excludes only other locks, and belongs to the process. A lock on mapped memory is held on
- * return; any other may be taken with the first access. Waiters are served in turn. Streams have no locks.
+ * A lock excludes only other locks, and belongs to the process. A thread's locks are acquired in the order of
+ * its calls. One on this node's memory is held on return, and any other once a flush of that rank returns.
+ * Exclusive locks are granted in turn. A shared one may wait behind them, but for no more than 4 s at a time,
+ * so it deadlocks only with a holder. Streams have no locks.
  * @{ */
 
 /** How a lock is held. */
@@ -59,9 +61,9 @@ RMA_API rma_status rma_lock(rma_win *win, int rank, rma_lock_type type);
 /** Flushes `rank` and unlocks it, also when the flush returns an error. */
 RMA_API rma_status rma_unlock(rma_win *win, int rank);
 
-/** Takes a shared lock on every rank: now on the caller and on memory that it has mapped, and on any
- * other rank with the first access. These locks pass waiting exclusive ones. They are taken in no
- * fixed order, so this can deadlock with a rank that holds one exclusive lock and waits for another. */
+/** Takes a shared lock on every rank. All are held on return, and none is kept for long while the call waits
+ * for another. It asks only rank 0, unless other ranks use exclusive locks on the window; then it asks all.
+ */
 RMA_API rma_status rma_lock_all(rma_win *win);
 
 /** Flushes every rank and ends rma_lock_all(), also when the flush returns an error. */

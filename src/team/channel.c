@@ -366,6 +366,7 @@ void channel_settle(channel *with)
 void channels_take_leave(rma_context *context)
 {
     int64_t deadline = clock_ns() + 2000000000;
+    channels_advance(context); /* a peer that only counts as dead hears so before its link closes */
     for (channel *each = context->channels; each; each = each->next) send_plain(each, RECORD_GOODBYE);
     for (channel *each = context->channels; each; each = each->next) {
         waiter wait = {.context = context, .what = "a peer to take its last messages", .peer = each->peer};

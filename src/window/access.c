@@ -100,7 +100,6 @@ rma_status operation_route(target *to, const operation *what, bool may_ride)
 {
     window *shared = to->handle->window;
     if (to->mapped || to->own) {
-        TRY(lock_before_access(to, 0));
         if (!to->mapped) {
             if (shared->flavour == FLAVOUR_DYNAMIC) TRY(dynamic_check(shared, what, 0, what->bytes));
             return window_apply(shared, what, 0, what->bytes);
@@ -112,7 +111,7 @@ rma_status operation_route(target *to, const operation *what, bool may_ride)
     }
 
     TRY(target_connect(to));
-    if (UNLIKELY(to->lock >= LOCK_DEFERRED))
+    if (UNLIKELY(to->lock == LOCK_REQUESTED))
         TRY(lock_before_access(to, may_ride ? send_rider_bytes(what) : 0));
     if (to->lock != LOCK_REQUESTED && direct_suits(to, what)) {
         bool done = true;
@@ -128,7 +127,7 @@ bool operation_try_own(target *to, operation what)
     if (staging_possible(shared) || shared->context->monitor) return false;
     stores_unfenced = true;
     context_lock(shared->context);
-    bool done = !shared->failed && !shared->kind && to->lock < LOCK_DEFERRED &&
+    bool done = !shared->failed && !shared->kind &&
                 window_has_in_one_piece(shared, what.offset, what.bytes) &&
                 operation_apply(&what, &shared->area, 0, what.bytes) == RMA_OK;
     context_unlock(shared->context);
@@ -163,8 +162,7 @@ static rma_status check_bounds(const target *to, const operation *what)
 
 static ALWAYS_INLINE rma_status start(target *to, const operation *what, rma_request **request)
 {
-    if (!to->mapped || atomic_load_explicit(&to->lock, memory_order_acquire) >= LOCK_DEFERRED ||
-        is_for_nic(to, what)) {
+    if (!to->mapped || is_for_nic(to, what)) {
         context_lock(to->handle->context);
         return context_leave(to->handle->context, start_locked(to, what, request));
     }

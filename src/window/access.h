@@ -173,6 +173,10 @@ void direct_take_key(target *to, uint64_t address, const void *key, size_t bytes
 /* RMA_ERR_RANGE unless `bytes` of the operation from `position` lie in attached regions. */
 rma_status dynamic_check(window *shared, const operation *what, int64_t position, int64_t bytes);
 
+/* The same for the first `bytes` of an operation on `capacity` bytes, and for the rest too, unless its layout
+ * repeats so much that the rest had better be checked as it comes. */
+rma_status dynamic_check_ahead(window *shared, const operation *what, int64_t bytes, int64_t capacity);
+
 /* Makes `request` stand for the target's latest local tickets. */
 void request_begin(rma_request *request, target *to);
 rma_status request_allocate(rma_request **request);

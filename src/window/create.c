@@ -200,7 +200,7 @@ static rma_status window_learn(window *shared, const announcement *all)
     return RMA_OK;
 }
 
-/* Every part of a shared window is mapped from the start, so that lock-all covers direct loads. */
+/* Every part of a shared window is mapped from the start, so that all ranks learn of a failure to map one. */
 static rma_status attach_all(rma_win *win)
 {
     target *to;

@@ -3,9 +3,19 @@
 
 #include <stdlib.h>
 
-/* A short layout can name the same bytes almost without end, so checking it block by block has a limit:
- * this many bytes more than are attached. */
-enum { OVERLAP_MAX = 64 << 10 };
+/* Regions with data are members of one set. Empty ones are counted in another, under one byte at their
+ * address.
+ *
+ * Where both kinds start at one address, a detach does not say which it means. It takes an empty one, since
+ * that harms no access, and leaves the other in doubt. A later attach over that shows that it was meant. */
+typedef struct region {
+    interval range;
+    int64_t count;
+    bool in_doubt;
+} region;
+
+/* A layout with repeats can name more bytes than are attached, almost without end. */
+enum { REPEATS_CHECKED_AHEAD = 64 << 10 };
 
 static rma_status check_dynamic(const rma_win *win, const char *call)
 {
@@ -15,23 +25,56 @@ static rma_status check_dynamic(const rma_win *win, const char *call)
     return RMA_OK;
 }
 
-/* An empty region is kept as one byte in a set of its own, so that it can be detached but not reached. */
+static region *region_starting_at(intervals *set, uintptr_t low)
+{
+    interval *found = intervals_find(set, low);
+    return found && found->low == low ? (region *)found : NULL;
+}
+
+static void region_drop(window *shared, intervals *set, region *dropped)
+{
+    if (--dropped->count) return;
+    if (set == &shared->regions) shared->attached -= (int64_t)(dropped->range.high - dropped->range.low);
+    intervals_remove(set, &dropped->range);
+    free(dropped);
+}
+
+/* `found` gets the region that was in the way, or NULL. */
+static rma_status region_add(intervals *set, uintptr_t low, int64_t bytes, region **found)
+{
+    region *added = malloc(sizeof *added);
+    if (added) *added = (region){{low, low + (uintptr_t)bytes}, 1, false};
+    *found = added ? (region *)intervals_add(set, &added->range) : NULL;
+    bool no_memory = !*found;
+    if (*found == added)
+        *found = NULL;
+    else
+        free(added);
+    return no_memory ? FAIL(RMA_ERR_NO_MEMORY, "no memory for a region") : RMA_OK;
+}
+
+static rma_status attach_empty(window *shared, uintptr_t low)
+{
+    region *found;
+    TRY(region_add(&shared->empty_regions, low, 1, &found));
+    if (found) found->count++;
+    return RMA_OK;
+}
+
 static rma_status attach(window *shared, uintptr_t low, int64_t bytes)
 {
-    interval *region = malloc(sizeof *region);
-    if (!region) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a region");
-    *region = (interval){low, low + (uintptr_t)max64(bytes, 1)};
-    const interval *found = intervals_add(bytes ? &shared->regions : &shared->empty_regions, region);
-    if (found == region) {
-        shared->attached += bytes;
-        return RMA_OK;
+    if (!bytes) return attach_empty(shared, low);
+    for (region *found;; region_drop(shared, &shared->regions, found)) {
+        TRY(region_add(&shared->regions, low, bytes, &found));
+        if (!found) break;
+        if (!found->in_doubt)
+            return FAIL(RMA_ERR_ATTACH,
+                        "%" PRId64 " bytes at %#" PRIxPTR " overlap the %" PRIuPTR " attached at %#" PRIxPTR,
+                        bytes, low, found->range.high - found->range.low, found->range.low);
+        TRY(attach_empty(shared, found->range.low));
     }
-    free(region);
-    if (!found) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a region");
-    if (!bytes) return RMA_OK;
-    return FAIL(RMA_ERR_ATTACH,
-                "%" PRId64 " bytes at %#" PRIxPTR " overlap the %" PRIuPTR " attached at %#" PRIxPTR, bytes,
-                low, found->high - found->low, found->low);
+    shared->attached += bytes;
+    return RMA_OK;
 }
 
 rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
@@ -48,33 +91,30 @@ rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
     return context_leave(win->context, attach(win->window, (uintptr_t)base, bytes));
 }
 
-static bool detach(window *shared, intervals *set, uintptr_t low)
+static rma_status detach(window *shared, const void *base)
 {
-    interval *region = intervals_find(set, low);
-    if (!region || region->low != low) return false;
-    if (set == &shared->regions) shared->attached -= (int64_t)(region->high - low);
-    intervals_remove(set, region);
-    free(region);
-    return true;
+    region *full = region_starting_at(&shared->regions, (uintptr_t)base),
+           *empty = region_starting_at(&shared->empty_regions, (uintptr_t)base);
+    if (!full && !empty) return FAIL(RMA_ERR_ATTACH, "no attached region starts at %p", base);
+    if (full) full->in_doubt = true;
+    region_drop(shared, empty ? &shared->empty_regions : &shared->regions, empty ? empty : full);
+    return RMA_OK;
 }
 
 rma_status rma_win_detach(rma_win *win, const void *base)
 {
     TRY(check_dynamic(win, "rma_win_detach"));
     context_lock(win->context);
-    bool known = detach(win->window, &win->window->regions, (uintptr_t)base) ||
-                 detach(win->window, &win->window->empty_regions, (uintptr_t)base);
-    return context_leave(win->context,
-                         known ? RMA_OK : FAIL(RMA_ERR_ATTACH, "no attached region starts at %p", base));
+    return context_leave(win->context, detach(win->window, base));
 }
 
 /* Adjacent regions count as one. */
 static bool covered(window *shared, uintptr_t low, int64_t bytes)
 {
     for (uintptr_t at = low; at - low < (uintptr_t)bytes;) {
-        const interval *region = intervals_find(&shared->regions, at);
-        if (!region) return false;
-        at = region->high;
+        const interval *found = intervals_find(&shared->regions, at);
+        if (!found) return false;
+        at = found->high;
     }
     return true;
 }
@@ -87,7 +127,7 @@ rma_status dynamic_check(window *shared, const operation *what, int64_t position
     walker walk;
     side part = operation_target(what, NULL);
     side_walk(&part, position, bytes, &walk);
-    for (int64_t allowance = shared->attached + OVERLAP_MAX; bytes > 0;) {
+    while (bytes > 0) {
         walk_run run = walk_next(&walk, bytes);
         bytes -= run.length * run.count;
         for (int64_t i = 0; i < (run.stride ? run.count : 1); i++) {
@@ -96,9 +136,13 @@ rma_status dynamic_check(window *shared, const operation *what, int64_t position
                 return FAIL(RMA_ERR_RANGE,
                             "%" PRId64 " bytes at %#" PRIxPTR " are not inside rank %d's attached regions",
                             run.length, block, shared->team->rank);
-            if ((allowance -= run.length) < 0)
-                return FAIL(RMA_ERR_LIMIT, "the layout spans regions and names more bytes than are attached");
         }
     }
     return RMA_OK;
+}
+
+rma_status dynamic_check_ahead(window *shared, const operation *what, int64_t bytes, int64_t capacity)
+{
+    return dynamic_check(shared, what, 0,
+                         max64(bytes, min64(capacity, shared->attached + REPEATS_CHECKED_AHEAD)));
 }

@@ -67,7 +67,7 @@ static rma_status flush_local(target *to)
 }
 
 /* Other threads may have issued more while this one waited. */
-static void retire_if_idle(target *to)
+void target_retire_if_idle(target *to)
 {
     if (has_reached(to, to->remote) && !to->unflushed && to->lock != LOCK_REQUESTED &&
         !reply_has_error(to->channel, to->id))
@@ -79,7 +79,7 @@ rma_status target_complete(target *to)
     if (!to->active) return team_status(to->handle->window->team);
     if (to->unflushed) TRY(begin_direct_flush(to));
     TRY(await(to, to->remote, true));
-    retire_if_idle(to);
+    target_retire_if_idle(to);
     return RMA_OK;
 }
 
@@ -88,7 +88,7 @@ rma_status target_flush(target *to)
     TRY(target_complete(to));
     if (!to->active) return RMA_OK;
     rma_status status = reply_take_error(to->channel, to->id, to->rank, 0, UINT64_MAX);
-    retire_if_idle(to);
+    target_retire_if_idle(to);
     return status;
 }
 

@@ -155,7 +155,9 @@ static bool answer_receive(channel *from, awaited *reply, const char *body, size
     if (bytes > sizeof address + TRANSPORT_KEY_MAX) return false;
     if (bytes >= sizeof address) memcpy(&address, body, sizeof address);
     if (reply->kind == AWAIT_GRANT)
-        lock_granted(reply->target);
+        lock_end_request(reply->target);
+    else if (reply->kind == AWAIT_GLOBAL)
+        reply->target->handle->window->locks.verdict = bytes && *body ? VERDICT_GRANTED : VERDICT_REFUSED;
     else
         direct_take_key(reply->target, address, body + sizeof address, address ? bytes - sizeof address : 0);
     reply_drop(from, reply);
@@ -182,6 +184,7 @@ void reply_receive(channel *from, const record *head, const char *body)
 void reply_forget(target *from)
 {
     if (!from->channel) return;
+    lock_end_request(from);
     awaited *reply, *next;
     DL_FOREACH_SAFE (from->channel->conversation->awaited, reply, next)
         if (reply->target == from) reply_drop(from->channel, reply);

@@ -83,6 +83,16 @@ rma_status rma_request_test(rma_request **request, bool *done)
     return context_leave(wait.context, RMA_OK);
 }
 
+bool rma_request_is_ready(const rma_request *request)
+{
+    if (!request) return finish_at_once() == RMA_OK;
+    rma_context *context = request->team->context;
+    context_lock(context);
+    bool ready = is_complete(request) || request->team->dead_rank >= 0;
+    context_unlock(context);
+    return ready;
+}
+
 void rma_request_free(rma_request *request)
 {
     if (!request) return;

@@ -130,7 +130,7 @@ rma_status send_control(target *to, record head, int64_t index, awaited_kind rep
     TRY(channel_admit(to->channel, &wait, head.bytes, &room));
     const awaited *reply = NULL;
     if (reply_kind != AWAIT_DATA && !(reply = reply_await(to, reply_kind))) return send_no_memory();
-    if (head.kind == WIRE_UNLOCK) head.form = rider_bit(to);
+    head.form &= rider_bit(to);
     char *at =
         send_field(channel_append(to->channel, head), &(wire_place){to->id, index}, sizeof(wire_place));
     if (reply) send_field(at, &(wire_read){reply->id, 0}, sizeof(wire_read));

@@ -66,7 +66,7 @@ static ALWAYS_INLINE bool send_small(target *to, const operation *what)
     uint64_t size = operation_updates(what) ? to->send_update : to->send_copy;
     bool sent =
         (uint64_t)what->offset < size && (uint64_t)what->bytes <= size - (uint64_t)what->offset &&
-        to->lock < LOCK_DEFERRED &&
+        to->lock != LOCK_REQUESTED &&
         channel_try_admit(to->channel, NULL,
                           send_header_bytes(what, true) + (size_t)operation_payload(what, what->bytes)) &&
         send_piece(to, what, FORM_WHOLE, (wire_piece){0, 0}, what->bytes, false) == RMA_OK;

@@ -91,7 +91,8 @@ static ALWAYS_INLINE rma_status permit(const request *in, const operation *what,
          in_pieces = (in->head->form & ~FORM_RIDER) != FORM_WHOLE;
     if (position > 0 && in_pieces && *rejecting)
         return FAIL(RMA_ERR_RANGE, "part of it lies outside the attached regions");
-    rma_status status = dynamic_check(shared, what, position, position ? bytes : capacity);
+    rma_status status = position ? dynamic_check(shared, what, position, bytes)
+                                 : dynamic_check_ahead(shared, what, bytes, capacity);
     if (in_pieces) *rejecting = status != RMA_OK;
     return status;
 }

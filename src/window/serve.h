@@ -54,6 +54,9 @@ static ALWAYS_INLINE char *reply_begin(const request *in, uint8_t kind, size_t b
 /* Serves a request that carries no data. `body` is the whole of its body. */
 bool serve_control(request *in, const char *body);
 
+bool serve_lock(const request *in, const char *body);
+bool serve_unlock(const request *in);
+
 /* Sets a rider aside while its lock is awaited, so that the origin's other requests can pass. False if the
  * lock is not awaited any more. */
 bool serve_park(const request *in, const char *body);

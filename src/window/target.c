@@ -8,7 +8,7 @@ void target_open(target *to)
 {
     const window *shared = to->handle->window;
     bool allowed = !shared->failed && !shared->context->monitor;
-    bool open = allowed && to->mapped && to->lock < LOCK_DEFERRED;
+    bool open = allowed && to->mapped;
     uint64_t bytes = open ? (uint64_t)to->size : 0;
     if (bytes != atomic_load_explicit(&to->open_copy, memory_order_relaxed)) gate_set(to, bytes);
 
@@ -107,10 +107,6 @@ rma_status target_attach(rma_win *win, int rank, target **found)
     if (status != RMA_OK || (*found = win->targets[rank])) {
         target_destroy(to);
         return status;
-    }
-    if (win->locked_all) {
-        to->lock = LOCK_DEFERRED;
-        to->lock_mode = LOCK_PASSING;
     }
     target_open(to);
     LL_PREPEND(win->touched, to);

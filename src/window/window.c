@@ -278,10 +278,6 @@ rma_status rma_win_pointer(rma_win *win, int rank, void *base)
     if (!base) return FAIL(RMA_ERR_ARG, "rma_win_pointer: a NULL argument");
     TRY(target_get(win, rank, &to));
     if (!to->mapped) return FAIL(RMA_ERR_NOT_MAPPED, "rank %d's part of the window is not mapped here", rank);
-    if (to->lock >= LOCK_DEFERRED) {
-        context_lock(win->context);
-        TRY(context_leave(win->context, lock_before_access(to, 0)));
-    }
     memcpy(base, &to->area.base, sizeof to->area.base);
     return RMA_OK;
 }

@@ -22,12 +22,23 @@ typedef struct tickets {
  * errors bring that back, so that each stream learns of its own. */
 #define HANDLE_TAG ((uint64_t)1 << 44)
 
-typedef enum lock_state {
-    LOCK_NONE,
-    LOCK_HELD,
-    LOCK_DEFERRED,  /* promised to the user, and to be asked for with the first access */
-    LOCK_REQUESTED, /* and not yet granted */
-} lock_state;
+typedef enum lock_state { LOCK_NONE, LOCK_HELD, LOCK_REQUESTED /* and not yet granted */ } lock_state;
+
+/* Whether the global lock counts this rank among the writers. */
+typedef enum writer_state {
+    WRITER_NEVER,
+    WRITER_ONCE,     /* for its first exclusive epoch */
+    WRITER_LAPSED,   /* since the end of that */
+    WRITER_STANDING, /* from its second */
+    WRITER_PENDING,
+} writer_state;
+
+/* A rank's standing with a window's global lock. */
+typedef struct locks {
+    _Atomic writer_state writer;
+    enum { ALL_UNLOCKED, ALL_BY_GLOBAL, ALL_BY_PARTS } all;
+    enum { VERDICT_PENDING, VERDICT_GRANTED, VERDICT_REFUSED } verdict; /* on the latest request */
+} locks;
 
 typedef enum key_state { KEY_NONE, KEY_ASKED, KEY_READY, KEY_REFUSED } key_state;
 
@@ -41,7 +52,7 @@ typedef struct nic_flight {
 /* Made on first use. The context's lock guards what changes, but for the atomic members. */
 typedef struct target {
     /* How many bytes the fast paths may copy and update: the part's size, or 0 to send every call
-     * down the slow path, as for memory that is not mapped, a lock still to take, or RMA_STATS. */
+     * down the slow path, as for memory that is not mapped, or RMA_STATS. */
     _Atomic uint64_t open_copy, open_update;
     _Atomic uint64_t open_words; /* the offsets below this have 8 bytes open for update */
     update_area area;            /* its base is the mapped part */
@@ -49,8 +60,9 @@ typedef struct target {
     bool mapped, own;
     _Atomic bool active; /* operations are outstanding */
     _Atomic lock_state lock;
-    lock_mode lock_mode;
-    int64_t rider_bytes; /* sent ahead of the grant */
+    lock_claim claim;
+    int64_t rider_bytes;   /* sent ahead of the grant */
+    const void *requester; /* stands for the thread that has requested the lock */
 
     uint64_t send_copy, send_update; /* as the open sizes, for send_small() */
 
@@ -78,6 +90,7 @@ typedef struct target {
     struct target *active_prev, *active_next; /* in the handle's `active` */
     struct target *peer_prev, *peer_next;     /* in the conversation's `active` */
     struct target *gate_prev, *gate_next;     /* among the open ones, under gate.c's lock */
+    struct target *requested_prev, *requested_next;
 } target;
 
 typedef struct registration {
@@ -110,15 +123,16 @@ typedef struct window {
     void *allocation;      /* to free with the window */
     endpoint *base_source; /* of rank 0, if the part lies in its heap */
     control *control;
-    update_area area;         /* for updates made with the context's lock held */
-    column ids, sizes, notes; /* by rank */
-    intervals regions, empty_regions;
-    int64_t attached; /* bytes */
+    update_area area;                 /* for updates made with the context's lock held */
+    column ids, sizes, notes;         /* by rank */
+    intervals regions, empty_regions; /* dynamic.c has their members */
+    int64_t attached;                 /* bytes */
     registration *registered[TRANSPORT_KINDS];
     rma_win *handles; /* the window's own, then its streams */
     uint64_t streams_made;
     uint64_t last_step; /* of the barrier in rma_win_free() */
     epochs epochs;
+    locks locks;
     UT_hash_handle hh;
 } window;
 
@@ -126,7 +140,6 @@ struct rma_win {
     int ranks;
     /* How many targets are active, and how many reading. A failure makes both non-zero for good. */
     _Atomic int actives, readers;
-    bool locked_all;
     bool stream;
     uint64_t tag;
     window *window;
@@ -139,8 +152,10 @@ struct rma_win {
 /* The window layer's state in a context. */
 typedef struct windows {
     window *by_id, *latest;
-    _Atomic int actives; /* targets, in all handles */
-    int ordering;        /* threads that wait for targets of handles that are not theirs */
+    _Atomic int actives;  /* targets, in all handles */
+    int ordering;         /* threads that wait for targets of handles that are not theirs */
+    target *requested;    /* those in LOCK_REQUESTED */
+    _Atomic int requests; /* their number */
     struct lock_waiter *lock_waiters;
     struct awaited *spare;
 } windows;
@@ -241,6 +256,7 @@ static ALWAYS_INLINE void target_note(target *to, tickets remote, tickets local)
 
 /* Takes a target off the lists of outstanding work. */
 void target_retire(target *to);
+void target_retire_if_idle(target *to);
 
 /* Waits for local completion, or for all of it. Errors that the target found are left for later. */
 rma_status target_complete_local(target *to);
@@ -265,14 +281,14 @@ static inline bool tickets_reached(tickets goal, const channel *messages, const 
 /* Makes what is sent next to a peer take effect after all earlier operations on it. */
 rma_status order_peer(rma_context *context, const peer *other, bool next_is_message);
 
-/* Makes sure that an access comes under the target's lock, if there is one. One that can ride, which
- * is `rider_bytes` > 0 of a single message, may go ahead of the grant. */
+/* Waits for the grant of a requested lock, unless the access can go ahead of it: one that can ride is
+ * `rider_bytes` > 0 of a single message. */
 rma_status lock_before_access(target *to, int64_t rider_bytes);
 
 /* RMA_ERR_SYNC if the caller has a lock or an epoch open. */
 rma_status window_check_closed(const rma_win *win);
 
-/* The grant has come. */
-void lock_granted(target *to);
+/* The grant has come, or the window has failed and none will. */
+void lock_end_request(target *to);
 
 #endif

@@ -16,7 +16,7 @@ enum {
     WIRE_SIGNAL,                                    /* wire_place with the index; `op` is the kind */
     WIRE_KEY,                                       /* wire_place, wire_read; `op` is the transport */
 
-    WIRE_ANSWER = RECORD_SERVICE_REPLY, /* wire_read, then data, nothing for a lock, or address and key */
+    WIRE_ANSWER = RECORD_SERVICE_REPLY, /* wire_read, then data, a byte for a lock, or address and key */
     WIRE_ERROR,                         /* wire_read, wire_error, then text */
 };
 
@@ -61,7 +61,7 @@ typedef struct wire_error {
     int64_t status;
 } wire_error;
 
-typedef enum awaited_kind { AWAIT_DATA, AWAIT_GRANT, AWAIT_KEY } awaited_kind;
+typedef enum awaited_kind { AWAIT_DATA, AWAIT_GRANT, AWAIT_GLOBAL, AWAIT_KEY } awaited_kind;
 
 /* A reply that the origin expects. */
 typedef struct awaited {
@@ -108,7 +108,8 @@ typedef struct conversation {
 conversation *conversation_of(channel *with);
 void conversation_destroy(channel *with);
 
-/* Sends a record of the target's window that carries no data. `reply`, unless AWAIT_DATA, is awaited. */
+/* Sends a record of the target's window that carries no data. `reply`, unless AWAIT_DATA, is awaited.
+ * FORM_RIDER in its head stays only if the lock is still to be granted. */
 rma_status send_control(target *to, record head, int64_t index, awaited_kind reply);
 
 /* Registers the reply to the next record; NULL when out of memory. For data, the caller says where it goes.

@@ -1,5 +1,6 @@
 add_executable(behaviour main.c harness.c transfers.c requests.c ops.c layouts.c races.c ordering.c passive.c
-               locks.c epochs.c threads.c windows.c dynamic.c teams.c errors.c mixed.c footprint.c)
+               locks.c lock_order.c epochs.c threads.c windows.c dynamic.c teams.c errors.c mixed.c interleaving.c
+               footprint.c)
 target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 
@@ -10,9 +11,9 @@ target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 if(RMA_SANITIZE STREQUAL thread)
     # UCX's hook on madvise() would enter the sanitizer from a thread that has ended, and crash it.
     rma_add_job_test(behaviour ucx 2 LABELS behaviour ENVIRONMENT UCX_MEM_EVENTS=no
-                     COMMAND behaviour --quick threads locks epochs races requests teams)
+                     COMMAND behaviour --quick threads locks lock_order epochs races requests teams)
     rma_add_job_test(behaviour.mapped node 3 LABELS behaviour
-                     COMMAND behaviour --quick --flavour allocated threads locks epochs races)
+                     COMMAND behaviour --quick --flavour allocated threads locks lock_order epochs races)
     rma_add_job_test(behaviour node 2 LABELS behaviour
                      COMMAND behaviour --quick requests teams threads_share_a_window
                              threads_make_and_use_their_own_streams)
@@ -36,7 +37,7 @@ foreach(job alone:1 node:2 node:3 node:8 ucx:2 ucx:5 hosts:2 hosts:4 hosts:7)
 endforeach()
 
 # The cases that a setting or the kernel can send another way.
-set(bulk transfers layouts ordering locks dynamic mixed)
+set(bulk transfers layouts ordering locks dynamic mixed interleaving)
 rma_add_job_test(behaviour.attach_off node 2 LABELS behaviour ENVIRONMENT RMA_CMA=off
                  COMMAND behaviour --flavour malloc ${bulk})
 rma_add_job_test(behaviour.undumpable node 6 LABELS behaviour COMMAND behaviour --undumpable --quick ${bulk} windows)

@@ -285,3 +285,48 @@ CASE(regions_may_not_overlap_and_are_detached_by_their_start, ONCE)
     window_close(&fixed);
     window_close(&w);
 }
+
+CASE(a_gather_may_repeat_elements_of_several_regions, ONCE)
+{
+    enum { ENTRIES = 16, LOOKUPS = 40000 };
+    window w = open_zones(ENTRIES * WORD);
+    for (int i = 0; i < ZONES * ENTRIES; i++) w.words[i] = (uint64_t)i;
+    barrier();
+    int64_t *places = zeroes(LOOKUPS * WORD);
+    uint64_t *got = zeroes(LOOKUPS * WORD), state = seeded(job.rank);
+    for (int i = 0; i < LOOKUPS; i++) places[i] = (i % 2 * 3L * ENTRIES + draw_below(&state, ENTRIES)) * WORD;
+    for (int strays = 0; strays < 2; strays++) {
+        rma_layout *gather;
+        if (strays) places[LOOKUPS - 1] = WORD * GAP * ENTRIES;
+        OK(rma_layout_indexed_block(LOOKUPS, 1, places, rma_layout_of(RMA_UINT64), &gather));
+        rma_status status = rma_get_layout(w.win, &(rma_remote){job.next, at(&w, job.next, 0), 1, gather},
+                                           &(rma_local){got, LOOKUPS, rma_layout_of(RMA_UINT64)}, NULL);
+        FAILS(strays ? RMA_ERR_RANGE : RMA_OK, status ? status : rma_flush(w.win, job.next));
+        for (int i = 0; i < LOOKUPS && !strays; i++) EQUAL(got[i], places[i] / WORD);
+        rma_layout_free(gather);
+    }
+    window_close(&w);
+}
+
+CASE(each_empty_region_at_an_address_is_detached_by_itself, ONCE)
+{
+    window w = window_open_on(job.world, DYNAMIC, 2 * WORD, 0);
+    for (int i = 0; i < 3; i++) OK(rma_win_attach(w.win, w.base, 0));
+    for (int i = 0; i < 3; i++) OK(rma_win_detach(w.win, w.base));
+    barrier();
+    word_put(&w, job.next, 0, 5);
+    barrier();
+    EQUAL(w.words[0], 5);
+    OK(rma_win_detach(w.win, w.base));
+    FAILS(RMA_ERR_ATTACH, rma_win_detach(w.win, w.base));
+
+    /* The program means the region with data, and attaches another in its place. */
+    OK(rma_win_attach(w.win, w.base, 0));
+    OK(rma_win_attach(w.win, w.base, 2 * WORD));
+    OK(rma_win_detach(w.win, w.base));
+    OK(rma_win_attach(w.win, w.base + WORD, WORD));
+    FAILS(RMA_ERR_ATTACH, rma_win_attach(w.win, w.base, 2 * WORD));
+    OK(rma_win_detach(w.win, w.base));
+    FAILS(RMA_ERR_ATTACH, rma_win_detach(w.win, w.base));
+    window_close(&w);
+}

@@ -140,7 +140,6 @@ CASE(unused_locks_leave_nothing_held, EACH_FLAVOUR)
     for (int round = 0; round < 3; round++) {
         OK(rma_lock_all(w.win));
         OK(rma_unlock_all(w.win));
-        barrier(); /* lock-all takes its locks in no fixed order, so it could deadlock with the loop below */
         for (int rank = 0; rank < job.size; rank++)
             OK(rma_lock(w.win, rank, round ? RMA_LOCK_EXCLUSIVE : RMA_LOCK_SHARED));
         for (int rank = 0; rank < job.size; rank++) OK(rma_unlock(w.win, rank));
@@ -151,52 +150,5 @@ CASE(unused_locks_leave_nothing_held, EACH_FLAVOUR)
     OK(rma_unlock(w.win, job.next));
     barrier();
     EQUAL(w.words[0], 5);
-    window_close(&w);
-}
-
-CASE(a_stream_of_readers_does_not_starve_a_writer, EACH_FLAVOUR)
-{
-    window w = window_open(WORD);
-    for (uint64_t seen = 0; job.rank > 0 && !seen;) {
-        OK(rma_lock(w.win, 0, RMA_LOCK_SHARED));
-        seen = word_get(&w, 0, 0);
-        pause_ms(2);
-        OK(rma_unlock(w.win, 0));
-    }
-    if (job.rank == 0) {
-        pause_ms(QUEUE_MS);
-        OK(rma_lock(w.win, 0, RMA_LOCK_EXCLUSIVE));
-        w.words[0] = 1;
-        OK(rma_unlock(w.win, 0));
-    }
-    window_close(&w);
-}
-
-/* Ranks 0 and 1 are in lock-all and have each used one of two targets. An exclusive lock then waits at
- * each target, and each holder turns to the other target. Were it to queue there, nobody could go on. */
-CASE(lock_all_passes_waiting_exclusive_locks, EACH_FLAVOUR)
-{
-    NEEDS(job.size >= 4);
-    window w = window_open(WORD);
-    bool holder = job.rank < 2, waiter = !holder && job.rank < 4;
-    int first = job.size - 1 - job.rank % 2, second = job.size - 2 + job.rank % 2;
-    rma_team *holders;
-    OK(rma_team_split(job.world, holder ? 0 : RMA_NO_COLOUR, 0, &holders));
-    if (holder) {
-        OK(rma_lock_all(w.win));
-        word_update(&w, first, 0, 1, RMA_SUM);
-    }
-    barrier();
-    if (holder) {
-        pause_ms(QUEUE_MS);
-        word_update(&w, second, 0, 1, RMA_SUM);
-        OK(rma_barrier(holders));
-        OK(rma_unlock_all(w.win));
-    } else if (waiter) {
-        OK(rma_lock(w.win, first, RMA_LOCK_EXCLUSIVE));
-        EQUAL(word_get(&w, first, 0), 2);
-        OK(rma_unlock(w.win, first));
-    }
-    rma_team_free(holders);
     window_close(&w);
 }

@@ -107,3 +107,17 @@ CASE(a_null_request_is_complete_and_mapped_memory_gives_no_other, ONCE)
     rma_request_free(NULL);
     window_close(&w);
 }
+
+CASE(a_request_becomes_ready_with_its_result, EACH_FLAVOUR)
+{
+    window w = window_open(WORD);
+    uint64_t got = 0;
+    rma_request *request;
+    w.words[0] = 9;
+    settle(&w);
+    OK(rma_rget(AT(w, job.next, 0), &got, WORD, &request));
+    while (!rma_request_is_ready(request)) rma_progress(job.context);
+    EQUAL(got, 9);
+    OK(rma_request_wait(&request));
+    window_close(&w);
+}

@@ -236,3 +236,29 @@ CASE(memory_blocks_are_aligned_and_apart, ONCE)
         if (sizes[i]) memset(blocks[i], i, (size_t)sizes[i]);
     }
 }
+
+CASE(a_closed_window_holds_its_final_contents, EACH_FLAVOUR)
+{
+    window w = window_open(WORD);
+    if (job.rank == 0) pause_ms(10);
+    OK(rma_put(AT(w, job.next, 0), &(uint64_t){7}, WORD));
+    OK(rma_win_close(w.win));
+    EQUAL(w.words[0], 7);
+    OK(rma_win_close(w.win));
+    if (w.flavour != SHARED) FAILS(RMA_ERR_SYNC, rma_put(AT(w, job.next, 0), &(uint64_t){8}, WORD));
+    window_close(&w);
+}
+
+CASE(a_window_from_null_takes_addresses_for_offsets, ONCE)
+{
+    uint64_t *word = zeroes(WORD);
+    int64_t *addresses = zeroes(job.size * WORD);
+    rma_win *win;
+    OK(rma_allgather(job.world, &word, addresses, WORD));
+    OK(rma_win_create(job.world, NULL, INT64_MAX, NULL, &win));
+    OK(rma_put(win, job.next, addresses[job.next], &(uint64_t){2}, WORD));
+    OK(rma_fence(win));
+    OK(rma_accumulate(win, job.previous, addresses[job.previous], &(uint64_t){3}, 1, RMA_UINT64, RMA_SUM));
+    OK(rma_win_free(win));
+    EQUAL(*word, 5);
+}

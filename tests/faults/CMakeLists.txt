@@ -5,7 +5,7 @@ endif()
 
 # The program holds the library's objects, so that the linker can send their allocations through shortage.c.
 # Cases run in the files' order, and those of the last two end the job.
-add_executable(faults ../behaviour/main.c ../behaviour/harness.c support.c shortage.c stalls.c holders.c
+add_executable(faults ../behaviour/main.c ../behaviour/harness.c support.c shortage.c stalls.c holders.c buffering.c
                halfway.c resources.c deaths.c links.c)
 target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(faults PRIVATE rma_internal m)
@@ -29,6 +29,10 @@ rma_add_job_test(faults.cut_link hosts 2 LABELS faults JUDGE ${survivors} 2 COMM
 foreach(place node hosts)
     rma_add_job_test(faults.stopped ${place} 2 LABELS faults ENVIRONMENT RMA_STALL=1s RMA_TIMEOUT=1s
                      COMMAND faults a_stopped_peer_is_reported_and_loses_nothing)
+endforeach()
+foreach(place node ucx)
+    rma_add_job_test(faults.buffering ${place} 2 LABELS faults
+                     COMMAND faults buffering a_peer_that_only_counts_as_dead_hears_so_before_the_close)
 endforeach()
 rma_add_job_test(faults.held_up node 2 LABELS faults
                  COMMAND faults an_update_that_waits_does_not_deadlock_with_one_that_is_served)

@@ -85,6 +85,28 @@ CASE(a_freed_window_has_no_transfer_with_a_peer_that_only_counts_as_dead, BY_NAM
     free(w.base - GUARD);
 }
 
+/* Nothing lies between the report and the close that would have sent the news. */
+CASE(a_peer_that_only_counts_as_dead_hears_so_before_the_close, BY_NAME_ONLY)
+{
+    NEEDS(job.size == 2);
+    board_open();
+    rma_context *context;
+    rma_team *team;
+    OK(context_with("RMA_TIMEOUT", "60s", &context));
+    OK(board_team(context, &team));
+    window w = window_open_on(team, ON_MALLOC, WORD, 0);
+    board_barrier();
+    if (job.rank == 0) {
+        context_lock(context);
+        peer_fail(context, team->members[1], "the test says so");
+        context_unlock(context);
+    } else {
+        LOST(1, rma_wait_signal(w.win, 0, RMA_NE, 0, NULL));
+    }
+    OK(rma_context_destroy(context));
+    free(w.base - GUARD);
+}
+
 CASE(a_cut_link_ends_every_wait, BY_NAME_ONLY)
 {
     NEEDS(job.size == 2 && (getenv("TWO_HOSTS_INSIDE") || getenv("ON_DEVICE_GUEST")));

@@ -1,14 +1,15 @@
-/* One window lock: src/window/lock.c at the origins, and serve_control.c at the owner.
+/* One window lock: both ends of src/window/lock.c.
  *
- * Two ranks on the owner's node work on the word themselves. A third asks by message, and its access and
- * its unlock ride along unless the grant has come. Each chooses any mode.
+ * Two ranks on the owner's node work on the word themselves. A third asks by message. Its access and its
+ * unlock ride along unless the grant has come, or it withdraws a share as lock-all does. Each chooses any mode.
  *
- * Checked: exclusion, for riders too; no claim but lock-all's passes one that was queued before it began;
- * and everyone finishes, with the word free.
+ * Checked: exclusion, for riders too; no exclusive claim passes one that was queued before it began; and
+ * everyone finishes, with the word free.
  *
  * BROKEN NEWCOMERS_PASS: assertion violated
  * BROKEN RIDERS_DO_NOT_WAIT: assertion violated
  * BROKEN GRANT_BEFORE_RIDERS: assertion violated
+ * BROKEN WITHDRAWAL_ALWAYS_RELEASES: assertion violated
  */
 #include "lock_word.pml"
 
@@ -21,10 +22,10 @@ chan grants = [1] of { mtype };
 byte unserved; /* requests that the origin has no acknowledgement for */
 byte accesses, finished;
 
-#define choose_mode() if :: mode = SHARED :: mode = EXCLUSIVE :: mode = PASSING fi
+#define choose_mode() if :: mode = SHARED :: mode = EXCLUSIVE fi
 
 /* All who had a ticket when the claim began have had their turn. */
-#define served_in_turn (mine.mode == PASSING || word[0].turn >= ahead)
+#define served_in_turn (mine.mode == SHARED || word[0].turn >= ahead)
 
 active [2] proctype neighbour() {
     claim mine;
@@ -50,8 +51,10 @@ active proctype remote() {
     byte mode;
     bool requested;
     atomic { choose_mode(); requests ! LOCK, mode, false; unserved++; requested = true }
-    send(ACCESS);
-    send(UNLOCK);
+    if
+    :: send(ACCESS); send(UNLOCK)
+    :: mode == SHARED -> atomic { requests ! UNLOCK, mode, false; unserved++; accesses++ }
+    fi;
     /* The flush waits for the acknowledgement, and for the grant. */
     if
     :: requested -> grants ? GRANT
@@ -61,6 +64,34 @@ active proctype remote() {
     finished == 2 && empty(backlog);
     assert(word[0].holders == 0 && word[0].turn == word[0].tickets)
 }
+
+inline move_all(from, to) {
+    do
+    :: from ? kind, mode -> to ! kind, mode
+    :: empty(from) -> break
+    od
+}
+
+/* waiter_grant() */
+inline grant_waiter() {
+    waiting = false;
+    told = len(riders) + 1;
+    move_all(backlog, aside);
+#ifdef GRANT_BEFORE_RIDERS
+    backlog ! GRANT, 0;
+    move_all(riders, backlog);
+#else
+    move_all(riders, backlog);
+    backlog ! GRANT, 0;
+#endif
+    move_all(aside, backlog)
+}
+
+#ifdef WITHDRAWAL_ALWAYS_RELEASES
+#define is_counted true
+#else
+#define is_counted (!waiting || mine.entered)
+#endif
 
 inline serve() {
     if
@@ -72,16 +103,17 @@ inline serve() {
         :: else -> waiting = true
         fi
     :: kind == ACCESS -> enter(0, mode); atomic { leave(0, mode); accesses++ }
-    :: kind == UNLOCK -> lock_word_release(0, mode)
+    :: kind == UNLOCK ->
+        if
+        :: is_counted -> lock_word_release(0, mode)
+        :: else
+        fi;
+        if
+        :: waiting -> atomic { grant_waiter() }
+        :: else
+        fi
     :: kind == GRANT -> grants ! GRANT
     fi
-}
-
-inline move_all(from, to) {
-    do
-    :: from ? kind, mode -> to ! kind, mode
-    :: empty(from) -> break
-    od
 }
 
 #ifdef RIDERS_DO_NOT_WAIT
@@ -113,19 +145,7 @@ end:
         lock_word_try(0);
         atomic {
             if
-            :: mine.granted ->
-                assert(served_in_turn);
-                waiting = false;
-                told = len(riders) + 1;
-                move_all(backlog, aside);
-#ifdef GRANT_BEFORE_RIDERS
-                backlog ! GRANT, 0;
-                move_all(riders, backlog);
-#else
-                move_all(riders, backlog);
-                backlog ! GRANT, 0;
-#endif
-                move_all(aside, backlog)
+            :: mine.granted -> assert(served_in_turn); grant_waiter()
             :: else
             fi
         }

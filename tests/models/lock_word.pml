@@ -1,60 +1,70 @@
-/* The lock word of src/window/control.h, for the two models of window locks. Each statement is one atomic
- * access of the code. A process that uses it declares a claim named `mine`. */
+/* The words of src/window/lock_word.h, for the models of window locks. Each statement is one atomic access of
+ * the code. A process that uses them declares a claim named `mine`. The clock is left out: a share may find
+ * the bar down at its first try, and finds it up later. */
 #define SHARED 0
 #define EXCLUSIVE 1
-#define PASSING 2
 
-#define HELD_EXCLUSIVELY 255
+#define HELD_EXCLUSIVELY 128
 
 typedef lock_word { byte holders, tickets, turn }
-typedef claim { byte mode, ticket; bool queued, granted }
+typedef claim { byte mode, ticket; bool entered, granted, was_barred }
 
 lock_word word[2];
 byte readers[2], writers[2]; /* who is inside; not part of the code */
 
-#define can_take(t) (word[t].holders == 0 || mine.mode != EXCLUSIVE && word[t].holders != HELD_EXCLUSIVELY)
-#ifdef LOCK_ALL_QUEUES
-#define passes false
+#define is_exclusive(t) (word[t].holders >= HELD_EXCLUSIVELY)
+#define is_barred(t) (word[t].tickets != word[t].turn && !is_exclusive(t))
+#ifdef BAR_STAYS_DOWN
+#define may_enter(t) (!is_barred(t))
 #else
-#define passes (mine.mode == PASSING)
+#define may_enter(t) true
 #endif
 
 /* A failed try changes nothing, so a claim need not be tried again before this holds. */
-#define worth_trying(t) ((passes || word[t].turn == mine.ticket) && can_take(t))
+#define worth_trying(t) (mine.mode == EXCLUSIVE -> word[t].turn == mine.ticket && word[t].holders == 0 : \
+                         (mine.entered -> !is_exclusive(t) : may_enter(t)))
 
-/* Only its compare-and-swap has an effect, and that fails only if the word is in the way. */
-inline lock_word_take(t) {
+inline lock_word_try_shared(t) {
+    if
+    :: mine.entered -> mine.granted = !is_exclusive(t)
+    :: !mine.entered && !mine.was_barred && is_barred(t) -> mine.was_barred = true
+    :: !mine.entered && may_enter(t) ->
+        d_step { mine.entered = true; mine.granted = !is_exclusive(t); word[t].holders++ }
+    :: else
+    fi
+}
+
+inline lock_word_seize(t) {
     d_step {
-        mine.granted = can_take(t);
+        mine.granted = word[t].holders == 0;
         if
-        :: mine.granted -> word[t].holders = (mine.mode == EXCLUSIVE -> HELD_EXCLUSIVELY : word[t].holders + 1)
+        :: mine.granted -> word[t].holders = HELD_EXCLUSIVELY
         :: else
         fi
     }
 }
 
-inline lock_word_try(t) {
+inline lock_word_try_exclusive(t) {
     if
-    :: passes -> lock_word_take(t)
-    :: !passes && !mine.queued ->
+    :: !mine.entered ->
 #ifdef NEWCOMERS_PASS
-        lock_word_take(t);
+        lock_word_seize(t);
 #else
         mine.ticket = word[t].tickets;
         if
-        :: mine.ticket == word[t].turn -> lock_word_take(t)
+        :: mine.ticket == word[t].turn -> lock_word_seize(t)
         :: else
         fi;
 #endif
         if
-        :: !mine.granted -> d_step { mine.ticket = word[t].tickets; word[t].tickets++; mine.queued = true }
+        :: !mine.granted -> d_step { mine.ticket = word[t].tickets; word[t].tickets++; mine.entered = true }
         :: else
         fi
     :: else
     fi;
     if
-    :: mine.queued && word[t].turn == mine.ticket ->
-        lock_word_take(t);
+    :: mine.entered && word[t].turn == mine.ticket ->
+        lock_word_seize(t);
         if
         :: mine.granted -> word[t].turn = mine.ticket + 1
         :: else
@@ -63,15 +73,27 @@ inline lock_word_try(t) {
     fi
 }
 
+inline lock_word_try(t) {
+    if
+    :: mine.mode == SHARED -> lock_word_try_shared(t)
+    :: else -> lock_word_try_exclusive(t)
+    fi
+}
+
 inline lock_word_release(t, held) {
-    word[t].holders = (held == EXCLUSIVE -> 0 : word[t].holders - 1)
+    d_step {
+        assert((held == EXCLUSIVE -> is_exclusive(t) : word[t].holders % HELD_EXCLUSIVELY > 0));
+        word[t].holders = word[t].holders - (held == EXCLUSIVE -> HELD_EXCLUSIVELY : 1)
+    }
 }
 
 inline claim_begin(wanted) {
-    d_step { mine.mode = wanted; mine.ticket = 0; mine.queued = false; mine.granted = false }
+    d_step {
+        mine.mode = wanted; mine.ticket = 0; mine.entered = false; mine.granted = false; mine.was_barred = false
+    }
 }
 
-/* take() in src/window/lock.c. */
+/* await_word() in src/window/lock.c. */
 inline take(t) {
     do
     :: lock_word_try(t);
@@ -100,3 +122,6 @@ inline leave(t, held) {
         fi
     }
 }
+
+inline lock(t, held) { claim_begin(held); take(t); enter(t, held) }
+inline unlock(t, held) { atomic { leave(t, held); lock_word_release(t, held) } }

@@ -154,14 +154,15 @@ TEST(an_access_past_either_end_is_refused)
     assert_alive();
 }
 
-TEST(a_layout_that_overlaps_itself_without_end_is_refused_quickly)
+TEST(a_layout_that_overlaps_itself_without_end_is_checked_in_bounded_time)
 {
     int64_t apart = mirror.regions[2] - mirror.regions[0], many = (int64_t)1 << 60;
     arrive((record){.kind = WIRE_LAYOUT},
            WORDS(12 * 8, 0, RMA_BYTE + 65536, 0, 0, SHAPE_RAGGED + 2 * 256, 0, 1, apart, 1, 0, many, 0, -1));
     arrive((record){.kind = PUT, .form = FORM_LAYOUT},
            WORDS(id_of(FLAVOUR_DYNAMIC), (intptr_t)mirror.regions[0], 1, 0, -1));
-    assert_refused(RMA_ERR_LIMIT);
+    assert_alive();
+    assert_int_equal(mirror.regions[0][0], (char)-1);
 }
 
 TEST(a_record_may_not_outrun_its_batch)
@@ -192,7 +193,7 @@ TEST(the_pieces_of_a_layout_come_in_order)
 
 TEST(a_lock_has_a_known_mode)
 {
-    arrive((record){.kind = WIRE_LOCK, .op = LOCK_PASSING + 1}, WORDS(id_of(FLAVOUR_CREATED), 0, READ(1, 0)));
+    arrive((record){.kind = WIRE_LOCK, .op = LOCK_WRITER + 1}, WORDS(id_of(FLAVOUR_CREATED), 0, READ(1, 0)));
     assert_failed("malformed request");
 }
 
@@ -200,6 +201,14 @@ TEST(only_a_lock_that_is_held_is_released)
 {
     assert_int_equal(rma_lock(mirror.windows[FLAVOUR_CREATED], 0, RMA_LOCK_EXCLUSIVE), RMA_OK);
     arrive((record){.kind = WIRE_UNLOCK, .op = LOCK_SHARED}, WORDS(id_of(FLAVOUR_CREATED), 0));
+    assert_failed("a lock that is not held");
+}
+
+TEST(only_a_writer_ceases_to_be_one)
+{
+    arrive((record){.kind = WIRE_LOCK, .op = LOCK_ALL}, WORDS(id_of(FLAVOUR_CREATED), 0, READ(1, 0)));
+    assert_alive();
+    arrive((record){.kind = WIRE_UNLOCK, .op = LOCK_WRITER}, WORDS(id_of(FLAVOUR_CREATED), 0));
     assert_failed("a lock that is not held");
 }
 
@@ -315,13 +324,14 @@ int main(void)
         CASE(no_team_is_made_with_another_version),
         CASE(the_windows_of_other_teams_are_out_of_reach),
         CASE(an_access_past_either_end_is_refused),
-        CASE(a_layout_that_overlaps_itself_without_end_is_refused_quickly),
+        CASE(a_layout_that_overlaps_itself_without_end_is_checked_in_bounded_time),
         CASE(a_record_may_not_outrun_its_batch),
         CASE(an_op_must_be_defined_for_its_type),
         CASE(a_layout_has_a_largest_size),
         CASE(the_pieces_of_a_layout_come_in_order),
         CASE(a_lock_has_a_known_mode),
         CASE(only_a_lock_that_is_held_is_released),
+        CASE(only_a_writer_ceases_to_be_one),
         CASE(a_peer_waits_once_for_a_lock),
         CASE(riders_are_kept_up_to_a_mebibyte),
         CASE(a_peer_posts_only_for_itself),
