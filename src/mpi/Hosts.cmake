@@ -24,6 +24,11 @@ foreach(family openmpi mpich)
     set(prefix ${RMA_PEERS}/${family}5)
     rma_add_host(${family}5 ${family} ${prefix}/include ${prefix}/lib/libmpi.so ${prefix}/bin/mpirun)
 endforeach()
+set(prefix ${RMA_PEERS}/mvapich)
+rma_add_host(mvapich mpich ${prefix}/include ${prefix}/lib/libmpi.so ${prefix}/bin/mpirun)
+# Intel MPI's runtime package has no header, but MPICH's serves.
+set(prefix ${RMA_PEERS}/intelmpi)
+rma_add_host(intelmpi mpich ${RMA_MPICH_INCLUDE_DIR} ${prefix}/lib/libmpi.so ${prefix}/bin/mpiexec)
 cmake_path(GET RMA_ABI_INCLUDE_DIR PARENT_PATH prefix)
 rma_add_host(abi abi ${RMA_ABI_INCLUDE_DIR} "${prefix}/lib/libmpi_abi.so" "${prefix}/bin/mpirun")
 

@@ -9,19 +9,23 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The first match counts. */
+/* The first match counts. Cray's names carry the compiler, as in libmpi_gnu_123.so.12. The ABI version 0 is
+ * MVAPICH's, but also that of other MPIs. */
 static const struct {
     const char *pattern, *family;
 } LIBRARIES[] = {
-    {"libmpi.so.40", "openmpi"}, {"libmpi.so.40.*", "openmpi"}, {"libmpi.so.12", "mpich"},
-    {"libmpi.so.12.*", "mpich"}, {"libmpich.so.12*", "mpich"},  {"libmpi_abi.so.[01]*", "abi"},
-    {"libmpi.so*", ""},          {"libmpich.so*", ""},          {"libmpi_abi.so*", ""},
+    {"libmpi.so.40?(.*)", "openmpi"},
+    {"libmpi?(ch).so.@(0|12)?(.*)", "mpich"},
+    {"libmpi?(ch)_@(cray|gnu|intel|aocc|amd|nvidia|pgi)?(_+([0-9])).so.12?(.*)", "mpich"},
+    {"libmpi_abi.so.[01]?(.*)", "abi"},
+    {"libmpi?(ch)?(_@(abi|ibm|mt|cray|gnu|intel|aocc|amd|nvidia|pgi))?(_+([0-9])).so?(.*)", ""},
 };
 
 const char *family_of_library(const char *name)
 {
+    if (strncmp(basename(name), "libmpi", strlen("libmpi")) != 0) return NULL;
     for (size_t i = 0; i < sizeof LIBRARIES / sizeof *LIBRARIES; i++)
-        if (fnmatch(LIBRARIES[i].pattern, basename(name), 0) == 0) return LIBRARIES[i].family;
+        if (fnmatch(LIBRARIES[i].pattern, basename(name), FNM_EXTMATCH) == 0) return LIBRARIES[i].family;
     return NULL;
 }
 

@@ -41,7 +41,8 @@
     X(Status_set_cancelled) X(Status_set_elements) X(Test) X(Testall) X(Testany) X(Testsome)                \
     X(Type_create_keyval) X(Type_free) X(Type_get_attr) X(Type_get_contents)    X(Type_get_envelope)        \
     X(Type_get_extent) X(Type_get_name) X(Type_set_attr) X(Type_set_name) X(Type_size) X(Wait) X(Waitall)   \
-    X(Waitany) X(Waitsome) X(Win_create_errhandler) X(Win_create_keyval) X(Win_free_keyval)
+    X(Waitany) X(Waitsome) X(Win_create_errhandler) X(Win_create_keyval) X(Win_free_keyval)       \
+    X(Error_class)
 // clang-format on
 
 /* Types of MPICH's extensions, which not every header of the family declares. */

@@ -1,14 +1,17 @@
 /* Requests are the host's own, so they mix with others in every call and convert to Fortran.
  *
- * An operation that is complete at once gets the request that the host gives a send to MPI_PROC_NULL. Any
- * other gets a generalised request, which the wait and test calls here complete before they ask the host.
- * While none of those exists, each call is a test and a jump. */
+ * An operation that is complete at once shares the request that the host gives every send to MPI_PROC_NULL,
+ * if that is a constant. Any other gets a generalised request, which the wait and test calls here complete
+ * before they ask the host. While none of those exists, each call only sends buffered work and passes on. */
 #include "requests.h"
 #include "lifetime.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
+/* A call on many requests looks each of them up, so the hash is one multiplication. */
+#define HASH_FUNCTION(key, length, hash) \
+    ((hash) = (unsigned)((uintptr_t) * (const MPI_Request *)(key)*UINT64_C(0x9e3779b97f4a7c15) >> 32))
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
@@ -27,11 +30,25 @@ static atomic_long tracked_count;
 static pthread_mutex_t lock =
     PTHREAD_MUTEX_INITIALIZER; /* of the table; an entry is its request's holder's */
 
+/* Intel MPI also gives every such send the same request, but counts its references. */
+static bool is_constant(MPI_Request request)
+{
+#ifdef SHIM_MPICH
+    enum { KIND_SHIFT = 30, KIND_BUILTIN = 1 };
+    return (unsigned)request >> KIND_SHIFT == KIND_BUILTIN;
+#elif defined(SHIM_OPENMPI)
+    return request != MPI_REQUEST_NULL;
+#else
+    (void)request; /* the standard ABI's handles tell nothing */
+    return false;
+#endif
+}
+
 void requests_start(MPI_Comm comm)
 {
     MPI_Request sends[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
     for (int i = 0; i < 2; i++) host.Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, &sends[i]);
-    requests_complete = sends[0] == sends[1] && sends[0] != MPI_REQUEST_NULL ? sends[0] : 0;
+    requests_complete = sends[0] == sends[1] && is_constant(sends[0]) ? sends[0] : 0;
     for (int i = 0; i < 2; i++) host.Wait(&sends[i], MPI_STATUS_IGNORE);
 }
 
@@ -57,7 +74,7 @@ static int untrack(void *state)
     pthread_mutex_lock(&lock);
     if (tracked->hh.tbl) HASH_DEL(table, tracked);
     pthread_mutex_unlock(&lock);
-    atomic_fetch_sub_explicit(&tracked_count, 1, memory_order_relaxed);
+    atomic_fetch_sub_explicit(&tracked_count, 1, memory_order_release);
     free(tracked);
     return MPI_SUCCESS;
 }
@@ -96,19 +113,20 @@ int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle)
     return code;
 }
 
-static ALWAYS_INLINE bool none_tracked(void)
+/* Begins every wait and test. Returns whether the host can do the rest alone. */
+static ALWAYS_INLINE bool push_and_pass(void)
 {
     host_bind();
-    return LIKELY(atomic_load_explicit(&tracked_count, memory_order_relaxed) == 0);
+    rma_push(lifetime_context);
+    /* Pairs with the release in untrack(). */
+    return LIKELY(atomic_load_explicit(&tracked_count, memory_order_acquire) == 0);
 }
 
-static struct tracked *find(MPI_Request handle)
+/* The caller holds the lock. */
+static ALWAYS_INLINE struct tracked *find(MPI_Request handle)
 {
     struct tracked *tracked = NULL;
-    if (handle == MPI_REQUEST_NULL || handle == requests_complete) return NULL;
-    pthread_mutex_lock(&lock);
     HASH_FIND(hh, table, &handle, sizeof(MPI_Request), tracked);
-    pthread_mutex_unlock(&lock);
     return tracked;
 }
 
@@ -117,43 +135,89 @@ struct batch {
     const char *call;
     int count;
     const MPI_Request *handles;
-    int *codes;     /* by request; NULL unless one of the shim's has failed */
-    bool unsettled; /* one of the shim's is not complete */
+    int *codes;              /* by request; NULL unless one of the shim's has failed */
+    struct tracked *pending; /* the first of the shim's that was passed over, since it is not ready */
+    int pending_index;
 };
 
 enum patience { TEST, WAIT };
 
-/* Completes those of the shim's requests whose operations are done, or with WAIT all of them. A failure
- * goes to its window's handler now, and to the program when the host reports the request. */
-static void settle(struct batch *batch, enum patience patience)
+/* Completes the batch's request at `index` if its operation is done, and returns whether it is. A failure
+ * goes to its window's handler now, and to the program when the host reports the request. The engine's wait
+ * and test order the program's later loads behind the arrival of the data. */
+static bool settle(struct batch *batch, int index, struct tracked *tracked, enum patience patience)
 {
-    batch->unsettled = false;
-    for (int i = 0; i < batch->count && batch->handles; i++) {
-        struct tracked *tracked = find(batch->handles[i]);
-        if (!tracked) continue;
-        if (!tracked->complete) {
-            bool done = patience == WAIT;
-            rma_status status =
-                done ? rma_request_wait(&tracked->request) : rma_request_test(&tracked->request, &done);
-            if (status == RMA_OK && !done) {
-                batch->unsettled = true;
-                continue;
-            }
-            tracked->complete = true;
-            if (status != RMA_OK)
-                tracked->code = error_raise_on_window(tracked->win, batch->call, error_class_of(status));
-            host.Grequest_complete(tracked->handle);
-        }
-        if (tracked->code != MPI_SUCCESS && !batch->codes)
-            batch->codes = calloc((size_t)batch->count, sizeof(int));
-        if (batch->codes) batch->codes[i] = tracked->code;
+    if (!tracked->complete) {
+        bool done = patience == WAIT;
+        rma_status status =
+            done ? rma_request_wait(&tracked->request) : rma_request_test(&tracked->request, &done);
+        if (status == RMA_OK && !done) return false;
+        tracked->complete = true;
+        if (status != RMA_OK)
+            tracked->code = error_raise_on_window(tracked->win, batch->call, error_class_of(status));
+        host.Grequest_complete(tracked->handle);
     }
+    if (tracked->code != MPI_SUCCESS && !batch->codes)
+        batch->codes = calloc((size_t)batch->count, sizeof(int));
+    if (batch->codes) batch->codes[index] = tracked->code;
+    return true;
 }
 
+/* Moves `index` on to the next of the shim's requests, and returns it; NULL at the end. */
+static struct tracked *next_tracked(struct batch *batch, int *index, bool only_ready)
+{
+    MPI_Request null = MPI_REQUEST_NULL;
+    struct tracked *found = NULL;
+    int i = *index;
+    pthread_mutex_lock(&lock);
+    for (; batch->handles && i < batch->count; i++) {
+        if (batch->handles[i] == null) continue;
+        struct tracked *tracked = find(batch->handles[i]);
+        if (!tracked) continue;
+        if (!only_ready || tracked->complete || rma_request_is_ready(tracked->request)) {
+            found = tracked;
+            break;
+        }
+        if (!batch->pending) batch->pending = tracked, batch->pending_index = i;
+    }
+    pthread_mutex_unlock(&lock);
+    *index = i;
+    return found;
+}
+
+/* For a call that reports all its requests or none: settles them up to the first that is not done. */
 static struct batch settled(const char *call, int count, const MPI_Request *handles, enum patience patience)
 {
-    struct batch batch = {call, count, handles, NULL, false};
-    settle(&batch, patience);
+    struct batch batch = {.call = call, .count = count, .handles = handles};
+    for (int i = 0; i < count; i++) {
+        struct tracked *tracked = next_tracked(&batch, &i, false);
+        if (!tracked || !settle(&batch, i, tracked, patience)) break;
+    }
+    return batch;
+}
+
+enum quorum { ANY, SOME };
+
+/* Settles the requests that are ready; if there is none, the engine is polled once. For ANY it stops at the
+ * first, where the batch then ends. Returns whether the host has still to learn of all of the shim's. */
+static bool settle_ready(struct batch *batch, enum quorum quorum)
+{
+    int last = -1;
+    batch->pending = NULL;
+    for (int i = 0; i < batch->count && (quorum == SOME || last < 0); i++) {
+        struct tracked *tracked = next_tracked(batch, &i, true);
+        if (tracked && settle(batch, i, tracked, TEST)) last = i;
+    }
+    if (last < 0 && batch->pending && settle(batch, batch->pending_index, batch->pending, TEST))
+        last = batch->pending_index;
+    if (last >= 0 && quorum == ANY) batch->count = last + 1;
+    return last < 0 && batch->pending;
+}
+
+static struct batch tested(const char *call, int count, const MPI_Request *handles, enum quorum quorum)
+{
+    struct batch batch = {.call = call, .count = count, .handles = handles};
+    settle_ready(&batch, quorum);
     return batch;
 }
 
@@ -174,7 +238,7 @@ static int finish_many(struct batch *batch, int code, int count, const int *indi
         failed |= batch->codes[indices ? indices[i] : i] != MPI_SUCCESS;
     for (int i = 0; failed && statuses != MPI_STATUSES_IGNORE && i < count; i++) {
         int ours = batch->codes[indices ? indices[i] : i];
-        if (ours != MPI_SUCCESS || code == MPI_SUCCESS) statuses[i].MPI_ERROR = ours;
+        if (code == MPI_SUCCESS || statuses[i].MPI_ERROR == MPI_SUCCESS) statuses[i].MPI_ERROR = ours;
     }
     free(batch->codes);
     return failed && code == MPI_SUCCESS ? MPI_ERR_IN_STATUS : code;
@@ -183,6 +247,7 @@ static int finish_many(struct batch *batch, int code, int count, const int *indi
 /* An output of the host's, which is set unless the call's arguments were refused. */
 static int output(int code, const int *value)
 {
+    if (code != MPI_SUCCESS) host.Error_class(code, &code);
     return value && (code == MPI_SUCCESS || code == MPI_ERR_IN_STATUS) ? *value : 0;
 }
 
@@ -195,36 +260,37 @@ static __attribute__((noinline)) int wait_tracked(MPI_Request *request, MPI_Stat
 EXPORT(int, Wait, (MPI_Request * request, MPI_Status *status))
 {
     if (request && *request && *request == requests_complete && status == MPI_STATUS_IGNORE) {
+        rma_push(lifetime_context);
         *request = MPI_REQUEST_NULL;
         return MPI_SUCCESS;
     }
-    return none_tracked() ? host.Wait(request, status) : wait_tracked(request, status);
+    return push_and_pass() ? host.Wait(request, status) : wait_tracked(request, status);
 }
 
 EXPORT(int, Test, (MPI_Request * request, int *flag, MPI_Status *status))
 {
-    if (none_tracked()) return host.Test(request, flag, status);
+    if (push_and_pass()) return host.Test(request, flag, status);
     struct batch batch = settled("MPI_Test", 1, request, TEST);
     return finish_one(&batch, host.Test(request, flag, status), NULL, flag);
 }
 
 EXPORT(int, Request_get_status, (MPI_Request request, int *flag, MPI_Status *status))
 {
-    if (none_tracked()) return host.Request_get_status(request, flag, status);
+    if (push_and_pass()) return host.Request_get_status(request, flag, status);
     struct batch batch = settled("MPI_Request_get_status", 1, &request, TEST);
     return finish_one(&batch, host.Request_get_status(request, flag, status), NULL, flag);
 }
 
 EXPORT(int, Waitall, (int count, MPI_Request requests[], MPI_Status statuses[]))
 {
-    if (none_tracked()) return host.Waitall(count, requests, statuses);
+    if (push_and_pass()) return host.Waitall(count, requests, statuses);
     struct batch batch = settled("MPI_Waitall", count, requests, WAIT);
     return finish_many(&batch, host.Waitall(count, requests, statuses), count, NULL, statuses);
 }
 
 EXPORT(int, Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]))
 {
-    if (none_tracked()) return host.Testall(count, requests, flag, statuses);
+    if (push_and_pass()) return host.Testall(count, requests, flag, statuses);
     struct batch batch = settled("MPI_Testall", count, requests, TEST);
     int code = host.Testall(count, requests, flag, statuses);
     return finish_many(&batch, code, output(code, flag) ? count : 0, NULL, statuses);
@@ -232,15 +298,15 @@ EXPORT(int, Testall, (int count, MPI_Request requests[], int *flag, MPI_Status s
 
 EXPORT(int, Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status))
 {
-    if (none_tracked()) return host.Testany(count, requests, index, flag, status);
-    struct batch batch = settled("MPI_Testany", count, requests, TEST);
-    return finish_one(&batch, host.Testany(count, requests, index, flag, status), index, flag);
+    if (push_and_pass()) return host.Testany(count, requests, index, flag, status);
+    struct batch batch = tested("MPI_Testany", count, requests, ANY);
+    return finish_one(&batch, host.Testany(batch.count, requests, index, flag, status), index, flag);
 }
 
 EXPORT(int, Testsome, (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]))
 {
-    if (none_tracked()) return host.Testsome(count, requests, done, indices, statuses);
-    struct batch batch = settled("MPI_Testsome", count, requests, TEST);
+    if (push_and_pass()) return host.Testsome(count, requests, done, indices, statuses);
+    struct batch batch = tested("MPI_Testsome", count, requests, SOME);
     int code = host.Testsome(count, requests, done, indices, statuses);
     return finish_many(&batch, code, output(code, done), indices, statuses);
 }
@@ -251,6 +317,7 @@ struct race {
     MPI_Request *requests;
     int *done, *indices;
     MPI_Status *statuses;
+    bool answered; /* by a test, with `code` */
     int code;
 };
 
@@ -259,43 +326,55 @@ static bool race_is_over(void *argument)
     struct race *race = argument;
     int count = race->batch.count;
     int flag = 0;
-    settle(&race->batch, TEST);
-    if (!race->batch.unsettled) return true;
+    if (!settle_ready(&race->batch, race->done ? SOME : ANY)) return true;
     race->code = race->done ? host.Testsome(count, race->requests, race->done, race->indices, race->statuses)
                             : host.Testany(count, race->requests, race->indices, &flag, race->statuses);
-    return race->code != MPI_SUCCESS || flag || output(race->code, race->done) != 0;
+    race->answered = race->code != MPI_SUCCESS || flag || output(race->code, race->done) != 0;
+    return race->answered;
 }
 
 /* Returns whether the race has a result; if not, the host's own wait can do the rest. */
 static bool run(struct race *race)
 {
     if (rma_wait_until(lifetime_context, "any of the requests of MPI_Waitany or MPI_Waitsome", -1,
-                       race_is_over, race) != RMA_OK)
-        settle(&race->batch, WAIT);
-    return race->batch.unsettled;
+                       race_is_over, race) == RMA_OK)
+        return race->answered;
+    /* Some peer has failed. The request's own wait tells whether that concerns it. */
+    struct batch *batch = &race->batch;
+    if (batch->pending && settle(batch, batch->pending_index, batch->pending, WAIT) && !race->done)
+        batch->count = batch->pending_index + 1;
+    return false;
 }
 
 EXPORT(int, Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status))
 {
-    if (none_tracked()) return host.Waitany(count, requests, index, status);
-    struct race race = {
-        {"MPI_Waitany", count, requests, NULL, false}, requests, NULL, index, status, MPI_SUCCESS};
-    int code = run(&race) ? race.code : host.Waitany(count, requests, index, status);
+    if (push_and_pass()) return host.Waitany(count, requests, index, status);
+    struct race race = {.batch = {.call = "MPI_Waitany", .count = count, .handles = requests},
+                        .requests = requests,
+                        .indices = index,
+                        .statuses = status};
+    int code = run(&race) ? race.code : host.Waitany(race.batch.count, requests, index, status);
     return finish_one(&race.batch, code, index, NULL);
 }
 
 EXPORT(int, Waitsome, (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]))
 {
-    if (none_tracked() || !done) return host.Waitsome(count, requests, done, indices, statuses);
-    struct race race = {
-        {"MPI_Waitsome", count, requests, NULL, false}, requests, done, indices, statuses, MPI_SUCCESS};
+    if (push_and_pass() || !done) return host.Waitsome(count, requests, done, indices, statuses);
+    struct race race = {.batch = {.call = "MPI_Waitsome", .count = count, .handles = requests},
+                        .requests = requests,
+                        .done = done,
+                        .indices = indices,
+                        .statuses = statuses};
     int code = run(&race) ? race.code : host.Waitsome(count, requests, done, indices, statuses);
     return finish_many(&race.batch, code, output(code, done), indices, statuses);
 }
 
 EXPORT(int, Request_free, (MPI_Request * request))
 {
-    struct tracked *tracked = none_tracked() || !request ? NULL : find(*request);
+    if (push_and_pass() || !request) return host.Request_free(request);
+    pthread_mutex_lock(&lock);
+    struct tracked *tracked = find(*request);
+    pthread_mutex_unlock(&lock);
     if (tracked && !tracked->complete) {
         rma_request_free(tracked->request);
         tracked->complete = true;
@@ -313,7 +392,7 @@ typedef const MPI_Request inspected;
 
 static struct batch inspect(const char *call, int count, const MPI_Request *requests)
 {
-    return settled(call, none_tracked() ? 0 : count, requests, TEST);
+    return tested(call, push_and_pass() ? 0 : count, requests, SOME);
 }
 
 EXPORT(int, Request_get_status_all, (int count, inspected requests[], int *flag, MPI_Status statuses[]))

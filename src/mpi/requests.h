@@ -16,6 +16,9 @@ int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle);
 static ALWAYS_INLINE int requests_hand_out(MPI_Win win, rma_request *request, MPI_Request *handle)
 {
     if (UNLIKELY(request || !requests_complete)) return requests_track(win, request, handle);
+    /* The operation was done by loads and stores. Keeps later loads behind them; pairs with the writer's
+     * flush. */
+    atomic_thread_fence(memory_order_acquire);
     *handle = requests_complete;
     return MPI_SUCCESS;
 }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { RECEIVE, GET, NOTHING, FETCH, SEND, PUT, ADD, NOBODY, COUNT };
+enum { RECEIVE, GET, NOTHING, FETCH, SEND, PUT, ADD, NOBODY, NOBODY_AGAIN, COUNT };
 enum way {
     WAIT,
     TEST_EACH,
@@ -94,6 +94,7 @@ TEST(every_completion_call_takes_a_mix_of_requests)
             MPI_Raccumulate(&step, 1, MPI_INT, next, w.there + 12, 1, MPI_INT, MPI_PROD, w.win,
                             &requests[ADD]);
             MPI_Rget(&got[NOBODY], 1, MPI_INT, MPI_PROC_NULL, 0, 1, MPI_INT, w.win, &requests[NOBODY]);
+            MPI_Rput(&step, 0, MPI_INT, next, w.there, 0, MPI_INT, w.win, &requests[NOBODY_AGAIN]);
             for (int i = 0; i < COUNT; i++) CHECK((requests[i] == MPI_REQUEST_NULL) == (i == NOTHING));
             while (!advance(way, requests)) continue;
             CHECK(got[RECEIVE] == step && got[GET] == 10 * next + step && got[FETCH] == 500 &&
@@ -141,6 +142,77 @@ TEST(an_error_at_the_target_comes_back_with_the_request)
     CHECK_CLASS(statuses[0].MPI_ERROR, MPI_SUCCESS);
     CHECK_CLASS(statuses[1].MPI_ERROR, MPI_ERR_RMA_RANGE);
     CHECK(got[0] == 0 && got[1] == -1);
+    MPI_Win_unlock_all(w.win);
+    window_close(&w);
+}
+
+/* The host's own requests must come to no harm from those that are complete at once. */
+TEST(many_requests_are_each_reported_once_among_persistent_ones)
+{
+    enum { MANY = 300, INACTIVE = 0, PERSISTENT = MANY / 2 };
+    FOR_EACH_FLAVOUR
+    {
+        struct window w = window_open(flavour, sizeof(int));
+        MPI_Request requests[MANY];
+        MPI_Status statuses[MANY];
+        int indices[MANY];
+        int got[MANY];
+        *(int *)w.base = 70 + rank;
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Recv_init(&got[INACTIVE], 1, MPI_INT, next, 2, MPI_COMM_WORLD, &requests[INACTIVE]);
+        MPI_Recv_init(&got[PERSISTENT], 1, MPI_INT, next, 3, MPI_COMM_WORLD, &requests[PERSISTENT]);
+        MPI_Win_lock_all(0, w.win);
+        for (enum way way = WAITANY; way <= TESTSOME; way++) {
+            int reports[MANY] = {0};
+            memset(got, 0, sizeof got);
+            MPI_Start(&requests[PERSISTENT]);
+            for (int i = 1; i < MANY; i++)
+                if (i != PERSISTENT)
+                    MPI_Rget(&got[i], 1, MPI_INT, next, w.there, 1, MPI_INT, w.win, &requests[i]);
+            MPI_Send(w.base, 1, MPI_INT, previous, 3, MPI_COMM_WORLD);
+            for (int done = 0; done != MPI_UNDEFINED;) {
+                done = 1;
+                if (way == WAITANY) MPI_Waitany(MANY, requests, indices, statuses);
+                if (way == TESTANY) MPI_Testany(MANY, requests, indices, &done, statuses);
+                if (way == WAITSOME) MPI_Waitsome(MANY, requests, &done, indices, statuses);
+                if (way == TESTSOME) MPI_Testsome(MANY, requests, &done, indices, statuses);
+                if (done == 1 && indices[0] == MPI_UNDEFINED) break;
+                for (int i = 0; i < done; i++) {
+                    reports[indices[i]]++;
+                    CHECK_EQUAL(got[indices[i]], 70 + next);
+                    if (indices[i] == PERSISTENT) CHECK_EQUAL(statuses[i].MPI_TAG, 3);
+                }
+            }
+            for (int i = 0; i < MANY; i++) CHECK_EQUAL(reports[i], i != INACTIVE);
+        }
+        MPI_Win_unlock_all(w.win);
+        MPI_Request_free(&requests[INACTIVE]);
+        MPI_Request_free(&requests[PERSISTENT]);
+        window_close(&w);
+    }
+}
+
+TEST(an_error_is_reported_for_its_own_request_by_any_and_some)
+{
+    struct window w = window_open(DYNAMIC, sizeof(int));
+    MPI_Win_lock_all(0, w.win);
+    for (enum way way = WAITANY; way <= TESTSOME; way++) {
+        MPI_Request requests[3];
+        MPI_Status statuses[3];
+        int indices[3];
+        int got[3];
+        for (int i = 0; i < 3; i++)
+            MPI_Rget(&got[i], 1, MPI_INT, next, w.there + (i == 1 ? 4 : 0), 1, MPI_INT, w.win, &requests[i]);
+        for (int left = 3, done = 1; left > 0; left -= done) {
+            int code = way == WAITANY    ? MPI_Waitany(3, requests, indices, statuses)
+                       : way == TESTANY  ? MPI_Testany(3, requests, indices, &done, statuses)
+                       : way == WAITSOME ? MPI_Waitsome(3, requests, &done, indices, statuses)
+                                         : MPI_Testsome(3, requests, &done, indices, statuses);
+            for (int i = 0; i < done; i++)
+                CHECK_CLASS(code == MPI_ERR_IN_STATUS ? statuses[i].MPI_ERROR : code,
+                            indices[i] == 1 ? MPI_ERR_RMA_RANGE : MPI_SUCCESS);
+        }
+    }
     MPI_Win_unlock_all(w.win);
     window_close(&w);
 }
