@@ -2,6 +2,7 @@
  * vectors alike; loops around it make a kernel for each representation and instruction set. */
 #include "atomics/half.h"
 #include "atomics/ops.h"
+#include "base/fp.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -30,6 +31,17 @@
 #define NARROW_wrap(a) (a)
 #define WIDEN_half(a) half_widen(a)
 #define NARROW_half(a) half_narrow(a)
+#define WIDEN_real(a) (a)
+#define NARROW_real(a) (a)
+#define WIDEN_wide(a) (a)
+#define NARROW_wide(a) (a)
+
+/* What a kernel does first, so that no caller's rounding mode or traps reach it. */
+#define ENTER_plain
+#define ENTER_wrap
+#define ENTER_half FP_NARROW_SCOPE;
+#define ENTER_real FP_NARROW_SCOPE;
+#define ENTER_wide FP_SCOPE;
 
 /* A stored element may lie at any address, in memory of any declared type. */
 #define STORED __attribute__((aligned(1), may_alias))
@@ -108,7 +120,8 @@ typedef RMA_FLOAT128_TYPE STORED f128;
 #define VECTOR_KERNEL(isa, width, op, T, arithmetic)                                                    \
     TARGET_##isa KERNEL_HEAD(op##_##T##_##isa)                                                          \
     {                                                                                                   \
-        if (length == sizeof(T)) {                                                                      \
+        ENTER_##arithmetic if (length == sizeof(T))                                                     \
+        {                                                                                               \
             EACH_ROW SCALAR_STEP(op, T, arithmetic, inout, in);                                         \
             return;                                                                                     \
         }                                                                                               \
@@ -127,14 +140,14 @@ typedef RMA_FLOAT128_TYPE STORED f128;
     }
 
 /* Vectors of 64 bytes pay only on long rows, and best where stores fill whole cache lines. */
-#define AVX512_KERNEL(op, T)                                                        \
+#define AVX512_KERNEL(op, T, arithmetic)                                            \
     TARGET_avx512 KERNEL_HEAD(op##_##T##_avx512)                                    \
     {                                                                               \
         if (length < LONG_ROW) {                                                    \
             op##_##T##_avx2(inout, in, length, rows, inout_stride, in_stride);      \
             return;                                                                 \
         }                                                                           \
-        EACH_ROW                                                                    \
+        ENTER_##arithmetic EACH_ROW                                                 \
         {                                                                           \
             int64_t head = (int64_t)(-(uintptr_t)inout & (CACHE_LINE - sizeof(T))); \
             int64_t tail = (length - head) & (4 * CACHE_LINE - 1);                  \
@@ -150,7 +163,7 @@ typedef RMA_FLOAT128_TYPE STORED f128;
 #define F16C_KERNEL(op)                                                                                   \
     TARGET_avx2 KERNEL_HEAD(op##_f16_avx2)                                                                \
     {                                                                                                     \
-        int64_t whole = length & -16;                                                                     \
+        ENTER_half int64_t whole = length & -16;                                                          \
         EACH_ROW                                                                                          \
         {                                                                                                 \
             for (int64_t at = 0; at < whole; at += 16) {                                                  \
@@ -171,14 +184,14 @@ enum { LONG_ROW = 2048 };
 #endif
 
 /* The forms that an op takes on a type. */
-#define SCALAR(op, T, arithmetic)                             \
-    KERNEL_HEAD(op##_##T##_portable)                          \
-    {                                                         \
-        EACH_ELEMENT(T, SCALAR_STEP(op, T, arithmetic, a, b)) \
+#define SCALAR(op, T, arithmetic)                                                \
+    KERNEL_HEAD(op##_##T##_portable)                                             \
+    {                                                                            \
+        ENTER_##arithmetic EACH_ELEMENT(T, SCALAR_STEP(op, T, arithmetic, a, b)) \
     }
 #define VECTOR(op, T, arithmetic)                  \
     VECTOR_KERNEL(portable, 16, op, T, arithmetic) \
-    IF_X86(VECTOR_KERNEL(avx2, 32, op, T, arithmetic) AVX512_KERNEL(op, T))
+    IF_X86(VECTOR_KERNEL(avx2, 32, op, T, arithmetic) AVX512_KERNEL(op, T, arithmetic))
 #define HALF(op, T, arithmetic) SCALAR(op, T, arithmetic) IF_X86(F16C_KERNEL(op))
 
 #define ORDER_KERNELS(FORM, T, arithmetic) FORM(min, T, arithmetic) FORM(max, T, arithmetic)
@@ -211,25 +224,26 @@ enum { LONG_ROW = 2048 };
     }                                                                                       \
     KERNEL_HEAD(prod_complex_##T)                                                           \
     {                                                                                       \
-        EACH_ELEMENT(complex_##T, multiply_##T(a, b))                                       \
+        ENTER_##arithmetic EACH_ELEMENT(complex_##T, multiply_##T(a, b))                    \
     }
 
-#define LOCATION_KERNEL(op, pair, beats)                                                                    \
-    KERNEL_HEAD(op##_##pair)                                                                                \
-    {                                                                                                       \
-        EACH_ELEMENT(pair,                                                                                  \
-                     if (b->value beats a->value || (b->value == a->value && b->index < a->index)) *a = *b) \
+#define LOCATION_KERNEL(op, pair, arithmetic, beats)                                                     \
+    KERNEL_HEAD(op##_##pair)                                                                             \
+    {                                                                                                    \
+        ENTER_##arithmetic EACH_ELEMENT(                                                                 \
+            pair, if (b->value beats a->value || (b->value == a->value && b->index < a->index)) *a = *b) \
     }
 
-#define PAIR_KERNELS(V, I)                              \
+#define PAIR_KERNELS(V, I, arithmetic)                  \
     typedef struct __attribute__((packed, may_alias)) { \
         V value;                                        \
         I index;                                        \
     } V##_##I;                                          \
-    LOCATION_KERNEL(minloc, V##_##I, <)                 \
-    LOCATION_KERNEL(maxloc, V##_##I, >)
+    LOCATION_KERNEL(minloc, V##_##I, arithmetic, <)     \
+    LOCATION_KERNEL(maxloc, V##_##I, arithmetic, >)
 
-#define WIDE_FLOAT_KERNELS(T) NUMBER_KERNELS(SCALAR, T, plain) COMPLEX_KERNEL(T, plain) PAIR_KERNELS(T, i32)
+#define WIDE_FLOAT_KERNELS(T) \
+    NUMBER_KERNELS(SCALAR, T, wide) COMPLEX_KERNEL(T, wide) PAIR_KERNELS(T, i32, wide)
 
 // clang-format off
 INTEGER_KERNELS(VECTOR, 8)
@@ -238,19 +252,19 @@ INTEGER_KERNELS(VECTOR, 32)
 INTEGER_KERNELS(VECTOR, 64)
 INTEGER_KERNELS(SCALAR, 128)
 NUMBER_KERNELS(HALF, f16, half)
-NUMBER_KERNELS(VECTOR, f32, plain)
-NUMBER_KERNELS(VECTOR, f64, plain)
+NUMBER_KERNELS(VECTOR, f32, real)
+NUMBER_KERNELS(VECTOR, f64, real)
 COMPLEX_KERNEL(f16, half)
-COMPLEX_KERNEL(f32, plain)
-COMPLEX_KERNEL(f64, plain)
-PAIR_KERNELS(i16, i32)
-PAIR_KERNELS(i32, i32)
-PAIR_KERNELS(i64, i32)
-PAIR_KERNELS(i64, i64)
-PAIR_KERNELS(f32, i32)
-PAIR_KERNELS(f64, i32)
-PAIR_KERNELS(f32, f32)
-PAIR_KERNELS(f64, f64)
+COMPLEX_KERNEL(f32, real)
+COMPLEX_KERNEL(f64, real)
+PAIR_KERNELS(i16, i32, plain)
+PAIR_KERNELS(i32, i32, plain)
+PAIR_KERNELS(i64, i32, plain)
+PAIR_KERNELS(i64, i64, plain)
+PAIR_KERNELS(f32, i32, real)
+PAIR_KERNELS(f64, i32, real)
+PAIR_KERNELS(f32, f32, real)
+PAIR_KERNELS(f64, f64, real)
 IF_FLOAT80(WIDE_FLOAT_KERNELS(f80), )
 IF_FLOAT128(WIDE_FLOAT_KERNELS(f128), )
 

@@ -5,6 +5,7 @@
 #define ATOMICS_WORD_H
 
 #include "atomics/ops.h"
+#include "base/fp.h"
 
 #include <stdatomic.h>
 
@@ -70,6 +71,7 @@ static ALWAYS_INLINE word word_fetch(void *address, word operand, int width, rma
 /* The sum of floats, the one op without an instruction that is common enough to bypass the table. */
 static ALWAYS_INLINE word word_add_float(void *address, word operand, int width)
 {
+    FP_NARROW_SCOPE;
     word old = word_fetch(address, operand, width, RMA_NO_OP);
     word sum;
     do {

@@ -2,11 +2,13 @@
 #include "runtime/library.h"
 
 #include "base/error.h"
+#include "base/fp.h"
 
 #include <dlfcn.h>
 
 rma_status library_load(const char *soname, const char *const *names, void *pointers)
 {
+    FP_SCOPE;
     void *library = dlopen(soname, RTLD_LAZY | RTLD_LOCAL);
     if (!library) return FAIL(RMA_ERR_SYSTEM, "cannot load %s: %s", soname, dlerror());
     for (size_t i = 0; names[i]; i++) {

@@ -1,5 +1,6 @@
 /* The PMIx client: rmarun, Open MPI's mpirun, prterun and srun --mpi=pmix. */
 #include "base/error.h"
+#include "base/fp.h"
 #include "runtime/launcher.h"
 #include "runtime/library.h"
 
@@ -88,6 +89,7 @@ static pmix_proc_t member(pmix_rank_t rank)
 static rma_status pmix_join(int *rank, int *size)
 {
     static const char *const names[] = {PMIX_FUNCTIONS(LIBRARY_NAME) NULL};
+    FP_SCOPE; /* PMIx starts its thread here, and loads hwloc */
     TRY(library_load(PMIX_SONAME, names, &api));
     TRY(check(api.PMIx_Init(&self, NULL, 0), "PMIx_Init"));
 
@@ -162,6 +164,7 @@ static rma_status publish(const char *key, const void *data, size_t bytes)
 
 static rma_status pmix_allgather(unsigned round, const void *mine, void *all, size_t bytes)
 {
+    FP_SCOPE;
     if (!bytes) return fence();
     pmix_key_t key;
     snprintf(key, sizeof key, "rma.%u", round);
@@ -184,11 +187,13 @@ static rma_status pmix_allgather(unsigned round, const void *mine, void *all, si
 
 static rma_status pmix_abort(int status)
 {
+    FP_SCOPE;
     return check(api.PMIx_Abort(status, "rma_job_abort", NULL, 0), "PMIx_Abort");
 }
 
 static void pmix_leave(void)
 {
+    FP_SCOPE;
     api.PMIx_Finalize(NULL, 0);
 }
 

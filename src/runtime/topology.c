@@ -2,6 +2,7 @@
 #include "runtime/topology.h"
 
 #include "base/error.h"
+#include "base/fp.h"
 #include "runtime/library.h"
 #include "runtime/settings.h"
 
@@ -43,6 +44,7 @@ static hwloc_topology_t load_topology(bool devices)
     /* The first visits every CPU; the others start drivers or call X servers. Linux tells enough. */
     static const char *const unwanted[] = {"x86", "pci", "gl", "opencl", "cuda", "nvml", "rsmi", "levelzero"};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    FP_SCOPE;
     pthread_once(&once, load_api);
     hwloc_topology_t machine;
     if (!api_loaded || api.hwloc_topology_init(&machine) != 0) return NULL;

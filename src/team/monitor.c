@@ -100,7 +100,7 @@ static void advise(monitor *watcher, uint64_t operations, uint64_t bytes)
         if (part > most) most = part;
     }
     fprintf(stderr, "librma: advice for rank %" PRId64 ": %d%% of its %s went to %s\n", watcher->rank,
-            (int)(100.0 * (double)most / (double)(by_count ? operations : bytes)),
+            (int)((__uint128_t)most * 100 / (by_count ? operations : bytes)),
             by_count ? "operations" : "bytes", advice[commonest]);
 }
 

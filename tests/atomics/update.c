@@ -1,6 +1,10 @@
 /* Each way of updating gives the model's result, and the guard waits, refuses and gives up as it should. */
 #include "atomics/common.h"
 
+#include "base/thread.h"
+
+#include <fenv.h>
+
 enum { STRIPE = 65536, ROOM = 4 * STRIPE, MOST_BLOCKS = 2048 };
 
 static _Alignas(CACHE_LINE) char memory[ROOM];
@@ -313,11 +317,91 @@ static void a_stripe_is_unfenced_until_a_kernel_comes_and_then_ever_later(void *
     assert_in_range(second, 10 * first, 20 * first);
 }
 
+/* Everything that a program can set: upward rounding, traps, no subnormals and a short x87 significand. */
+static void upset_the_environment(void)
+{
+    feclearexcept(FE_ALL_EXCEPT);
+    fesetround(FE_UPWARD);
+    feenableexcept(FE_ALL_EXCEPT);
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr((__builtin_ia32_stmxcsr() | 0x8040) & ~0x100U);
+    __asm__ volatile("fldcw %0" : : "m"((uint16_t){0x0840}));
+#elif defined(__aarch64__)
+    uint64_t control;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+    __asm__ volatile("msr fpcr, %0" : : "r"(control | 1 << 24 | 1 << 25));
+#endif
+}
+
+static void check_in_environment(uint64_t *seed, rma_op op, rma_type type, size_t count, bool upset)
+{
+    size_t extent = model_extent(type);
+    fill_elements(seed, type, expected, count);
+    fill_elements(seed, type, operands, count);
+    memcpy(memory, expected, count * extent);
+    for (size_t at = 0; at < count * extent; at += extent)
+        model_apply(op, type, expected + at, operands + at);
+
+    femode_t before, after;
+    memset(&before, 0, sizeof before);
+    after = before;
+    feclearexcept(FE_ALL_EXCEPT);
+    if (upset) upset_the_environment();
+    fegetmode(&before);
+    rma_status status = elements[type].size == elements[type].extent
+                            ? update_array(&area, 0, operands, NULL, (int64_t)(count * extent), type, op)
+                            : rma_reduce_local(memory, operands, (int64_t)count, type, op);
+    int raised = fetestexcept(FE_ALL_EXCEPT);
+    fegetmode(&after);
+    fesetenv(FE_DFL_ENV);
+    assert_int_equal(status, RMA_OK);
+    assert_int_equal(raised, 0);
+    assert_memory_equal(&before, &after, sizeof before);
+    for (size_t at = 0; at < count * extent; at += extent)
+        settle_element(op, type, memory + at, expected + at);
+}
+
+static void no_floating_point_mode_reaches_an_update_and_no_flag_leaves_it(void **state)
+{
+    (void)state;
+    uint64_t seed = 7;
+    for (int variant = 0; op_variant(variant); variant++) {
+        op_active = op_variant(variant);
+        EACH_DEFINED(type, op)
+        {
+            for (int turn = 0; turn < 100; turn++) check_in_environment(&seed, op, type, 1, turn % 4);
+            check_in_environment(&seed, op, type, 1 + 2300 / model_extent(type), true);
+        }
+    }
+}
+
+static void *report_modes(void *argument)
+{
+    *(bool *)argument = fegetround() == FE_TONEAREST && fegetexcept() == 0;
+    return NULL;
+}
+
+static void a_thread_of_the_library_inherits_no_floating_point_mode(void **state)
+{
+    (void)state;
+    pthread_t thread;
+    bool plain = false;
+    upset_the_environment();
+    int error = thread_start(&thread, report_modes, &plain), rounding = fegetround();
+    fesetenv(FE_DFL_ENV);
+    assert_int_equal(error, 0);
+    pthread_join(thread, NULL);
+    assert_true(plain);
+    assert_int_equal(rounding, FE_UPWARD);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(arrays_and_single_elements_match_the_model, fresh_area),
         cmocka_unit_test_setup(an_array_of_many_pieces_matches_the_model, fresh_area),
+        cmocka_unit_test_setup(no_floating_point_mode_reaches_an_update_and_no_flag_leaves_it, fresh_area),
+        cmocka_unit_test(a_thread_of_the_library_inherits_no_floating_point_mode),
         cmocka_unit_test_setup(a_swap_compares_every_bit_but_the_padding, fresh_area),
         cmocka_unit_test_setup(any_layout_against_any_layout_matches_the_model, fresh_area),
         cmocka_unit_test_setup(a_range_takes_the_stripe_of_each_of_its_bytes_and_no_other, fresh_area),
