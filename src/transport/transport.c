@@ -2,10 +2,12 @@
 #include "transport/transport.h"
 
 #include "base/error.h"
+#include "base/fp.h"
 #include "transport/shm/shm.h"
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,7 +31,10 @@ static rma_status load_module(transport_kind kind, const transport_ops **ops)
 {
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/rma/transport-%s.so", folder, names[kind]);
+    stack_t signal_stack; /* which loading UCX replaces */
+    sigaltstack(NULL, &signal_stack);
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    sigaltstack(&signal_stack, NULL);
     *ops = module ? dlsym(module, "rma_transport_ops") : NULL;
     if (!*ops) return FAIL(RMA_ERR_TRANSPORT, "the %s module cannot be loaded: %s", names[kind], dlerror());
     return RMA_OK;
@@ -37,6 +42,7 @@ static rma_status load_module(transport_kind kind, const transport_ops **ops)
 
 rma_status transport_open(transport_kind kind, const transport_host *host, transport **opened)
 {
+    FP_SCOPE;
     const transport_ops *ops = &shm_transport_ops;
     if (kind != TRANSPORT_SHM) TRY(load_module(kind, &ops));
     return ops->open(host, opened);

@@ -126,7 +126,8 @@ typedef struct transport_ops {
     void (*release_memory)(transport *self, transport_memory *memory);
     rma_status (*import_key)(endpoint *to, const void *packed, size_t bytes, transport_key **key);
     void (*release_key)(endpoint *to, transport_key *key);
-    /* The ticket stands for local completion. The array of blocks is free on return. */
+    /* The ticket stands for local completion. The array of blocks is free on return. If direct_threshold() is
+     * SIZE_MAX after a refusal, the blocks must go by messages, and nothing of them is still under way. */
     bool (*put)(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
                 uint64_t *ticket);
     bool (*get)(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,

@@ -1,5 +1,5 @@
-add_executable(test_transport main.c messages.c direct.c failures.c station.c)
-target_link_libraries(test_transport PRIVATE rma_internal PkgConfig::CMOCKA)
+add_executable(test_transport main.c messages.c direct.c failures.c process.c station.c)
+target_link_libraries(test_transport PRIVATE rma_internal PkgConfig::CMOCKA m)
 add_dependencies(test_transport rma)
 # The program holds the library's objects, so the modules must lie beside it.
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
@@ -14,6 +14,12 @@ foreach(kind ${kinds})
     set_tests_properties(transport.${kind} PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 120
                          ENVIRONMENT "UCX_NET_DEVICES=lo")
 endforeach()
+# The same module on the newer UCX that a host MPI brings.
+if(TARGET transport-ucx AND EXISTS "${RMA_PEERS}/openmpi5/lib/libucp.so.0" AND NOT RMA_SANITIZE)
+    add_test(NAME transport.ucx_of_host COMMAND test_transport ucx)
+    set_tests_properties(transport.ucx_of_host PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 120
+                         ENVIRONMENT "UCX_NET_DEVICES=lo;LD_LIBRARY_PATH=${RMA_PEERS}/openmpi5/lib")
+endif()
 
 add_executable(adapter adapter.c)
 target_include_directories(adapter PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -22,7 +28,7 @@ target_link_libraries(adapter PRIVATE rma::rma)
 if(TARGET transport-verbs)
     pkg_check_modules(TEST_VERBS REQUIRED IMPORTED_TARGET libibverbs)
     add_executable(test_events events.c station.c)
-    target_link_libraries(test_events PRIVATE rma_internal PkgConfig::CMOCKA PkgConfig::TEST_VERBS)
+    target_link_libraries(test_events PRIVATE rma_internal PkgConfig::CMOCKA PkgConfig::TEST_VERBS m)
     add_dependencies(test_events rma)
 
     add_executable(test_devices devices.c ${PROJECT_SOURCE_DIR}/src/transport/verbs/device.c)

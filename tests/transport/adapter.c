@@ -4,6 +4,7 @@
  *   race-cpu   the control: the target uses its CPU's atomics, and the losses are counted
  *   packets    each operation takes the packets that it should, by Soft-RoCE's counters
  *   large      a put and a get above Soft-RoCE's largest message
+ *   refused    windows and buffers that the adapter will not register: read-only, or with a hole
  *   measure    prints latency and bandwidth */
 #include "base/base.h"
 
@@ -11,6 +12,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define MUST(call) require((call) == RMA_OK, #call, rma_last_error())
 #define CHECK(condition) require(condition, #condition, "it does not hold")
@@ -233,12 +235,52 @@ static int large(void)
     return 0;
 }
 
+/* Rank 1's window is read-only in its first half, or starts with inaccessible pages; and so is rank 0's
+ * source. */
+static void transfer_beside(bool hole)
+{
+    enum { HALF = 2 << 20 };
+    char *memory = mmap(NULL, 2L * HALF, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    for (int64_t at = 0; at < HALF; at++) memory[at] = pattern(at + rank);
+    CHECK(mprotect(memory, hole ? BLOCK : HALF, hole ? PROT_NONE : PROT_READ) == 0);
+    rma_win_options options = RMA_WIN_OPTIONS_INIT;
+    options.flags = RMA_WIN_NIC_ATOMICS;
+    rma_win *odd;
+    MUST(rma_win_create(world, memory, rank == 1 ? 2L * HALF : 0, &options, &odd));
+    CHECK(!(rma_win_flags(odd) & RMA_WIN_NIC_ATOMICS));
+    for (int64_t round = 0, old; round < 2 && rank == 0; round++) { /* the first asks for the keys */
+        MUST(rma_get(odd, 1, BLOCK, local, HALF - BLOCK));
+        MUST(rma_put(odd, 1, HALF + BLOCK, memory + BLOCK, BLOCK));
+        MUST(rma_fetch_op(odd, 1, HALF, &(int64_t){1}, &old, RMA_INT64, RMA_SUM));
+        MUST(rma_put(win, 1, BLOCK, memory + BLOCK, HALF - BLOCK));
+        MUST(rma_flush(odd, 1));
+        MUST(rma_flush(win, 1));
+        CHECK(old == round);
+        for (int64_t at = BLOCK; at < HALF; at++) CHECK(local[at - BLOCK] == pattern(at + 1));
+        if (round == 0) MUST(rma_put(win, 1, BLOCK, local, HALF - BLOCK)); /* for the next to undo */
+        MUST(rma_flush(win, 1));
+    }
+    MUST(rma_win_free(odd));
+    for (int64_t at = BLOCK; at < HALF && rank == 1; at++)
+        CHECK(part[at] == pattern(at) && (at >= 2L * BLOCK || memory[HALF + at] == pattern(at)));
+    munmap(memory, 2L * HALF);
+}
+
+static int refused(void)
+{
+    transfer_beside(false);
+    transfer_beside(true);
+    return 0;
+}
+
 static int run(const char *command)
 {
     if (strcmp(command, "race") == 0) return race(false);
     if (strcmp(command, "race-cpu") == 0) return race(true);
     if (strcmp(command, "packets") == 0) return packets();
     if (strcmp(command, "large") == 0) return large();
+    if (strcmp(command, "refused") == 0) return refused();
     require(strcmp(command, "measure") == 0, command, "there is no such command");
     return measure();
 }

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "transport/verbs/verbs.h"
 
+#include <endian.h>
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -15,6 +16,7 @@ static const char *machine;
 static struct ibv_device devices[DEVICES];
 static struct ibv_context contexts[DEVICES];
 static int open_contexts;
+static uint16_t partitions[3];
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
@@ -59,6 +61,14 @@ int(ibv_query_port)(struct ibv_context *context, uint8_t port_num, struct _compa
     port->state = strchr("IE", letter) ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
     port->link_layer = strchr("Ee", letter) ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND;
     port->gid_tbl_len = 1;
+    port->pkey_tbl_len = LENGTH(partitions);
+    return 0;
+}
+
+int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+{
+    (void)context, (void)port_num;
+    *pkey = htobe16(partitions[index]);
     return 0;
 }
 
@@ -118,10 +128,39 @@ static void a_path_has_a_global_header_on_roce_and_between_subnets(void **state)
         }
 }
 
+static void the_partition_is_the_first_with_full_membership(void **state)
+{
+    (void)state;
+    static const struct {
+        uint16_t keys[LENGTH(partitions)], chosen;
+    } cases[] = {{{0xffff, 0x8002}, 0},
+                 {{0x7fff, 0x8002, 0x8003}, 1},
+                 {{0x8000, 0, 0x8003}, 2},
+                 {{0, 0x0002, 0x7fff}, 1}};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        verbs_device device;
+        memcpy(partitions, cases[i].keys, sizeof partitions);
+        assert_int_equal(choose("I", (settings){0}, &device), 0);
+        assert_int_equal(device.partition, cases[i].chosen);
+    }
+}
+
+static void an_adapter_tries_for_30_seconds_but_not_past_the_time_out(void **state)
+{
+    (void)state;
+    for (int64_t timeout = 1; timeout < 200; timeout++) {
+        const transport_host host = {.settings = &(settings){.timeout = timeout}};
+        int64_t tries_ms = (4096LL << module_ack_exponent(&host)) * (MODULE_RETRIES + 1) / 1000000;
+        assert_in_range(tries_ms, timeout > 30 ? 30000 : timeout * 500, min64(timeout, 31) * 1000);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(infiniband_comes_first_and_then_the_nearest),
+        cmocka_unit_test(the_partition_is_the_first_with_full_membership),
+        cmocka_unit_test(an_adapter_tries_for_30_seconds_but_not_past_the_time_out),
         cmocka_unit_test(a_path_has_a_global_header_on_roce_and_between_subnets)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

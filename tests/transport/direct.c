@@ -59,12 +59,17 @@ static void withdraw(exposure *exposed)
     munmap(exposed->memory, exposed->bytes);
 }
 
-static void transfer(const exposure *exposed, bool put, const transport_block *blocks, size_t count)
+/* False if the transport leaves the blocks to messages. */
+static bool transfer(const exposure *exposed, bool put, const transport_block *blocks, size_t count)
 {
     endpoint *to = exposed->to[0];
     uint64_t ticket = 0;
-    TURN_UNTIL((put ? exposed->ops->put : exposed->ops->get)(to, blocks, count, exposed->key[0], &ticket));
-    TURN_UNTIL(to->completed >= ticket);
+    bool taken = false;
+    TURN_UNTIL((taken = (put ? exposed->ops->put : exposed->ops->get)(to, blocks, count, exposed->key[0],
+                                                                      &ticket)) ||
+               exposed->ops->direct_threshold(to, put) == SIZE_MAX);
+    if (taken) TURN_UNTIL(to->completed >= ticket);
+    return taken;
 }
 
 static void flush(const exposure *exposed)
@@ -136,7 +141,11 @@ static void remap_and_transfer(size_t bytes, int rounds)
         local = map(local, bytes);
         scribble(put ? local : exposed.memory, bytes);
         if (put) assert_int_equal(mprotect(local, bytes, round % 2 ? PROT_READ : PROT_READ | PROT_WRITE), 0);
-        transfer(&exposed, put, &(transport_block){local, (uintptr_t)exposed.memory, bytes}, 1);
+        if (!transfer(&exposed, put, &(transport_block){local, (uintptr_t)exposed.memory, bytes}, 1)) {
+            assert_true(kind_under_test == TRANSPORT_UCX && put &&
+                        round % 2); /* it registers only for writing */
+            continue;
+        }
         flush(&exposed);
         assert_true(memcmp(local, exposed.memory, bytes) == 0);
     }

@@ -1,4 +1,5 @@
-/* The verbs transport on a device: the adapter's asynchronous events, and the path of its packets. */
+/* The verbs transport on a device: the adapter's asynchronous events and limits, and the path of its packets.
+ */
 #include "station.h"
 
 #include "transport/verbs/verbs.h"
@@ -7,6 +8,7 @@
 #include <poll.h>
 #include <rdma/ib_user_verbs.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { TRAFFIC_CLASS = 104 };
@@ -88,8 +90,8 @@ static void a_failed_queue_pair_loses_its_peer_and_a_failed_device_all(void **st
 static void an_overrun_of_the_completion_queue_fails_the_process(void **state)
 {
     verbs_transport *verbs = *state;
-    TURN_UNTIL(ibv_resize_cq(verbs->completions, 1) == 0);
-    if (verbs->completions->cqe >= VERBS_CREDITS / 2) {
+    TURN_UNTIL(ibv_resize_cq(verbs->completions[0], 1) == 0);
+    if (verbs->completions[0]->cqe >= VERBS_CREDITS / 2) {
         print_message("this device has no completion queue so small\n");
         skip();
     }
@@ -111,13 +113,60 @@ static void a_connection_has_the_traffic_class(void **state)
     assert_int_equal(found.ah_attr.grh.traffic_class, found.ah_attr.is_global ? TRAFFIC_CLASS : 0);
 }
 
+static void a_completion_queue_that_cannot_grow_gets_company(void **state)
+{
+    (void)state;
+    verbs_transport *verbs = verbs_of(subject->transport);
+    verbs->device.limits.max_cqe = verbs->completions[0]->cqe;
+    exchange(1);
+    for (uint64_t id = 1; verbs->queues < 3; id++) {
+        endpoint *silent = NULL;
+        assert_int_equal(
+            verbs->base.ops->connect(&verbs->base, id, &verbs->address, sizeof verbs->address, &silent),
+            RMA_OK);
+    }
+    subject->sleepy = true;
+    for (int peer = 1; peer < STATIONS;
+         peer++) { /* more than a link's buffers, which only completions free */
+        stations[peer].echoes = false;
+        for (int i = 0; i < 2 * VERBS_CREDITS; i++)
+            TURN_UNTIL(station_send(subject, peer, 2L * VERBS_INLINE, 0));
+        TURN_UNTIL(stations[peer].received[0] == subject->sent[peer]);
+    }
+    assert_ptr_equal(link_of(subject->to[2])->pair->send_cq, verbs->completions[2]);
+}
+
+static void private_pages_are_not_registered_where_a_fork_would_move_them(void **state)
+{
+    (void)state;
+    transport *own = subject->transport;
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_equal(mmap(pages, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+                     pages);
+    for (int moves = 0; moves < 2; moves++)
+        for (size_t bytes = page; bytes <= page + 1; bytes++) {
+            transport_memory *memory = NULL;
+            char key[TRANSPORT_KEY_MAX];
+            verbs_of(own)->fork_moves_pages = moves;
+            bool registered =
+                own->ops->register_memory(own, pages, bytes, &memory, key, &(size_t){0}) == RMA_OK;
+            assert_int_equal(registered, !moves || bytes == page);
+            if (registered) own->ops->release_memory(own, memory);
+        }
+    munmap(pages, 2 * page);
+}
+
+#define OPEN(name) cmocka_unit_test_setup_teardown(name, stations_open, stations_close)
 #define CONNECTED(name) cmocka_unit_test_setup_teardown(name, connect_all, stations_close)
 
 int main(void)
 {
     kind_under_test = TRANSPORT_VERBS;
     station_settings.verbs_traffic_class = TRAFFIC_CLASS;
-    const struct CMUnitTest tests[] = {CONNECTED(a_connection_has_the_traffic_class),
+    const struct CMUnitTest tests[] = {OPEN(a_completion_queue_that_cannot_grow_gets_company),
+                                       OPEN(private_pages_are_not_registered_where_a_fork_would_move_them),
+                                       CONNECTED(a_connection_has_the_traffic_class),
                                        CONNECTED(a_port_that_is_down_ends_nothing_but_explains_a_loss),
                                        CONNECTED(a_failed_queue_pair_loses_its_peer_and_a_failed_device_all),
                                        CONNECTED(an_overrun_of_the_completion_queue_fails_the_process)};

@@ -1,7 +1,6 @@
-/* Peers that die or leave, devices that cannot be used, and the program's signals. */
+/* Peers that die or leave, and devices that cannot be used. */
 #include "station.h"
 
-#include <dlfcn.h>
 #include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,27 +15,6 @@
 enum { FAREWELLS = 40 };
 
 static station *const parent = &stations[0], *const child = &stations[1];
-static struct sigaction first_actions[NSIG];
-
-void remember_signals(void)
-{
-    for (int number = 1; number < SIGRTMIN; number++) sigaction(number, NULL, &first_actions[number]);
-}
-
-void no_signal_is_taken(void **state)
-{
-    (void)state;
-    for (int number = 1; number < SIGRTMIN; number++) {
-        struct sigaction action = {0};
-        Dl_info owner = {0};
-        sigaction(number, NULL, &action);
-        /* cmocka catches some while a test runs. */
-        if (dladdr(address_at(NULL, (int64_t)(uintptr_t)action.sa_handler), &owner) &&
-            strstr(owner.dli_fname, "cmocka"))
-            continue;
-        assert_true(action.sa_handler == first_actions[number].sa_handler);
-    }
-}
 
 typedef struct noticeboard {
     _Atomic size_t bytes[2];
@@ -75,9 +53,8 @@ static pid_t open_in_two_processes(void)
     return made;
 }
 
-void a_killed_peer_is_lost(void **state)
+static void kill_an_idle_peer(void)
 {
-    (void)state;
     pid_t other = open_in_two_processes();
     if (!other) {
         child->echoes = true;
@@ -91,6 +68,12 @@ void a_killed_peer_is_lost(void **state)
     parent->sleepy = kind_under_test != TRANSPORT_UCX || !(parent->transport->capabilities & CAP_DIRECT);
     TURN_UNTIL(parent->lost == child->host.self);
     station_send(parent, 1, STATION_HEADER, 0);
+}
+
+void a_killed_peer_is_lost(void **state)
+{
+    (void)state;
+    kill_an_idle_peer();
 }
 
 void messages_before_close_arrive(void **state)
@@ -159,6 +142,48 @@ void a_low_memlock_limit_names_its_cure(void **state)
     int status = -1;
     waitpid(other, &status, 0);
     assert_int_equal(status, 0);
+}
+
+static void note_roce(void *argument, const char *name, const char *value)
+{
+    if (strcmp(name, "link") == 0) *(bool *)argument = strcmp(value, "RoCE v2") == 0;
+}
+
+/* Skips unless a peer's kernel can be asked, and sets the time-out of the stations that open next. */
+static void need_roce(int64_t timeout)
+{
+    need_verbs();
+    bool roce = false;
+    station_prepare(0);
+    assert_int_equal(transport_open(kind_under_test, &parent->host, &parent->transport), RMA_OK);
+    parent->transport->ops->describe(parent->transport, note_roce, &roce);
+    stations_close(NULL);
+    if (!roce) {
+        print_message("this concerns RoCE only\n");
+        skip();
+    }
+    station_settings.timeout = timeout;
+}
+
+void the_kernel_tells_of_a_death_before_the_adapter_gives_up(void **state)
+{
+    (void)state;
+    need_roce(60);
+    kill_an_idle_peer();
+    assert_string_equal(parent->reason, "its process has ended");
+}
+
+void a_peer_that_is_stopped_at_the_first_contact_is_waited_for(void **state)
+{
+    need_roce(1);
+    stations_open(state);
+    child->busy = true;
+    TURN_UNTIL(station_send(parent, 1, STATION_HEADER, 0));
+    const int64_t until = clock_ns() + 3500000000;
+    TURN_UNTIL(usleep(1000) == 0 && clock_ns() > until);
+    child->busy = false;
+    TURN_UNTIL(child->received[0] || parent->lost);
+    assert_int_equal(parent->lost, 0);
 }
 
 /* Enough of them that the completion queue must grow. */

@@ -1,6 +1,7 @@
 /* test_transport shm|ucx|verbs [PATTERN]: holds a transport to the contract in transport.h. */
 #include "station.h"
 
+#include <fenv.h>
 #include <stdio.h>
 
 #define WITH_STATIONS(name) cmocka_unit_test_setup_teardown(name, stations_open, stations_close),
@@ -16,7 +17,14 @@ int main(int argc, char **argv)
         return 2;
     }
     if (argc > 2) cmocka_set_test_filter(argv[2]);
-    remember_signals();
+    remember_process();
+    feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW); /* as under -ffpe-trap */
+    const int traps = fegetexcept();
     const struct CMUnitTest tests[] = {BARE_TESTS(WITHOUT_STATIONS) STATION_TESTS(WITH_STATIONS)};
-    return cmocka_run_group_tests_name(argv[1], tests, NULL, NULL) != 0;
+    int failed = cmocka_run_group_tests_name(argv[1], tests, NULL, NULL);
+    if (fegetexcept() == traps && !fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT))
+        return failed != 0; /* cmocka rounds */
+    fprintf(stderr, "the floating-point traps are now %#x, and the flags %#x\n", fegetexcept(),
+            fetestexcept(FE_ALL_EXCEPT));
+    return 1;
 }

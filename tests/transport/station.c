@@ -3,13 +3,15 @@
 
 #include "base/error.h"
 
+#include <fenv.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PATTERN = 1 << 21, SHIFTS = 4093, PATIENCE_S = 40 };
+enum { PATTERN = 1 << 21, SHIFTS = 4093, PATIENCE_S = 40, TIMEOUT_S = 4 };
 
 typedef struct header {
     uint32_t from, number;
@@ -17,7 +19,7 @@ typedef struct header {
 } header;
 
 transport_kind kind_under_test;
-settings station_settings = {.flow_window = 2 << 20, .timeout = 4, .verbs_gid = -1};
+settings station_settings = {.flow_window = 2 << 20, .timeout = TIMEOUT_S, .verbs_gid = -1};
 station stations[STATIONS];
 
 static char pattern[TRANSPORT_LEAD + PATTERN + SHIFTS];
@@ -51,6 +53,7 @@ static void lost(void *argument, uint64_t peer, const char *reason)
 {
     station *self = argument;
     if (reason) assert_true(strlen(reason) > 0);
+    if (reason) snprintf(self->reason, sizeof self->reason, "%s", reason);
     *(reason ? &self->lost : &self->left) = peer;
 }
 
@@ -75,11 +78,13 @@ void station_prepare(int index)
 int stations_open(void **state)
 {
     (void)state;
+    feclearexcept(FE_INEXACT);
     for (int i = 0; i < STATIONS; i++) {
         station_prepare(i);
         if (transport_open(kind_under_test, &stations[i].host, &stations[i].transport) != RMA_OK)
             fail_msg("%s", rma_last_error());
     }
+    assert_int_equal(fetestexcept(FE_ALL_EXCEPT), 0);
     return 0;
 }
 
@@ -100,6 +105,7 @@ int stations_close(void **state)
     for (int i = 0; i < STATIONS; i++) pthread_join(closers[i], NULL);
     memset(stations, 0, sizeof stations);
     first_id += STATIONS;
+    station_settings.timeout = TIMEOUT_S;
     return 0;
 }
 

@@ -22,6 +22,7 @@ typedef struct station {
     endpoint *to[STATIONS];
     uint32_t sent[STATIONS], received[STATIONS];
     uint64_t lost, left; /* the latest peer that died, and that closed in good order */
+    char reason[64];     /* the start of the latest */
 } station;
 
 extern transport_kind kind_under_test;
@@ -64,19 +65,24 @@ size_t random_below(size_t bound);
     X(a_transfer_outlasts_the_release_of_its_key)      \
     X(a_revoked_key_loses_the_peer)                    \
     X(many_silent_peers_are_lost_and_harm_no_other)    \
+    X(no_memory_call_is_patched_and_no_variable_set)   \
     X(no_signal_is_taken)
 /* These open their own. */
-#define BARE_TESTS(X)                   \
-    X(a_killed_peer_is_lost)            \
-    X(messages_before_close_arrive)     \
-    X(a_wrong_device_names_its_setting) \
+#define BARE_TESTS(X)                                            \
+    X(a_host_that_takes_up_ucx_later_gets_its_hooks)             \
+    X(the_hooks_of_a_host_that_came_first_stay)                  \
+    X(the_kernel_tells_of_a_death_before_the_adapter_gives_up)   \
+    X(a_peer_that_is_stopped_at_the_first_contact_is_waited_for) \
+    X(a_killed_peer_is_lost)                                     \
+    X(messages_before_close_arrive)                              \
+    X(a_wrong_device_names_its_setting)                          \
     X(a_low_memlock_limit_names_its_cure)
 
 #define DECLARE_TEST(name) void name(void **state);
 STATION_TESTS(DECLARE_TEST)
 BARE_TESTS(DECLARE_TEST)
 
-/* Remembers the process's signal handlers, for no_signal_is_taken. */
-void remember_signals(void);
+/* Remembers what no transport may change. */
+void remember_process(void);
 
 #endif

@@ -35,7 +35,7 @@ static void await(ucx_transport *ucx, ucs_status_ptr_t request, int64_t deadline
 static void ucx_close(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
-    bool hushed = ucx_hush(true);
+    UCX_SCOPE;
     const ucp_request_param_t gently = {0};
     const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                          .flags = UCP_EP_CLOSE_FLAG_FORCE};
@@ -49,7 +49,6 @@ static void ucx_close(transport *self)
     ucx->armed = false;
     if (ucx->worker) ucp_worker_destroy(ucx->worker);
     if (ucx->context) ucp_cleanup(ucx->context);
-    ucx_hush(hushed);
     for (ucx_endpoint *next = NULL; ucx->endpoints; ucx->endpoints = next) {
         next = ucx->endpoints->next;
         free(ucx->endpoints->reserved);
@@ -62,15 +61,14 @@ static void ucx_close(transport *self)
 
 static rma_status ucx_open(const transport_host *host, transport **opened)
 {
-    ucx_mind_manners();
+    ucx_prepare_process();
     ucx_transport *ucx = calloc(1, sizeof *ucx);
     if (!ucx) return HOST_FAIL(host, RMA_ERR_NO_MEMORY, "no memory for the UCX transport");
     ucx->base.ops = &rma_transport_ops;
     ucx->host = host;
-    bool hushed = ucx_hush(true);
-    rma_status status = ucx_start(ucx);
+    UCX_SCOPE;
+    rma_status status = ucx_start_apart(ucx, ucx_start);
     ucx_complaint();
-    ucx_hush(hushed);
     if (status == RMA_OK)
         *opened = &ucx->base;
     else
@@ -116,10 +114,9 @@ static rma_status ucx_connect(transport *self, uint64_t peer, const void *addres
         .err_mode = UCP_ERR_HANDLING_MODE_PEER,
         .err_handler = {on_failure, to},
     };
-    bool hushed = ucx_hush(true);
+    UCX_SCOPE;
     ucx_complaint();
     ucs_status_t status = ucp_ep_create(ucx->worker, &wanted, &to->handle);
-    ucx_hush(hushed);
     if (status != UCS_OK) {
         free(to);
         return ucx_failure(ucx, "reach a peer", status);
@@ -149,14 +146,13 @@ static void report_failures(ucx_transport *ucx)
 static bool ucx_poll(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
+    UCX_SCOPE;
     if (UNLIKELY(++ucx->polls % POLLS_PER_CLOCK == 0)) ucx_end_silent_connections(ucx);
-    bool hushed = ucx_hush(true);
     ucx->polling = true;
     ucx->stirred = false;
     bool moved = ucp_worker_progress(ucx->worker) != 0;
     ucx->stirred |= moved;
     ucx->polling = false;
-    ucx_hush(hushed);
     if (LIKELY(!ucx->held && !ucx->unreported)) return moved;
     ucx_messages_deliver_held(ucx);
     report_failures(ucx);
@@ -166,6 +162,7 @@ static bool ucx_poll(transport *self)
 static bool ucx_arm(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
+    UCX_SCOPE;
     ucx->armed = !ucx->stirred && !ucx->held && !ucx->unreported && ucp_worker_arm(ucx->worker) == UCS_OK;
     return ucx->armed;
 }

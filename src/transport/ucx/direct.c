@@ -14,11 +14,6 @@ typedef union word {
     uint64_t wide;
 } word;
 
-typedef struct copy {
-    struct copy *next;
-    char data[];
-} copy;
-
 /* UCX reads a key until the last request that names it is over, which for a dead peer is after its release.
  */
 struct transport_key {
@@ -34,12 +29,11 @@ typedef struct operation {
     word operand, old;
     void *result;
     size_t width;
-    copy *copies;
-    bool hushed; /* before begin() */
 } operation;
 
 struct ucx_tickets {
     uint64_t issued;
+    uint64_t refused;       /* unless 0, a transfer whose local side UCX would not register */
     transport_key *put_key; /* of the latest put that no flush has followed */
     uint64_t put_end;
     operation ring[TICKETS];
@@ -55,7 +49,12 @@ static void drop_key(transport_key *key)
 size_t ucx_direct_threshold(endpoint *base, bool put)
 {
     (void)put;
-    return ucx_endpoint_of(base)->rdma ? SMALLEST_BLOCK : SIZE_MAX;
+    const ucx_endpoint *to = ucx_endpoint_of(base);
+    if (UNLIKELY(to->tickets && to->tickets->refused) && base->completed >= to->tickets->refused) {
+        to->tickets->refused = 0;
+        return SIZE_MAX;
+    }
+    return to->rdma ? SMALLEST_BLOCK : SIZE_MAX;
 }
 
 rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transport_memory **memory,
@@ -69,14 +68,14 @@ rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transp
     };
     ucp_mem_h mapped = NULL;
     void *packed = NULL;
-    bool hushed = ucx_hush(true);
+    UCX_SCOPE;
     ucs_status_t status = ucp_mem_map(ucx->context, &range, &mapped);
+    if (status == UCS_OK && module_memlock_is_short()) status = UCS_ERR_NO_MEMORY;
     if (status == UCS_OK) status = ucp_rkey_pack(ucx->context, mapped, &packed, key_bytes);
     if (status == UCS_OK && *key_bytes > TRANSPORT_KEY_MAX) status = UCS_ERR_EXCEEDS_LIMIT;
     if (status == UCS_OK) memcpy(key, packed, *key_bytes);
     if (packed) ucp_rkey_buffer_release(packed);
     if (status != UCS_OK && mapped) ucp_mem_unmap(ucx->context, mapped);
-    ucx_hush(hushed);
     if (status != UCS_OK) return ucx_failure(ucx, "register memory (is `ulimit -l` high enough?)", status);
     *memory = (transport_memory *)mapped;
     return RMA_OK;
@@ -84,6 +83,7 @@ rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transp
 
 void ucx_release_memory(transport *self, transport_memory *memory)
 {
+    UCX_SCOPE;
     ucp_mem_unmap(ucx_of(self)->context, (ucp_mem_h)memory);
 }
 
@@ -94,6 +94,7 @@ rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, tran
     ucx_transport *ucx = ucx_of(base->transport);
     if (!to->tickets && !(to->tickets = calloc(1, sizeof *to->tickets)))
         return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a peer's tickets");
+    UCX_SCOPE;
     ucp_rkey_h handle = NULL;
     ucs_status_t status =
         to->failure != UCS_OK ? to->failure : ucp_ep_rkey_unpack(to->handle, packed, &handle);
@@ -109,6 +110,7 @@ rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, tran
 void ucx_release_key(endpoint *base, transport_key *key)
 {
     ucx_tickets *tickets = ucx_endpoint_of(base)->tickets;
+    UCX_SCOPE;
     if (tickets->put_key == key) tickets->put_key = NULL;
     drop_key(key);
 }
@@ -119,10 +121,6 @@ static void settle(operation *done)
     ucx_endpoint *to = done->to;
     if (--done->requests) return;
     drop_key(done->key);
-    for (copy *next = NULL; done->copies; done->copies = next) {
-        next = done->copies->next;
-        free(done->copies);
-    }
     if (to->failure != UCS_OK) return;
     if (done->result) memcpy(done->result, &done->old, done->width);
     while (to->base.completed < to->tickets->issued &&
@@ -147,7 +145,7 @@ static operation *begin(ucx_endpoint *to, transport_key *key, ucp_request_param_
         tickets->issued - to->base.completed == TICKETS)
         return NULL;
     operation *begun = &tickets->ring[tickets->issued++ % TICKETS];
-    *begun = (operation){.to = to, .key = key, .requests = 1, .hushed = ucx_hush(true)};
+    *begun = (operation){.to = to, .key = key, .requests = 1};
     if (key) key->users++;
     *how = (ucp_request_param_t){
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
@@ -170,7 +168,6 @@ static void track(operation *open, ucs_status_ptr_t request)
 static bool finish(operation *open, uint64_t *ticket)
 {
     ucx_endpoint *to = open->to;
-    ucx_hush(open->hushed);
     settle(open);
     bool complete = !open->requests && to->failure == UCS_OK;
     *ticket = complete ? 0 : to->tickets->issued;
@@ -178,45 +175,45 @@ static bool finish(operation *open, uint64_t *ticket)
     return true;
 }
 
-/* UCX registers a large source for writing too, so one that is read-only must go from a copy. */
-static ucs_status_ptr_t put_block(operation *open, const transport_block *block, ucp_rkey_h key,
-                                  const ucp_request_param_t *how)
+/* UCX registers the local side of a large block, and always for writing. If it cannot, direct_threshold()
+ * sends the caller to messages, once the blocks before that one have arrived. */
+static bool transfer(endpoint *base, bool put, const transport_block *blocks, size_t count,
+                     transport_key *key, uint64_t *ticket)
 {
-    ucp_ep_h to = open->to->handle;
-    ucs_status_ptr_t request = ucp_put_nbx(to, block->local, block->bytes, block->remote, key, how);
-    copy *made = UCS_PTR_IS_ERR(request) ? malloc(sizeof *made + block->bytes) : NULL;
-    if (LIKELY(!made)) return request;
-    made->next = open->copies;
-    open->copies = made;
-    return ucp_put_nbx(to, memcpy(made->data, block->local, block->bytes), block->bytes, block->remote, key,
-                       how);
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    ucx_tickets *tickets = to->tickets;
+    UCX_SCOPE;
+    ucp_request_param_t how;
+    operation *open = tickets->refused ? NULL : begin(to, key, &how);
+    if (!open) return false;
+    for (const transport_block *block = blocks; block < blocks + count; block++) {
+        ucs_status_ptr_t request =
+            put ? ucp_put_nbx(to->handle, block->local, block->bytes, block->remote, key->handle, &how)
+                : ucp_get_nbx(to->handle, block->local, block->bytes, block->remote, key->handle, &how);
+        if (UNLIKELY(UCS_PTR_IS_ERR(request))) {
+            tickets->refused = tickets->issued;
+            if (put && block > blocks) track(open, ucp_ep_flush_nbx(to->handle, &how));
+            finish(open, ticket);
+            return false;
+        }
+        track(open, request);
+        if (!put) continue;
+        tickets->put_key = key;
+        tickets->put_end = block->remote + block->bytes;
+    }
+    return finish(open, ticket);
 }
 
 bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
              uint64_t *ticket)
 {
-    ucx_endpoint *to = ucx_endpoint_of(base);
-    ucp_request_param_t how;
-    operation *open = begin(to, key, &how);
-    if (!open) return false;
-    for (const transport_block *block = blocks; block < blocks + count; block++) {
-        track(open, put_block(open, block, key->handle, &how));
-        to->tickets->put_key = key;
-        to->tickets->put_end = block->remote + block->bytes;
-    }
-    return finish(open, ticket);
+    return transfer(base, true, blocks, count, key, ticket);
 }
 
 bool ucx_get(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
              uint64_t *ticket)
 {
-    ucx_endpoint *to = ucx_endpoint_of(base);
-    ucp_request_param_t how;
-    operation *open = begin(to, key, &how);
-    if (!open) return false;
-    for (const transport_block *block = blocks; block < blocks + count; block++)
-        track(open, ucp_get_nbx(to->handle, block->local, block->bytes, block->remote, key->handle, &how));
-    return finish(open, ticket);
+    return transfer(base, false, blocks, count, key, ticket);
 }
 
 static word word_of(uint64_t value, size_t width)
@@ -233,6 +230,7 @@ bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint6
         [NIC_OR] = UCP_ATOMIC_OP_OR,     [NIC_XOR] = UCP_ATOMIC_OP_XOR,
     };
     ucx_endpoint *to = ucx_endpoint_of(base);
+    UCX_SCOPE;
     ucp_request_param_t how;
     operation *open = begin(to, key, &how);
     if (!open) return false;
@@ -254,6 +252,7 @@ bool ucx_flush(endpoint *base, uint64_t *ticket)
     ucx_endpoint *to = ucx_endpoint_of(base);
     *ticket = 0;
     if (!to->tickets) return true;
+    UCX_SCOPE;
     ucp_request_param_t how;
     operation *open = begin(to, to->tickets->put_key, &how);
     if (!open) return false;

@@ -71,6 +71,7 @@ static void on_sent(void *request, ucs_status_t status, void *argument)
     ucx_endpoint *to = buffer->to;
     ucp_request_free(request);
     to->sending--;
+    to->wired = true;
     recycle(ucx_of(to->base.transport), buffer);
     if (status != UCS_OK) ucx_endpoint_fail(to, status);
 }
@@ -107,19 +108,19 @@ void ucx_commit(endpoint *base, size_t bytes, const void *tail, size_t tail_byte
     };
     size_t front = sizeof(envelope) + bytes;
     ucs_status_ptr_t request = NULL;
-    bool hushed = ucx_hush(true);
+    UCX_SCOPE;
     if (!tail_bytes || !send_in_place(to, &buffer->envelope, front, tail, tail_bytes, &request)) {
         if (tail_bytes) memcpy(buffer->message + bytes, tail, tail_bytes);
         request =
             ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, &buffer->envelope, front + tail_bytes, &how);
     }
-    ucx_hush(hushed);
     if (UCS_PTR_IS_PTR(request)) {
         to->sending++;
         ucx_wake(ucx);
         return;
     }
     recycle(ucx, buffer);
+    to->wired = true;
     if (UNLIKELY(request)) ucx_endpoint_fail(to, UCS_PTR_STATUS(request));
 }
 

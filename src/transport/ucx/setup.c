@@ -5,7 +5,11 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { TCP_MESSAGE = 256 * 1024, DESCRIPTORS = 32 };
+enum {
+    TCP_MESSAGE = 256 * 1024,
+    DESCRIPTORS = 32,
+    RDMA_MEMLOCK = 128 << 20, /* UCX's buffers on RDMA grow to tens of MiB, and a refusal then is fatal */
+};
 
 typedef struct tuning {
     const char *group, *name, *value;
@@ -61,7 +65,7 @@ static void list_resources(const ucx_transport *ucx, ucp_ep_h to, const char *la
     free(text);
 }
 
-static ucs_status_t create_context(ucx_transport *ucx, const char *devices)
+static ucs_status_t create_context(ucx_transport *ucx, const char *devices, bool rdma)
 {
     ucp_config_t *config = NULL;
     ucs_status_t status = ucp_config_read("RMA", NULL, &config);
@@ -71,12 +75,14 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices)
     snprintf(quarter, sizeof quarter, "%ds", ucx_probe_seconds(ucx));
     tune(config, (tuning){"TCP_", "KEEPIDLE", quarter});
     tune(config, (tuning){"TCP_", "KEEPINTVL", quarter});
-    if (devices) {
-        /* An adapter learns of a death only by sending, and some take 7 tries for "without end". */
-        tune(config, (tuning){"", "KEEPALIVE_INTERVAL", "1s"});
-        tune(config, (tuning){"", "RC_TIMEOUT", "500ms"});
-        tune(config, (tuning){"", "RC_RETRY_COUNT", "6"});
-        tune(config, (tuning){"", "NET_DEVICES", devices});
+    if (devices) tune(config, (tuning){"", "NET_DEVICES", devices});
+    if (rdma) {
+        char try_time[24], retries[24];
+        snprintf(try_time, sizeof try_time, "%lldns", 4096LL << module_ack_exponent(ucx->host));
+        snprintf(retries, sizeof retries, "%d", MODULE_RETRIES);
+        tune(config, (tuning){"", "RC_TIMEOUT", try_time});
+        tune(config, (tuning){"", "RC_RETRY_COUNT", retries});
+        tune(config, (tuning){"", "UD_TIMEOUT", "86400s"}); /* see probe_adapters() */
     } else {
         /* When a connection breaks, UCX completes a half-sent zero-copy message twice, and may abort.
          * A short message goes to the socket without a copy too, and below these limits all are short. */
@@ -89,7 +95,7 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices)
         .field_mask = UCP_PARAM_FIELD_FEATURES,
         .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
     };
-    if (devices) wanted.features |= UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64;
+    if (rdma) wanted.features |= UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64;
     ucx_complaint();
     status = ucp_init(&wanted, config, &ucx->context);
     ucp_config_release(config);
@@ -97,7 +103,8 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices)
     return status;
 }
 
-/* Lists the nearest RDMA port and, for peers that have none, every TCP device. False without RDMA. */
+/* Lists every TCP device, for peers without RDMA, and after the last comma the nearest RDMA port. False if
+ * there is no such port. */
 static bool choose_devices(const ucx_transport *ucx, char *list, size_t room)
 {
     char resources[sizeof ucx->resources];
@@ -135,30 +142,50 @@ static rma_status check_descriptors(const ucx_transport *ucx)
                      "UCX needs %d free descriptors and there are %d; raise ulimit -n", DESCRIPTORS, count);
 }
 
-rma_status ucx_start(ucx_transport *ucx)
+static void drop_context(ucx_transport *ucx)
 {
-    TRY(check_descriptors(ucx));
-    ucx->base.capabilities = CAP_MESSAGES | CAP_REMOTE | CAP_TAIL;
-    ucx->base.message_max = TCP_MESSAGE;
-    char list[sizeof ucx->resources];
-    ucs_status_t status = create_context(ucx, NULL);
-    if (status == UCS_OK && choose_devices(ucx, list, sizeof list)) {
-        ucp_cleanup(ucx->context);
-        ucx->context = NULL;
-        status = create_context(ucx, list);
-        /* No tails: UCX would register them, which fails for read-only memory. */
-        ucx->base.capabilities = CAP_MESSAGES | CAP_REMOTE | CAP_DIRECT;
-        ucx->base.message_max = TRANSPORT_MESSAGE_MIN; /* one of the adapter's segments */
-    }
-    if (status != UCS_OK) return ucx_failure(ucx, "start (see UCX_TLS and UCX_NET_DEVICES)", status);
+    if (ucx->context) ucp_cleanup(ucx->context);
+    ucx->context = NULL;
+}
 
+/* Makes the worker, and first the context unless there is one. */
+static rma_status open_devices(ucx_transport *ucx, const char *devices, bool rdma)
+{
+    /* No tails on RDMA: UCX would register them, which fails for read-only memory. */
+    ucx->base.capabilities = CAP_MESSAGES | CAP_REMOTE | (rdma ? CAP_DIRECT : CAP_TAIL);
+    ucx->base.message_max = rdma ? TRANSPORT_MESSAGE_MIN : TCP_MESSAGE; /* one segment */
+    ucs_status_t status = ucx->context ? UCS_OK : create_context(ucx, devices, rdma);
+    if (status != UCS_OK) return ucx_failure(ucx, "start (see UCX_TLS and UCX_NET_DEVICES)", status);
     ucp_worker_params_t worker = {
         .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
         .thread_mode = UCS_THREAD_MODE_SERIALIZED,
     };
     status = ucp_worker_create(ucx->context, &worker, &ucx->worker);
     if (status != UCS_OK) return ucx_failure(ucx, "open its devices (is `ulimit -l` high enough?)", status);
-    status = ucx_messages_listen(ucx);
+    return RMA_OK;
+}
+
+/* RDMA if there is a port, enough locked memory and no failure; else TCP. */
+static rma_status open_best_devices(ucx_transport *ucx)
+{
+    char list[sizeof ucx->resources];
+    ucs_status_t first = create_context(ucx, NULL, false);
+    if (first != UCS_OK) return ucx_failure(ucx, "start (see UCX_TLS and UCX_NET_DEVICES)", first);
+    if (!choose_devices(ucx, list, sizeof list)) return open_devices(ucx, NULL, false);
+    drop_context(ucx);
+    char *tcp_end = strrchr(list, ',');
+    if (!tcp_end) return open_devices(ucx, list, true);
+    if (module_memlock_limit() >= RDMA_MEMLOCK && open_devices(ucx, list, true) == RMA_OK) return RMA_OK;
+    drop_context(ucx);
+    *tcp_end = '\0';
+    return open_devices(ucx, list, false);
+}
+
+rma_status ucx_start(ucx_transport *ucx)
+{
+    TRY(check_descriptors(ucx));
+    TRY(open_best_devices(ucx));
+    ucs_status_t status = ucx_messages_listen(ucx);
     if (status == UCS_OK) status = ucp_worker_get_efd(ucx->worker, &ucx->base.descriptor);
     if (status == UCS_OK)
         status = ucp_worker_get_address(ucx->worker, &ucx->address, &ucx->base.address_bytes);
@@ -167,6 +194,7 @@ rma_status ucx_start(ucx_transport *ucx)
 
     /* UCP uses an adapter's atomics only if it has all of them, and emulates them otherwise. */
     if (ucx->base.capabilities & CAP_DIRECT) {
+        char list[sizeof ucx->resources];
         list_resources(ucx, NULL, " atomics: ", list, sizeof list);
         if (ucx_is_rdma(list)) ucx->base.capabilities |= CAP_ATOMIC32 | CAP_ATOMIC64 | CAP_ATOMIC_BITS;
     }

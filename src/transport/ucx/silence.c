@@ -6,14 +6,16 @@
  * not tell its sockets, but they are all in the sets that its descriptor stands for. */
 #include "transport/ucx/ucx.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
 enum {
     LOOK_NS = 1000000000,
-    TRIES = 3,  /* unanswered in a row: a kernel that lives may leave out one or two of its answers */
-    NESTING = 2 /* the worker's set holds a set for each device */
+    WIRE_UP_S = 30, /* the least that it gets, as by UCX's default */
+    TRIES = 3,      /* unanswered in a row: a kernel that lives may leave out one or two of its answers */
+    NESTING = 2     /* the worker's set holds a set for each device */
 };
 
 static bool is_silent(const struct tcp_info *state, int64_t timeout_s)
@@ -45,6 +47,7 @@ static void inspect(ucx_transport *ucx, int descriptor, int depth)
 {
     struct tcp_info state;
     if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) == 0) {
+        fcntl(descriptor, F_SETFD, FD_CLOEXEC); /* or a spawned program would hide this one's death */
         if (state.tcpi_state == TCP_ESTABLISHED) keep_alive(descriptor, ucx_probe_seconds(ucx));
         /* UCX then reads the end of the stream, as it does when the peer dies. */
         if (is_silent(&state, ucx->host->settings->timeout) && shutdown(descriptor, SHUT_RDWR) == 0)
@@ -60,17 +63,20 @@ static void inspect(ucx_transport *ucx, int descriptor, int depth)
     fclose(members);
 }
 
-/* UCX's own keep-alive goes by datagram and takes 30 s to give up. A message goes by the reliable connection,
- * where the adapter gives up in 4 s. If it finds no room, others are under way and serve as well. */
+/* UCX's own keep-alive goes by datagram, which only a running process answers, and so is given a day. A
+ * message goes by the reliable connection, where the peer's adapter answers. If it finds no room, others are
+ * under way and serve as well. Wire-up has only the datagrams. */
 static void probe_adapters(ucx_transport *ucx)
 {
     static const char nothing;
     const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
-    bool hushed = ucx_hush(true);
-    for (const ucx_endpoint *to = ucx->endpoints; to; to = to->next)
-        if (to->rdma && to->sent && to->failure == UCS_OK)
+    for (ucx_endpoint *to = ucx->endpoints; to; to = to->next) {
+        if (!to->rdma || !to->sent || to->failure != UCS_OK) continue;
+        if (to->wired)
             ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, &nothing, sizeof nothing, &at_once);
-    ucx_hush(hushed);
+        else if (++to->unanswered > max64(WIRE_UP_S, ucx->host->settings->timeout))
+            ucx_endpoint_fail(to, UCS_ERR_ENDPOINT_TIMEOUT);
+    }
 }
 
 void ucx_end_silent_connections(ucx_transport *ucx)

@@ -2,6 +2,7 @@
 #ifndef TRANSPORT_UCX_UCX_H
 #define TRANSPORT_UCX_UCX_H
 
+#include "base/fp.h"
 #include "transport/module.h"
 
 #include <ucp/api/ucp.h>
@@ -27,8 +28,10 @@ typedef struct ucx_endpoint {
     ucx_tickets *tickets; /* from the first of those */
     ucs_status_t failure;
     int64_t failed_at;
-    bool reported; /* to lost() */
-    bool rdma;     /* its lanes are an adapter's */
+    int64_t unanswered; /* seconds of polling since the first message, while none has left */
+    bool wired;         /* one has */
+    bool reported;      /* to lost() */
+    bool rdma;          /* its lanes are an adapter's */
 } ucx_endpoint;
 
 typedef struct ucx_transport {
@@ -83,13 +86,25 @@ rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t 
 rma_status ucx_start(ucx_transport *ucx);
 bool ucx_has_rdma_lane(const ucx_transport *ucx, ucp_ep_h to);
 
-/* manners.c */
+/* process.c */
 
-/* Once in a process: gives back the signals that loading UCX took, and prepares ucx_hush(). */
-void ucx_mind_manners(void);
-/* While on, what UCX logs on this thread is kept for ucx_complaint() and not printed, unless the user
- * has set a log level. Returns the previous state. */
-bool ucx_hush(bool on);
+/* Once in a process: gives back the signals that loading UCX took, and installs the log handler. */
+void ucx_prepare_process(void);
+/* Runs `start` so that the contexts that it makes install no memory hook, and UCX's threads take no signal.
+ */
+rma_status ucx_start_apart(ucx_transport *ucx, rma_status (*start)(ucx_transport *));
+
+typedef struct ucx_caller {
+    fp_state floating;
+    bool inside;
+} ucx_caller;
+
+ucx_caller ucx_enter(void);
+void ucx_leave(const ucx_caller *caller);
+/* For a block that calls UCX. Its arithmetic, which divides by zero and overflows, does not trap. What it
+ * logs on this thread is kept for ucx_complaint() and not printed, unless the user has set a log level. */
+#define UCX_SCOPE const ucx_caller ucx_scope __attribute__((cleanup(ucx_leave), unused)) = ucx_enter()
+
 /* The first thing logged since the previous call, or "". */
 const char *ucx_complaint(void);
 

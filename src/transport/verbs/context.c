@@ -15,8 +15,6 @@ enum {
     KEEPALIVE_NS = SECOND / 2,
     GREET_AGAIN_MIN_NS = SECOND / 100,
     GREET_AGAIN_MAX_NS = SECOND / 2,
-    FIRST_LINKS = 14,  /* that the completion queue serves before it grows */
-    FIXED_LINKS = 510, /* the same where it may be unable to */
     FIRST_SLABS = 2,
 };
 
@@ -44,7 +42,7 @@ void verbs_watch(verbs_link *link)
             link->unanswered += pause;
         }
         verbs_tick_by(verbs, link->greet_at);
-    } else if (link->state == LINK_UP && link->peer != verbs->host->self) {
+    } else if (link->state == LINK_UP && (link->peer != verbs->host->self || verbs->listener >= 0)) {
         verbs_tick_by(verbs, verbs->keepalive_at);
     }
 }
@@ -55,7 +53,7 @@ void verbs_watch_sends(verbs_link *link)
     link->watched = link->signalled;
     if (verbs->watching_sends) return;
     verbs->watching_sends = true;
-    ibv_req_notify_cq(verbs->completions, 0);
+    completions_notify(verbs);
     verbs_tick_by(verbs, clock_ns()); /* for those that came before the request */
 }
 
@@ -65,17 +63,20 @@ static void tick(verbs_transport *verbs, int64_t now)
     bool keepalive = now >= verbs->keepalive_at;
     if (keepalive) verbs->keepalive_at = now + KEEPALIVE_NS;
     events_take(verbs);
+    if (keepalive) liveness_answer(verbs);
     set_timer(verbs, INT64_MAX);
     for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) {
         if (link->state < LINK_UP && now >= link->greet_at &&
-            link->unanswered / SECOND >= host->settings->timeout)
+            link->unanswered / SECOND >= host->settings->timeout && !liveness_excuses_silence(link, now))
             link_fail(
                 link,
                 "it has not answered in %lld s (RMA_TIMEOUT); do the ranks' ports and GIDs share a network?",
                 (long long)host->settings->timeout);
         if (link->state < LINK_UP && now >= link->greet_at) greeting_send(link);
-        if (link->state == LINK_UP && keepalive && link->peer != host->self && !verbs->muted)
+        if (link->state == LINK_UP && keepalive && link->peer != host->self && !verbs->muted) {
+            if (liveness_peer_has_ended(link, now)) link_fail(link, "its process has ended");
             queue_ping(link);
+        }
         if (link->state == LINK_FAILED) {
             queue_abandon(link);
             link->state = LINK_LOST;
@@ -88,9 +89,7 @@ static void tick(verbs_transport *verbs, int64_t now)
 
 static void take_completions(verbs_transport *verbs)
 {
-    if (!verbs->taken) verbs->taken = ibv_poll_cq(verbs->completions, VERBS_COMPLETIONS, verbs->done);
-    if (LIKELY(verbs->taken >= 0)) return;
-    verbs->taken = 0;
+    if (LIKELY(completions_take(verbs))) return;
     for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next)
         link_fail(link, "the completion queue has failed");
 }
@@ -129,7 +128,7 @@ static bool verbs_arm(transport *self)
     const verbs_link *link = verbs->watching_sends ? verbs->by_peer : NULL;
     while (link && link->retired >= link->watched) link = link->by_peer.next;
     verbs->watching_sends = link != NULL;
-    ibv_req_notify_cq(verbs->completions, !verbs->watching_sends);
+    completions_notify(verbs);
     take_completions(verbs); /* which came before that request, and raise no event */
     return !verbs->taken && !(verbs->starved && verbs->spare);
 }
@@ -195,16 +194,6 @@ static rma_status open_descriptor(verbs_transport *verbs)
     return RMA_OK;
 }
 
-/* No query tells whether a completion queue can grow. Broadcom's cannot before rdma-core 46, and Huawei's,
- * QLogic's and VMware's cannot at all. */
-static int64_t first_links(const struct ibv_device_attr *limits)
-{
-    static const uint32_t vendors[] = {0x14e4, 0x19e5, 0x1077, 0x15ad};
-    for (size_t i = 0; i < LENGTH(vendors); i++)
-        if (limits->vendor_id == vendors[i]) return FIXED_LINKS;
-    return FIRST_LINKS;
-}
-
 static rma_status start(verbs_transport *verbs)
 {
     TRY(device_open(verbs->host, &verbs->device));
@@ -214,12 +203,12 @@ static rma_status start(verbs_transport *verbs)
     verbs->gather = (uint32_t)max64(1, min64(VERBS_GATHER, min64(limits->max_sge, limits->max_sge_rd)));
     verbs->receive_count = (uint32_t)min64(VERBS_RECEIVES, limits->max_srq_wr);
     verbs->inline_max = VERBS_INLINE;
+    verbs->fork_moves_pages = ibv_is_fork_initialized() == IBV_FORK_DISABLED;
 
     TRY(open_descriptor(verbs));
-    int entries = (int)min64((first_links(limits) + 2) * VERBS_DEPTH - 1, limits->max_cqe);
-    if (!(verbs->domain = ibv_alloc_pd(device->context)) ||
-        !(verbs->completions = ibv_create_cq(device->context, entries, NULL, verbs->channel, 0)))
-        return device_failure(verbs, "create a completion queue");
+    if (!(verbs->domain = ibv_alloc_pd(device->context)))
+        return device_failure(verbs, "create a protection domain");
+    TRY(completions_open(verbs));
     unsigned access = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
     if (limits->atomic_cap != IBV_ATOMIC_NONE) access |= IBV_ACCESS_REMOTE_ATOMIC;
     bool registered = (verbs->probe = memory_create(verbs, sizeof(uint64_t), access));
@@ -236,6 +225,7 @@ static rma_status start(verbs_transport *verbs)
         .link_layer = device->port.link_layer == IBV_LINK_LAYER_ETHERNET,
     };
     memcpy(verbs->address.gid, device->gid.gid.raw, sizeof verbs->address.gid);
+    liveness_open(verbs);
     TRY(greeter_open(verbs));
     return try_atomics(verbs);
 }
@@ -272,7 +262,7 @@ static void verbs_close(transport *self)
     if (verbs->greeter) ibv_destroy_qp(verbs->greeter);
     links_close(verbs);
     if (verbs->receives) ibv_destroy_srq(verbs->receives);
-    if (verbs->completions) ibv_destroy_cq(verbs->completions);
+    completions_close(verbs);
     if (verbs->channel) ibv_destroy_comp_channel(verbs->channel);
     memory_destroy(verbs->mailbox);
     memory_destroy(verbs->receive_buffers);
@@ -280,6 +270,7 @@ static void verbs_close(transport *self)
     memory_close(verbs);
     if (verbs->domain) ibv_dealloc_pd(verbs->domain);
     if (verbs->device.context) ibv_close_device(verbs->device.context);
+    if (verbs->listener >= 0) close(verbs->listener);
     if (verbs->timer >= 0) close(verbs->timer);
     if (self->descriptor >= 0) close(self->descriptor);
     free(verbs);
@@ -298,6 +289,7 @@ static rma_status verbs_open(const transport_host *host, transport **opened)
                  .address_bytes = sizeof verbs->address},
         .host = host,
         .timer = -1,
+        .listener = -1,
         .tick_at = INT64_MAX,
         .keepalive_at = clock_ns() + KEEPALIVE_NS,
     };

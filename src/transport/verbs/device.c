@@ -4,7 +4,6 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 static bool is_ethernet(const verbs_device *device)
 {
@@ -46,6 +45,22 @@ static rma_status choose_gid(const transport_host *host, verbs_device *device)
                      (long long)wanted, device->port_number, name);
 }
 
+/* Two limited members of a partition cannot talk, and managed fabrics often make ports such in the first. */
+static uint16_t choose_partition(const verbs_device *device)
+{
+    enum { FULL_MEMBER = 0x8000 };
+    int limited = -1;
+    for (int index = 0; index < device->port.pkey_tbl_len && !is_ethernet(device); index++) {
+        __be16 key;
+        if (ibv_query_pkey(device->context, device->port_number, index, &key) != 0 ||
+            !(ntohs(key) & ~FULL_MEMBER))
+            continue;
+        if (ntohs(key) & FULL_MEMBER) return (uint16_t)index;
+        if (limited < 0) limited = index;
+    }
+    return (uint16_t)max64(limited, 0);
+}
+
 static rma_status choose_port(const transport_host *host, verbs_device *device)
 {
     const char *name = ibv_get_device_name(device->context->device);
@@ -57,8 +72,10 @@ static rma_status choose_port(const transport_host *host, verbs_device *device)
     for (int number = wanted ? (int)wanted : 1; number <= (wanted ? wanted : ports); number++) {
         device->port_number = (uint8_t)number;
         if (ibv_query_port(device->context, device->port_number, &device->port) == 0 &&
-            device->port.state == IBV_PORT_ACTIVE)
+            device->port.state == IBV_PORT_ACTIVE) {
+            device->partition = choose_partition(device);
             return choose_gid(host, device);
+        }
     }
     return HOST_FAIL(
         host, RMA_ERR_TRANSPORT,
@@ -142,10 +159,11 @@ void device_describe(const verbs_device *device, transport_fact_fn fact, void *a
     fact(argument, "link", gid_types[is_ethernet(device) + (device->gid.gid_type == IBV_GID_TYPE_ROCE_V2)]);
     module_number_fact(fact, argument, "gid_index", device->gid.gid_index);
     fact(argument, "gid", inet_ntop(AF_INET6, device->gid.gid.raw, gid, sizeof gid));
+    module_number_fact(fact, argument, "partition_index", device->partition);
     module_number_fact(fact, argument, "mtu", 128 << device->port.active_mtu);
     module_number_fact(fact, argument, "largest_transfer", device->port.max_msg_sz);
     module_number_fact(fact, argument, "reads_in_flight", device->limits.max_qp_init_rd_atom);
-    fact(argument, "fork_safe", ibv_is_fork_initialized() == IBV_FORK_DISABLED ? "no" : "yes");
+    fact(argument, "registers_private_memory", ibv_is_fork_initialized() == IBV_FORK_DISABLED ? "no" : "yes");
 
     struct ibv_device **list = ibv_get_device_list(NULL);
     char names[512] = "";
@@ -160,13 +178,12 @@ rma_status device_failure(const verbs_transport *verbs, const char *step)
 {
     int error = errno;
     const char *name = ibv_get_device_name(verbs->device.context->device);
-    struct rlimit locked;
-    if ((error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &locked) == 0 &&
-        locked.rlim_cur != RLIM_INFINITY)
+    int64_t limit = module_memlock_limit();
+    if ((error == ENOMEM || error == EPERM) && limit != INT64_MAX)
         return HOST_FAIL(verbs->host, RMA_ERR_TRANSPORT,
                          "%s cannot %s within RLIMIT_MEMLOCK, which is %llu KiB: raise it with `ulimit -l "
                          "unlimited`, or as memlock in /etc/security/limits.conf",
-                         name, step, (unsigned long long)locked.rlim_cur / 1024);
+                         name, step, (unsigned long long)limit / 1024);
     return HOST_FAIL(verbs->host, RMA_ERR_TRANSPORT, "%s cannot %s: %s", name, step, strerror(error));
 }
 

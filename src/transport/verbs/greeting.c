@@ -35,8 +35,8 @@ static int await_greeting(verbs_transport *verbs, uint64_t index)
 rma_status greeter_open(verbs_transport *verbs)
 {
     struct ibv_qp_init_attr shape = {
-        .send_cq = verbs->completions,
-        .recv_cq = verbs->completions,
+        .send_cq = verbs->completions[0],
+        .recv_cq = verbs->completions[0],
         .cap = {.max_send_wr = VERBS_GREETINGS,
                 .max_recv_wr = VERBS_GREETINGS,
                 .max_send_sge = 1,
@@ -47,8 +47,10 @@ rma_status greeter_open(verbs_transport *verbs)
     if (!(verbs->mailbox = memory_create(verbs, sizeof(mailbox), 0)) ||
         !(verbs->greeter = ibv_create_qp(verbs->domain, &shape)))
         return device_failure(verbs, "create a datagram queue pair");
-    struct ibv_qp_attr setup = {
-        .qp_state = IBV_QPS_INIT, .port_num = verbs->device.port_number, .qkey = GREETING_KEY};
+    struct ibv_qp_attr setup = {.qp_state = IBV_QPS_INIT,
+                                .port_num = verbs->device.port_number,
+                                .pkey_index = verbs->device.partition,
+                                .qkey = GREETING_KEY};
     int error =
         ibv_modify_qp(verbs->greeter, &setup, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
     for (uint64_t index = 0; index < VERBS_GREETINGS && !error; index++) error = await_greeting(verbs, index);

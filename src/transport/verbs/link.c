@@ -6,10 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    RETRIES = 6,           /* some devices take 7 for "without end" */
-    RETRIES_FOR_ROOM = 7,  /* without end: a peer with a full receive queue is alive */
-    PAUSE_FOR_ROOM = 12,   /* 0.64 ms */
-    ACK_EXPONENT_MAX = 17, /* a try lasts 4.096 us times two to this power, so a death shows in 4 s */
+    RETRIES_FOR_ROOM = 7, /* without end: a peer with a full receive queue is alive */
+    PAUSE_FOR_ROOM = 12,  /* 0.64 ms */
     SEQUENCE_MASK = 0xffffff,
 };
 
@@ -37,26 +35,13 @@ static bool remember(verbs_transport *verbs, verbs_link *link)
     return false;
 }
 
-/* A link that fails completes every request, signalled or not, and an overrun would end all links. */
-static rma_status make_room_for_completions(verbs_transport *verbs)
-{
-    int64_t needed = (int64_t)(verbs->links + 1) * verbs->depth + VERBS_RECEIVES + 2L * VERBS_GREETINGS;
-    if (needed <= verbs->completions->cqe) return RMA_OK;
-    int most = verbs->device.limits.max_cqe;
-    if (needed > most)
-        return HOST_FAIL(verbs->host, RMA_ERR_LIMIT,
-                         "the device's %d completion entries serve only %zu peers", most, verbs->links);
-    errno = abs(ibv_resize_cq(verbs->completions, (int)min64(2 * needed, most))); /* some negate it */
-    return errno ? device_failure(verbs, "enlarge its completion queue") : RMA_OK;
-}
-
 static struct ibv_qp *create_pair(verbs_transport *verbs)
 {
     /* No query tells how much a device takes inline, so the first link finds out. */
     for (;; verbs->inline_max /= 2) {
         struct ibv_qp_init_attr shape = {
-            .send_cq = verbs->completions,
-            .recv_cq = verbs->completions,
+            .send_cq = verbs->completions[verbs->queues - 1],
+            .recv_cq = verbs->completions[0],
             .srq = verbs->receives,
             .cap = {.max_send_wr = verbs->depth,
                     .max_send_sge = verbs->gather,
@@ -77,12 +62,13 @@ rma_status link_get(verbs_transport *verbs, uint64_t peer, const verbs_address *
         return HOST_FAIL(
             verbs->host, RMA_ERR_TRANSPORT,
             "one rank uses InfiniBand and another RoCE: choose alike devices with RMA_VERBS_DEVICE");
-    TRY(make_room_for_completions(verbs));
+    TRY(completions_reserve(verbs));
     verbs_link *link = calloc(1, sizeof *link);
     if (!link) return HOST_FAIL(verbs->host, RMA_ERR_NO_MEMORY, "no memory for a connection");
     link->base.transport = &verbs->base;
     link->peer = peer;
     link->address = *address;
+    link->liveness.socket = -1;
     link->waiting_end = &link->waiting;
     link->jobs_end = &link->jobs;
 
@@ -102,13 +88,6 @@ rma_status link_get(verbs_transport *verbs, uint64_t peer, const verbs_address *
     return status;
 }
 
-static uint8_t ack_exponent(int64_t timeout_s)
-{
-    uint8_t exponent = ACK_EXPONENT_MAX;
-    while (exponent > 1 && (4096LL << exponent) * (RETRIES + 1) / 1000000000 >= timeout_s) exponent--;
-    return exponent;
-}
-
 void link_join(verbs_link *link, uint32_t number)
 {
     verbs_transport *verbs = link_owner(link);
@@ -117,6 +96,7 @@ void link_join(verbs_link *link, uint32_t number)
     /* Sequence numbers start from the random ids, so that a former job's packets do not fit. */
     struct ibv_qp_attr setup = {
         .port_num = device->port_number,
+        .pkey_index = device->partition,
         .qp_access_flags =
             IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | (atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0),
         .ah_attr = device_path(device, &link->address),
@@ -126,8 +106,8 @@ void link_join(verbs_link *link, uint32_t number)
         .max_dest_rd_atomic = verbs->address.reads,
         .min_rnr_timer = PAUSE_FOR_ROOM,
         .sq_psn = verbs->host->self & SEQUENCE_MASK,
-        .timeout = ack_exponent(verbs->host->settings->timeout),
-        .retry_cnt = RETRIES,
+        .timeout = module_ack_exponent(verbs->host),
+        .retry_cnt = MODULE_RETRIES,
         .rnr_retry = RETRIES_FOR_ROOM,
         .max_rd_atomic = (uint8_t)min64(device->limits.max_qp_init_rd_atom, link->address.reads),
     };
@@ -147,6 +127,7 @@ void link_join(verbs_link *link, uint32_t number)
         int error = ibv_modify_qp(link->pair, &setup, IBV_QP_STATE | steps[i].fields);
         if (error) link_fail(link, "the queue pair cannot be connected: %s", strerror(error));
     }
+    if (link->state == LINK_LISTENING && link->peer != verbs->host->self) liveness_begin(link);
 }
 
 void link_fail(verbs_link *link, const char *format, ...)
@@ -157,6 +138,7 @@ void link_fail(verbs_link *link, const char *format, ...)
     vsnprintf(link->reason, sizeof link->reason, format, arguments);
     va_end(arguments);
     link->state = LINK_FAILED;
+    liveness_forget(link);
     /* The pair stays, since completions that name it may still be queued. */
     ibv_modify_qp(link->pair, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
     verbs_tick_by(link_owner(link), clock_ns());
@@ -172,6 +154,7 @@ void links_close(verbs_transport *verbs)
         ibv_destroy_qp(link->pair);
         ibv_destroy_ah(link->route);
         queue_abandon(link);
+        liveness_forget(link);
         free(link);
     }
 }

@@ -117,11 +117,37 @@ transport_memory *memory_find(verbs_transport *verbs, const void *start, size_t 
     return memory;
 }
 
+static bool is_shared_mapping(const void *start, size_t bytes)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps) return false;
+    uintptr_t next = (uintptr_t)start, end = next + bytes;
+    char *line = NULL, *rest = NULL;
+    for (size_t room = 0; next < end && getline(&line, &room, maps) > 0;) {
+        uintptr_t low = strtoul(line, &rest, 16), high = strtoul(rest + 1, &rest, 16);
+        if (high <= next) continue;
+        if (low > next || rest[4] != 's') break; /* as in " rw-s" */
+        next = high;
+    }
+    free(line);
+    fclose(maps);
+    return next >= end;
+}
+
+/* Before Linux 5.12, a store after a fork moves the parent to a copy of a private page, and the adapter stays
+ * with the original. ibv_fork_init() would prevent that by taking the pages from the child, with the
+ * program's other data in them. A source that is registered for one put is not stored to. */
 static transport_memory *memory_register(verbs_transport *verbs, void *start, size_t bytes, unsigned access)
 {
+    errno = ENOTSUP;
+    if (verbs->fork_moves_pages && access && !is_shared_mapping(start, bytes)) return NULL;
     transport_memory *memory = malloc(sizeof *memory);
     if (memory) *memory = (transport_memory){.region = enrol(verbs, start, bytes, access), .users = 1};
-    if (memory && memory->region) return memory;
+    if (memory && memory->region) {
+        if (!module_memlock_is_short()) return memory;
+        ibv_dereg_mr(memory->region);
+        errno = ENOMEM;
+    }
     free(memory);
     return NULL;
 }

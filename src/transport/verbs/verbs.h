@@ -20,6 +20,7 @@ enum {
     VERBS_CHAIN = 16,       /* work requests to a doorbell */
     VERBS_GREETINGS = 64,   /* datagrams on their way in, and as many on their way out */
     VERBS_COMPLETIONS = 16, /* taken at a time */
+    VERBS_QUEUES = 16,      /* completion queues, where one cannot grow */
 };
 
 /* The low bits of a work request's id; the rest is an index or a link's count of requests. */
@@ -33,7 +34,8 @@ typedef struct verbs_address {
     uint16_t lid;
     uint8_t mtu;
     uint8_t reads; /* how many reads and atomics it serves at once for a peer */
-    uint32_t link_layer;
+    uint16_t link_layer;
+    uint16_t liveness_port; /* at the IP address in the GID, in network order; 0 for none */
 } verbs_address;
 
 /* The chosen port, and its limits. */
@@ -43,7 +45,8 @@ typedef struct verbs_device {
     struct ibv_port_attr port;
     struct ibv_gid_entry gid;
     uint8_t port_number, service_level, traffic_class;
-    bool down; /* the port, by its latest event */
+    uint16_t partition; /* an index in the port's table */
+    bool down;          /* the port, by its latest event */
 } verbs_device;
 
 /* Registered bytes for one message, bounced piece or atomic's result. */
@@ -80,6 +83,15 @@ typedef enum link_state {
     LINK_LOST, /* and the host knows */
 } link_state;
 
+/* What the peer's kernel is being asked. */
+typedef struct verbs_liveness {
+    int socket; /* or -1 */
+    int64_t asked_at;
+    uint64_t retired; /* the link's count at the latest look */
+    bool tried, reachable;
+    bool stopped; /* by the latest answer */
+} verbs_liveness;
+
 typedef struct verbs_link {
     endpoint base;
     link_state state;
@@ -89,6 +101,7 @@ typedef struct verbs_link {
     struct ibv_ah *route; /* for greetings */
     verbs_address address;
     int64_t greet_at, unanswered; /* the latter leaves out any time for which this process was stopped */
+    verbs_liveness liveness;
 
     uint64_t posted, signalled, retired; /* counts of work requests */
 
@@ -119,11 +132,16 @@ typedef struct verbs_transport {
     verbs_address address;
     struct ibv_pd *domain;
     struct ibv_comp_channel *channel;
-    struct ibv_cq *completions;
+    struct ibv_cq *completions[VERBS_QUEUES]; /* the first has all receives and datagrams */
+    unsigned queues, next_queue;
+    int64_t promised; /* entries of the last one */
     struct ibv_srq *receives;
     struct ibv_mr *receive_buffers, *probe;
     uint32_t depth, gather, inline_max, receive_count;
-    bool swapped_atomics; /* results come big-endian */
+    bool swapped_atomics;  /* results come big-endian */
+    bool fork_moves_pages; /* from under the adapter, if they are private */
+    int listener;          /* for peers' questions of liveness, or -1 */
+    unsigned asking;       /* links with a question under way */
 
     struct ibv_qp *greeter;
     struct ibv_mr *mailbox;
@@ -169,6 +187,17 @@ static inline verbs_transport *link_owner(const verbs_link *link)
 {
     return verbs_of(link->base.transport);
 }
+
+/* completions.c */
+
+rma_status completions_open(verbs_transport *verbs);
+/* Makes room for one more link in the last queue. */
+rma_status completions_reserve(verbs_transport *verbs);
+/* Fills `done`, unless it holds some still. False if a queue has failed. */
+bool completions_take(verbs_transport *verbs);
+/* Asks for an event at the next message or error, and with `watching_sends` at any completion. */
+void completions_notify(const verbs_transport *verbs);
+void completions_close(verbs_transport *verbs);
 
 /* context.c */
 
@@ -231,6 +260,21 @@ void link_join(verbs_link *link, uint32_t number);
 /* Stops the link; the next poll() empties it and tells the host. */
 __attribute__((format(printf, 2, 3))) void link_fail(verbs_link *link, const char *format, ...);
 void links_close(verbs_transport *verbs);
+
+/* liveness.c */
+
+/* Listens if the port has an IP address. */
+void liveness_open(verbs_transport *verbs);
+/* At each tick: shows those who ask that this process runs. */
+void liveness_answer(const verbs_transport *verbs);
+/* Finds out whether a peer that has just answered can be asked. */
+void liveness_begin(verbs_link *link);
+/* For a link that is up, at each keep-alive: whether the peer's process is known to have ended. */
+bool liveness_peer_has_ended(verbs_link *link, int64_t now);
+/* For a link whose wire-up is overdue: whether to wait on, since the peer is or may be only stopped. */
+bool liveness_excuses_silence(verbs_link *link, int64_t now);
+/* Drops the link's question, if it has one. */
+void liveness_forget(verbs_link *link);
 
 /* greeting.c */
 
