@@ -1,6 +1,9 @@
 /* Applies an op along any layouts. Long or regular runs go to the kernel where they lie. Irregular short
- * blocks and padded pairs are packed, combined and unpacked, in pieces that stay in the first cache. */
+ * blocks and padded pairs are packed, combined and unpacked, in pieces that stay in the first cache.
+ * A target that may name an element twice is never packed whole, since that would lose all but one update. */
 #include "atomics/combine.h"
+
+#include "datatype/overlap.h"
 
 enum {
     STAGE = 4096,
@@ -115,16 +118,10 @@ static bool rows_are_unlike(const walker *target, const walker *operand, int64_t
     return to_length != from_length && max64(to_length, from_length) < 4 * SHORT_RUN;
 }
 
-void combine_walk(walker *target, walker *operand, walker *result, int64_t bytes, rma_type type, rma_op op)
+/* The `bytes` of the target name no element twice. */
+static void combine_distinct(walker *target, walker *operand, walker *result, int64_t bytes, rma_type type,
+                             rma_op op)
 {
-    if (op == RMA_NO_OP) {
-        if (operand) skip(operand, bytes);
-        if (result)
-            walk_copy(result, target, bytes);
-        else
-            skip(target, bytes);
-        return;
-    }
     char copy[ELEMENT_MAX];
     walker saved;
     if (result && bytes == elements[type].size) { /* its result may be its own operand */
@@ -150,5 +147,54 @@ void combine_walk(walker *target, walker *operand, walker *result, int64_t bytes
             if (!bytes || taken >= SHORT_RUN) continue;
         }
         bytes -= combine_packing(kernel, target, operand, bytes, type);
+    }
+}
+
+/* A kernel takes its rows in order, so it can do all the work on a target that repeats them. */
+static NOINLINE void combine_in_place(op_kernel *kernel, walker *target, walker *operand, int64_t bytes)
+{
+    _Alignas(CACHE_LINE) char stage[STAGE];
+    for (int64_t piece; bytes; bytes -= piece) {
+        piece = min64(bytes, STAGE);
+        walk_pack(operand, stage, piece);
+        cursor packed = cursor_on(stage, piece);
+        for (int64_t left = piece; left;) {
+            walk_run run = walk_next(target, left);
+            combine_runs(kernel, (cursor){.run = run}, &packed);
+            left -= run.length * run.count;
+        }
+    }
+}
+
+/* Applies each repeat of an element after the one before, and fetches what that one left. */
+static NOINLINE void combine_repeating(walker *target, walker *operand, walker *result, int64_t bytes,
+                                       rma_type type, rma_op op)
+{
+    bool padded = elements[type].size != elements[type].extent;
+    if (!result && op == RMA_REPLACE) {
+        walk_copy(target, operand, bytes);
+    } else if (!result && !padded) {
+        combine_in_place(op_active->cells[type][op], target, operand, bytes);
+    } else {
+        for (int64_t piece; bytes; bytes -= piece) {
+            walker ahead = *target;
+            piece = padded ? elements[type].size : walk_next(&ahead, bytes).length;
+            combine_distinct(target, operand, result, piece, type, op);
+        }
+    }
+}
+
+void combine_walk(walker *target, walker *operand, walker *result, int64_t bytes, rma_type type, rma_op op)
+{
+    if (op == RMA_NO_OP) {
+        if (operand) skip(operand, bytes);
+        if (result)
+            walk_copy(result, target, bytes);
+        else
+            skip(target, bytes);
+    } else if (UNLIKELY(shape_may_overlap(&target->top))) {
+        combine_repeating(target, operand, result, bytes, type, op);
+    } else {
+        combine_distinct(target, operand, result, bytes, type, op);
     }
 }

@@ -15,6 +15,7 @@ static shape_node pair_with_hole = {
     .offsets = (int64_t[]){0, 4},
     .starts = (int64_t[]){0, 2, 6},
     .measures = {.size = 6, .low = 0, .high = 8, .blocks = 2, .depth = 1},
+    .wire_bound = WIRE_WORD + 2 * WIRE_BLOCK,
 };
 
 #define LAYOUT(element_type, name, value, index_offset, index, step)                                        \

@@ -12,7 +12,9 @@ static _Atomic uint64_t next_id = TYPE_COUNT;
 rma_status layout_new(shape_node *node, rma_layout **layout)
 {
     static int64_t no_offset;
-    int64_t wire_size = WIRE_HEADER + (node ? wire_nodes_size(node) : 0);
+    int64_t wire_size = node ? 0 : WIRE_HEADER;
+    if (node && WIRE_HEADER + node->wire_bound > LAYOUT_WIRE_MAX)
+        wire_size = WIRE_HEADER + wire_nodes_size(node);
     if (wire_size > LAYOUT_WIRE_MAX)
         return FAIL(RMA_ERR_LIMIT, "the layout's description takes %" PRId64 " bytes; the limit is %" PRId64,
                     wire_size, LAYOUT_WIRE_MAX);
@@ -20,7 +22,7 @@ rma_status layout_new(shape_node *node, rma_layout **layout)
     if (!made) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a layout");
     made->id = atomic_fetch_add_explicit(&next_id, 1, memory_order_relaxed);
     atomic_init(&made->references, 1);
-    made->wire_size = wire_size;
+    atomic_init(&made->wire_size, wire_size);
     made->whole.kind = SHAPE_INDEXED;
     made->whole.count = 1;
     made->whole.offsets = &no_offset;

@@ -11,9 +11,9 @@ struct rma_layout {
     uint64_t id;   /* never 0, and never reused in this process: the key of peers' caches */
     bool resized;  /* lb and extent were set outright, here or further in, and outrank those of mere data */
     _Atomic int64_t references; /* 0 for an element's layout */
-    int64_t wire_size;
-    int64_t blocks;   /* in one repetition; a few that touch by chance may be counted apart */
-    shape_node whole; /* `whole.item` is the root; the node around it lets a walker repeat that */
+    _Atomic int64_t wire_size;  /* 0 until it is counted */
+    int64_t blocks;             /* in one repetition; a few that touch by chance may be counted apart */
+    shape_node whole;           /* `whole.item` is the root; the node around it lets a walker repeat that */
 };
 
 /* Indexed by element type. */
@@ -54,10 +54,7 @@ rma_layout *layout_retain(const rma_layout *layout);
 
 /* The size of the serialised form, which is a multiple of 8 and at most LAYOUT_WIRE_MAX. */
 #define LAYOUT_WIRE_MAX ((int64_t)1 << 31)
-static inline int64_t layout_wire_size(const rma_layout *layout)
-{
-    return layout->wire_size;
-}
+int64_t layout_wire_size(const rma_layout *layout);
 
 /* Writes layout_wire_size() bytes. `wire` may be unaligned. */
 void layout_serialise(const rma_layout *layout, void *wire);

@@ -7,6 +7,10 @@
 /* A node with no more entries than this is dissolved into a sequence that holds it once. */
 enum { SPLICE_MAX = 8 };
 
+/* A sequence is balanced if it has a part this deep. A node is full with FANOUT entries of its greatest
+ * depth. */
+enum { BALANCE_DEPTH = 4, FANOUT = 8 };
+
 static bool adjacent(const shape_part *a, const shape_part *b)
 {
     return shape_is_block(a) && shape_is_block(b) && a->offset + a->size == b->offset;
@@ -121,6 +125,91 @@ static int64_t append(shape_part *parts, int64_t count, const shape_part *part)
     return count + 1;
 }
 
+/* Appends the entries of a part that holds its node once. */
+static int64_t append_entries(shape_part *parts, int64_t count, const shape_part *holder)
+{
+    for (int64_t entry = 0; entry < holder->node->count; entry++) {
+        shape_part part = shape_entry(holder->node, entry);
+        part.offset += holder->offset;
+        count = append(parts, count, &part);
+    }
+    return count;
+}
+
+static rma_status parts_new(int64_t count, shape_part **parts)
+{
+    *parts = reallocarray(NULL, (size_t)count, sizeof **parts);
+    return *parts ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a layout of %" PRId64 " blocks", count);
+}
+
+static rma_status sequence_flat(shape_builder *builder, const shape_part *parts, int64_t count,
+                                shape_part *whole)
+{
+    return all_alike(parts, count) ? sequence_alike(builder, parts, count, whole)
+                                   : sequence_unlike(builder, parts, count, whole);
+}
+
+static int greatest_depth(const shape_part *parts, int64_t count)
+{
+    int depth = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (shape_depth(&parts[i]) > depth) depth = shape_depth(&parts[i]);
+    return depth;
+}
+
+/* Whether a part is a list, held once, that can take in its neighbours without getting deeper. */
+static bool has_room(const shape_part *part)
+{
+    const shape_node *node = part->node;
+    if (part->count != 1 || !node || node->kind == SHAPE_INDEXED) return false;
+    int deepest = 0;
+    for (int64_t i = 0; i < node->count && deepest < FANOUT; i++) {
+        shape_part entry = shape_entry(node, i);
+        deepest += shape_depth(&entry) + 1 == node->measures.depth;
+    }
+    return deepest < FANOUT;
+}
+
+/* The part that is deeper than all others, if it has room; else NULL. */
+static const shape_part *part_to_open(const shape_part *parts, int64_t count)
+{
+    int depth = greatest_depth(parts, count);
+    const shape_part *deepest = NULL;
+    for (int64_t i = 0; i < count; i++) {
+        if (shape_depth(&parts[i]) < depth) continue;
+        if (deepest) return NULL;
+        deepest = &parts[i];
+    }
+    return deepest && has_room(deepest) ? deepest : NULL;
+}
+
+/* Joins parts as a B-tree does: the deepest is opened, and each run of shallower parts becomes one, a level
+ * down. So a level is added only above two equally deep parts, a repeated one or a full one, and the size at
+ * least doubles with every two levels. Appending to a layout makes a few small nodes for each level. */
+static rma_status sequence_balanced(shape_builder *builder, const shape_part *parts, int64_t count,
+                                    shape_part *whole)
+{
+    const shape_part *opened = part_to_open(parts, count);
+    shape_part *list;
+    TRY(parts_new(count + (opened ? opened->node->count : 0), &list));
+    int64_t used = 0, grouped = 0;
+    for (const shape_part *part = parts; part < parts + count; part++)
+        used = part == opened ? append_entries(list, used, part) : append(list, used, part);
+
+    int depth = greatest_depth(list, used);
+    rma_status status = RMA_OK;
+    for (int64_t first = 0, end; first < used && status == RMA_OK; first = end) {
+        shape_part group = list[first];
+        for (end = first + 1; end < used && shape_depth(&group) < depth && shape_depth(&list[end]) < depth;)
+            end++;
+        if (end - first > 1) status = sequence_balanced(builder, list + first, end - first, &group);
+        list[grouped++] = group;
+    }
+    if (status == RMA_OK) status = sequence_flat(builder, list, grouped, whole);
+    free(list);
+    return status;
+}
+
 rma_status shape_sequence(shape_builder *builder, const shape_part *parts, int64_t count, shape_part *whole)
 {
     if (count <= 0) {
@@ -129,25 +218,16 @@ rma_status shape_sequence(shape_builder *builder, const shape_part *parts, int64
     }
     if (all_alike(parts, count) && !mostly_adjacent(parts, count))
         return sequence_alike(builder, parts, count, whole);
+    if (greatest_depth(parts, count) >= BALANCE_DEPTH) return sequence_balanced(builder, parts, count, whole);
 
     int64_t room = count, used = 0;
     for (int64_t i = 0; i < count; i++)
         if (splices(&parts[i])) room += parts[i].node->count;
-    shape_part *merged = reallocarray(NULL, (size_t)room, sizeof *merged);
-    if (!merged) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a layout of %" PRId64 " blocks", room);
-    for (int64_t i = 0; i < count; i++) {
-        if (!splices(&parts[i])) {
-            used = append(merged, used, &parts[i]);
-            continue;
-        }
-        for (int64_t entry = 0; entry < parts[i].node->count; entry++) {
-            shape_part part = shape_entry(parts[i].node, entry);
-            part.offset += parts[i].offset;
-            used = append(merged, used, &part);
-        }
-    }
-    rma_status status = all_alike(merged, used) ? sequence_alike(builder, merged, used, whole)
-                                                : sequence_unlike(builder, merged, used, whole);
+    shape_part *merged;
+    TRY(parts_new(room, &merged));
+    for (int64_t i = 0; i < count; i++)
+        used = splices(&parts[i]) ? append_entries(merged, used, &parts[i]) : append(merged, used, &parts[i]);
+    rma_status status = sequence_flat(builder, merged, used, whole);
     free(merged);
     return status;
 }

@@ -1,6 +1,7 @@
 /* The life of a shape's nodes: allocation, measuring and reference counts. */
 #include "datatype/shape.h"
 #include "base/error.h"
+#include "datatype/wire.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -82,7 +83,12 @@ rma_status shape_node_seal(shape_builder *builder, shape_node *node)
     }
     int64_t count;
     const shape_part *branches = shape_branches(node, &count);
-    for (int64_t i = 0; i < count; i++) shape_node_retain(branches[i].node);
+    node->wire_bound = wire_node_size(node);
+    for (int64_t i = 0; i < count; i++) {
+        if (!branches[i].node) continue;
+        shape_node_retain(branches[i].node);
+        node->wire_bound = min64(node->wire_bound + branches[i].node->wire_bound, LAYOUT_WIRE_MAX);
+    }
     node->made_before = builder->made;
     builder->made = node;
     return RMA_OK;

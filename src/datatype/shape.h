@@ -5,7 +5,8 @@
 #include "base/base.h"
 #include <stdatomic.h>
 
-/* The most nodes on a path down from a layout, which bounds all recursion. */
+/* The most nodes on a path down from a layout, which bounds all recursion. Only a peer's description can
+ * pass it: the constructors balance their nodes, so that a size of 63 bits takes about half as many. */
 enum { SHAPE_DEPTH_MAX = 256 };
 
 typedef struct shape_node shape_node;
@@ -41,9 +42,11 @@ struct shape_node {
     int64_t *starts; /* where each entry starts in the node's stream, then its size; not if indexed */
     shape_part *parts;
     shape_measures measures;
-    _Atomic int64_t references; /* 0 for a node that is not allocated */
-    shape_node *made_before;    /* belongs to the builder that made the node */
-    uint64_t visit;             /* these two belong to the serialiser, under its lock */
+    int64_t wire_bound;            /* no less than the bytes that it and those below it take on the wire */
+    _Atomic unsigned char overlap; /* what overlap.c has found out; 0 until it is asked */
+    _Atomic int64_t references;    /* 0 for a node that is not allocated */
+    shape_node *made_before;       /* belongs to the builder that made the node */
+    uint64_t visit;                /* these two belong to the serialiser, under its lock */
     int64_t number;
 };
 
@@ -103,6 +106,11 @@ static ALWAYS_INLINE bool shape_part_measure(const shape_part *part, shape_measu
            !__builtin_mul_overflow(measures->blocks, part->count, &measures->blocks) &&
            shape_spread(&measures->low, &measures->high, part->offset, part->count, part->stride) &&
            !__builtin_sub_overflow(measures->high, measures->low, &width);
+}
+
+static inline int shape_depth(const shape_part *part)
+{
+    return part->node ? part->node->measures.depth : 0;
 }
 
 static inline shape_part shape_block(int64_t offset, int64_t size)

@@ -9,14 +9,6 @@
 
 enum { FIELD_BITS = 8, FIELD_MASK = (1 << FIELD_BITS) - 1 };
 
-static const struct {
-    int64_t fixed, entry;
-} node_bytes[SHAPE_KINDS] = {
-    [SHAPE_INDEXED] = {WIRE_PART, WIRE_WORD},
-    [SHAPE_RAGGED] = {0, WIRE_BLOCK},
-    [SHAPE_LIST] = {0, WIRE_PART},
-};
-
 /* A shared node is written once, or the size could double with each level. Marks in the nodes tell which
  * have been seen, so that writing allocates nothing and cannot fail. */
 static pthread_mutex_t marks_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -49,7 +41,7 @@ static void write_node(writer *out, shape_node *node)
     for (int64_t i = 0; i < count; i++) write_node(out, branches[i].node);
     node->visit = current_visit;
     node->number = out->nodes++;
-    out->bytes += WIRE_WORD + node_bytes[node->kind].fixed + node->count * node_bytes[node->kind].entry;
+    out->bytes += wire_node_size(node);
     if (!out->next) return;
 
     write_word(out, node->count << FIELD_BITS | node->kind);
@@ -75,6 +67,16 @@ int64_t wire_nodes_size(shape_node *node)
     writer counter = {0};
     write_nodes(&counter, node);
     return counter.bytes;
+}
+
+/* Counted at the first need, or a layout that grows by appending would be counted anew at each step. */
+int64_t layout_wire_size(const rma_layout *layout)
+{
+    int64_t size = atomic_load_explicit(&layout->wire_size, memory_order_relaxed);
+    if (size != 0) return size;
+    size = WIRE_HEADER + wire_nodes_size(layout->whole.item.node);
+    atomic_store_explicit(&((rma_layout *)layout)->wire_size, size, memory_order_relaxed);
+    return size;
 }
 
 void layout_serialise(const rma_layout *layout, void *wire)
@@ -154,9 +156,9 @@ static rma_status read_node(reader *in)
     if (in->left == 0) return malformed("is cut short");
     int64_t word = read_word(in), kind = word & FIELD_MASK, count = word >> FIELD_BITS;
     if (kind >= SHAPE_KINDS || count <= 0) return malformed("has a node of no known kind or no entries");
-    in->left -= WIRE_WORD + node_bytes[kind].fixed;
-    if (count > in->left / node_bytes[kind].entry) return malformed("is cut short");
-    in->left -= count * node_bytes[kind].entry;
+    in->left -= WIRE_WORD + wire_node_bytes[kind].fixed;
+    if (count > in->left / wire_node_bytes[kind].entry) return malformed("is cut short");
+    in->left -= count * wire_node_bytes[kind].entry;
 
     shape_node *node;
     TRY(shape_node_new((shape_kind)kind, count, &node));

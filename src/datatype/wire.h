@@ -22,6 +22,20 @@ enum {
     WIRE_HEADER = 3 * WIRE_WORD + WIRE_PART,
 };
 
+static const struct {
+    int64_t fixed, entry;
+} wire_node_bytes[SHAPE_KINDS] = {
+    [SHAPE_INDEXED] = {WIRE_PART, WIRE_WORD},
+    [SHAPE_RAGGED] = {0, WIRE_BLOCK},
+    [SHAPE_LIST] = {0, WIRE_PART},
+};
+
+/* The bytes that a node takes by itself. */
+static inline int64_t wire_node_size(const shape_node *node)
+{
+    return WIRE_WORD + wire_node_bytes[node->kind].fixed + node->count * wire_node_bytes[node->kind].entry;
+}
+
 /* The bytes that a node and those below it take, each counted once. */
 int64_t wire_nodes_size(shape_node *node);
 

@@ -62,6 +62,61 @@ CASE(random_nested_layouts_agree_with_their_type_maps, EACH_FLAVOUR)
     window_close(&w);
 }
 
+/* A layout of `count` elements among the first `cells`, and in `named` the cell of each. */
+static rma_layout *draw_repeating(uint64_t *state, rma_type type, int64_t cells, int64_t count,
+                                  int64_t *named)
+{
+    const rma_layout *one = rma_layout_of(type);
+    int64_t extent = rma_layout_bounds(one).extent, length = INT64_C(1) << draw_below(state, 3);
+    int64_t *places = zeroes(count * WORD), stride = draw_below(state, length);
+    bool strided = draw_below(state, 3) == 0 && count / length * stride + length <= cells;
+    for (int64_t block = 0; block < count / length; block++) {
+        int64_t first = strided ? block * stride : draw_below(state, cells - length + 1);
+        places[block] = first * extent;
+        for (int64_t i = 0; i < length; i++) named[block * length + i] = first + i;
+    }
+    rma_layout *layout;
+    OK(rma_layout_indexed_block(count / length, length, places, one, &layout));
+    return layout;
+}
+
+CASE(an_update_applies_each_repeat_of_an_element_in_order, EACH_FLAVOUR)
+{
+    enum { CELLS = 200, COUNT_MAX = 3000 };
+    window w = window_open((int64_t)CELLS * 16);
+    char *model = pattern(0, w.bytes), *image = zeroes(w.bytes);
+    int64_t *named = zeroes((int64_t)COUNT_MAX * WORD);
+    memcpy(w.base, model, (size_t)w.bytes);
+    settle(&w);
+    uint64_t state = seeded(job.rank * FLAVOURS + (int)job.flavour);
+    for (int round = 0; round < rounds(60); round++) {
+        note("round %d", round);
+        rma_type type = update_types[draw_below(&state, COUNT_OF(update_types))];
+        rma_op op = round % 3 || !model_defined(RMA_SUM, type) ? draw_op(&state, type) : RMA_SUM;
+        int64_t count = 4 * (1 + draw_below(&state, round % 4 ? 40 : COUNT_MAX / 4));
+        int64_t extent = rma_layout_bounds(rma_layout_of(type)).extent;
+        rma_layout *layout = draw_repeating(&state, type, CELLS, count, named);
+        char *from = pattern(round, count * extent), *got = zeroes(count * extent),
+             *want = zeroes(count * extent);
+        rma_remote remote = {job.next, at(&w, job.next, 0), 1, layout};
+        rma_local in = {from, count, rma_layout_of(type)}, out = {got, count, rma_layout_of(type)};
+        bool fetches = op == RMA_NO_OP || draw_below(&state, 2);
+        OK(fetches ? rma_get_accumulate_layout(w.win, &remote, &in, &out, op, NULL)
+                   : rma_accumulate_layout(w.win, &remote, &in, op, NULL));
+        rma_layout_free(layout);
+        for (int64_t i = 0; i < count; i++) {
+            if (fetches) model_apply(RMA_REPLACE, type, want + i * extent, model + named[i] * extent);
+            model_apply(op, type, model + named[i] * extent, from + i * extent);
+        }
+        OK(rma_flush(w.win, job.next));
+        OK(rma_get(AT(w, job.next, 0), image, w.bytes));
+        OK(rma_flush(w.win, job.next));
+        SAME(got, want, count * extent);
+        SAME(image, model, w.bytes);
+    }
+    window_close(&w);
+}
+
 /* Puts, adds, adds and fetches, then gets, with `cells` as the type map of a layout of doubles. */
 static void move_cells(const window *w, rma_layout *layout, const int64_t *cells, int64_t count)
 {
@@ -107,6 +162,24 @@ CASE(a_long_irregular_layout_travels_whole, EACH_FLAVOUR)
     rma_layout *layout;
     OK(rma_layout_indexed(blocks, lengths, displacements, rma_layout_of(RMA_DOUBLE), &layout));
     window w = window_open(cell * WORD);
+    move_cells(&w, layout, cells, count);
+    window_close(&w);
+}
+
+CASE(a_layout_grown_by_appending_travels_whole, EACH_FLAVOUR)
+{
+    int64_t blocks = rounds(10000), count = 0, *cells = zeroes(3 * blocks * WORD);
+    const rma_layout *real = rma_layout_of(RMA_DOUBLE);
+    rma_layout *layout;
+    OK(rma_layout_contiguous(0, real, &layout));
+    for (int64_t i = 0; i < blocks; i++) {
+        rma_layout *shorter = layout;
+        OK(rma_layout_struct(2, (int64_t[]){1, 1 + i % 3}, (int64_t[]){0, 4 * i * WORD},
+                             (const rma_layout *[]){shorter, real}, &layout));
+        rma_layout_free(shorter);
+        for (int64_t j = 0; j <= i % 3; j++) cells[count++] = 4 * i + j;
+    }
+    window w = window_open(4 * blocks * WORD);
     move_cells(&w, layout, cells, count);
     window_close(&w);
 }

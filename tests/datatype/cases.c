@@ -1,5 +1,6 @@
 /* Layouts with known answers: MPI's bound rules, normal forms, 64-bit counts, limits and bad arguments. */
 #include "datatype/element.h"
+#include "datatype/overlap.h"
 #include "datatype/rows.h"
 #include "datatype/walk.h"
 #include "datatype/wire.h"
@@ -295,34 +296,35 @@ static void nesting_that_folds_has_no_limit(void **state)
     assert_run(layout, 0, LIST(1500, 4, 2, 8));
 }
 
-/* Each level adds nine bytes, too many entries to dissolve into the next. */
-static void nesting_works_up_to_the_limit(void **state)
+static bool may_overlap(const rma_layout *layout, int64_t count)
+{
+    walker walk;
+    walk_start(&walk, layout, count, NULL);
+    return shape_may_overlap(&walk.top);
+}
+
+static void ordinary_layouts_are_known_not_to_overlap(void **state)
 {
     (void)state;
-    enum { ADDED = 9, BYTES = 1 + SHAPE_DEPTH_MAX * ADDED };
-    const rma_layout *members[1 + ADDED] = {MAKE(vector, 2, 1, 2, BYTE)};
-    int64_t lengths[1 + ADDED] = {1}, at[1 + ADDED] = {0};
-    for (int level = 0; level <= SHAPE_DEPTH_MAX; level++) {
-        for (int64_t i = 1; i <= ADDED; i++) {
-            members[i] = BYTE;
-            lengths[i] = 1;
-            at[i] = 2 * (members[0]->bounds.size + i - 1);
-        }
-        if (level < SHAPE_DEPTH_MAX) members[0] = MAKE(struct, 1 + ADDED, lengths, at, members);
+    enum { BLOCKS = 1009 }; /* a prime, so that multiples shuffle */
+    static int64_t lengths[BLOCKS], at[BLOCKS];
+    for (int64_t i = 0; i < BLOCKS; i++) {
+        lengths[i] = 1 + i % 3;
+        at[i] = i * 400 % BLOCKS * 24 - 5000;
     }
-    REFUSED(RMA_ERR_LIMIT, "nested", struct, 1 + ADDED, lengths, at, members);
+    assert_false(may_overlap(MAKE(indexed, BLOCKS, lengths, at, DOUBLE), 3));
+    assert_false(may_overlap(MAKE(indexed_block, BLOCKS, 3, at, DOUBLE), 3));
+    at[700] = at[2] + 16;
+    assert_true(may_overlap(MAKE(indexed, BLOCKS, lengths, at, DOUBLE), 1));
 
-    static char memory[2 * BYTES + 2], packed[BYTES + 1];
-    for (size_t i = 0; i < sizeof memory; i++) memory[i] = (char)(i % 127);
-    walker walk;
-    walk_start(&walk, through_the_wire(members[0]), 1, memory);
-    walk_pack(&walk, packed, 1);
-    walk_pack(&walk, packed + 1, BYTES);
-    walk_seek(&walk, 0);
-    for (int64_t i = 0; i <= BYTES; i++) {
-        assert_int_equal(packed[i], memory[2 * i]);
-        assert_ptr_equal(walk_next(&walk, 1).address, memory + 2 * i);
-    }
+    assert_false(may_overlap(MAKE(vector, 9, 2, -8, INT), 5));
+    assert_true(may_overlap(MAKE(vector, 9, 2, -4, INT), 1));
+    assert_false(
+        may_overlap(MAKE(subarray, 3, LIST(5, 6, 7), LIST(2, 3, 4), LIST(1, 1, 1), RMA_ORDER_C, INT), 4));
+    assert_false(may_overlap(rma_layout_of(RMA_PAIR_INT16_INT32), 7));
+    const rma_layout *column = MAKE(resized, MAKE(vector, 6, 1, 40, INT), 0, 4);
+    assert_false(may_overlap(column, 10));
+    assert_true(may_overlap(column, 11));
 }
 
 /* Two layouts, each made of both of the level below, have 2^levels blocks. */
@@ -425,7 +427,7 @@ int main(void)
         TEST(overflow_is_refused),
         TEST(bad_arguments_are_named),
         TEST(nesting_that_folds_has_no_limit),
-        TEST(nesting_works_up_to_the_limit),
+        TEST(ordinary_layouts_are_known_not_to_overlap),
         TEST(shared_members_are_stored_and_sent_once),
         TEST(threads_share_a_layout_that_its_maker_has_freed),
         TEST(the_decoder_names_what_is_wrong),

@@ -1,4 +1,5 @@
 /* Random nested layouts against their naive type maps: bounds, every way of walking, and the wire. */
+#include "datatype/overlap.h"
 #include "datatype/random_layout.h"
 #include "datatype/walk.h"
 
@@ -116,6 +117,7 @@ static void check_measures(uint64_t *seed, subject *it)
     bool contiguous = true;
     for (int64_t i = 0; i < it->bytes; i++) contiguous &= it->offsets[i] == i;
     assert_int_equal(span.contiguous, contiguous);
+    assert_true(shape_may_overlap(&it->walk.top) || random_layout_disjoint(&it->made, it->repeats));
 }
 
 static void expect_pack(uint64_t *seed, subject *it, int64_t at, int64_t bytes)

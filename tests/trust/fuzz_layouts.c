@@ -128,7 +128,8 @@ static void check_round_trip(const rma_layout *layout)
     SUCCEEDS(layout_deserialise(wire, layout_wire_size(layout), &again));
     void *second = serialised(again);
     REQUIRE(memcmp(&layout->bounds, &again->bounds, sizeof again->bounds) == 0);
-    REQUIRE(again->wire_size == layout->wire_size && memcmp(wire, second, (size_t)again->wire_size) == 0);
+    REQUIRE(layout_wire_size(again) == layout_wire_size(layout) &&
+            memcmp(wire, second, (size_t)layout_wire_size(again)) == 0);
     rma_layout_free(again);
     free(wire);
     free(second);

@@ -1,0 +1,19 @@
+/* Whether a stream may name a byte twice. */
+#ifndef DATATYPE_OVERLAP_H
+#define DATATYPE_OVERLAP_H
+
+#include "datatype/shape.h"
+
+/* All of shape_may_overlap() but its shortcut. */
+bool shape_nodes_may_overlap(const shape_part *part);
+
+/* False only if the part names no byte twice; a walker's `top` stands for all its repetitions of a layout.
+ * The answer is exact for strided blocks and lists of blocks, and errs towards true where items with gaps
+ * interleave. Only the first call on a node takes time, linear in its entries. Thread-safe. */
+static inline bool shape_may_overlap(const shape_part *part)
+{
+    if (part->node) return shape_nodes_may_overlap(part);
+    return part->count > 1 && part->stride < part->size && part->stride > -part->size;
+}
+
+#endif
