@@ -45,12 +45,27 @@ install_packages() {
     rm -f build/{release,asan,tsan,fuzz,aarch64}/CMakeCache.txt
 }
 
-configure_options=()
+# install_peers: installs the MPIs that Debian lacks from conda-forge, for the shims' tests.
+install_peers() {
+    local peers=${RMA_PEERS:-$HOME/.cache/rma-peers} peer name packages
+    for peer in 'openmpi5 openmpi=5 ucx' 'mpich5 mpich=5' 'mvapich mvapich=4' 'intelmpi impi_rt'; do
+        read -ra packages <<<"$peer"
+        name=${packages[0]}
+        [[ ! -x $peers/$name/bin/mpiexec ]] || continue
+        if ! command -v micromamba >/dev/null || [[ $(uname -m) != x86_64 ]]; then
+            echo "The tests on $name will be skipped: installing it needs micromamba and x86-64."
+            continue
+        fi
+        heading "Installing $name from conda-forge into $peers"
+        micromamba create -q -y -p "$peers/$name" --override-channels -c conda-forge "${packages[@]:1}" >/dev/null ||
+            die "cannot install $name"
+    done
+}
 
 # configure PRESET: prints only the summary, or everything after a failure.
 configure() {
     local log
-    log=$(cmake --preset "$1" "${configure_options[@]}") || { echo "$log"; die "cannot configure the preset $1"; }
+    log=$(cmake --preset "$1") || { echo "$log"; die "cannot configure the preset $1"; }
     sed -n '/^-- librma/,/^-- Configuring/{/^-- Configuring/!p}' <<<"$log"
 }
 
