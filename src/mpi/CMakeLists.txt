@@ -16,11 +16,13 @@ find_path(RMA_ABI_INCLUDE_DIR mpi_abi.h HINTS ${RMA_MPICH_INCLUDE_DIR} ${peer_in
     DOC "The folder of an mpi.h for the MPI 5 standard ABI")
 
 add_library(mpi_family OBJECT family.c)
+add_library(mpi_exports OBJECT exports.c object.c)
 add_custom_target(mpi_shims)
 
 function(rma_add_shim family)
     add_library(rma_mpi_${family} SHARED ${ARGN})
-    target_link_libraries(rma_mpi_${family} PRIVATE mpi_family Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_libraries(rma_mpi_${family} PRIVATE mpi_family mpi_exports Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_options(rma_mpi_${family} PRIVATE LINKER:--hash-style=both) # by which exports.c counts its symbols
     add_dependencies(mpi_shims rma_mpi_${family})
     install(TARGETS rma_mpi_${family})
 endfunction()

@@ -1,5 +1,5 @@
 # Finds the MPIs that the examples and tests are built for, and lists them in RMA_MPI_HOSTS. Each NAME has a
-# target mpi_host_NAME with the properties FAMILY and MPIRUN. The shims themselves need only headers.
+# target mpi_host_NAME with the properties FAMILY, MPIRUN and LIBRARY. The shims themselves need only headers.
 set(hosts)
 
 macro(rma_add_host name family include_dir library mpirun)
@@ -8,7 +8,7 @@ macro(rma_add_host name family include_dir library mpirun)
         target_include_directories(mpi_host_${name} SYSTEM INTERFACE ${include_dir})
         target_compile_definitions(mpi_host_${name} INTERFACE $<$<STREQUAL:${family},abi>:MPI_ABI>)
         target_link_libraries(mpi_host_${name} INTERFACE ${library})
-        set_target_properties(mpi_host_${name} PROPERTIES FAMILY ${family} MPIRUN ${mpirun})
+        set_target_properties(mpi_host_${name} PROPERTIES FAMILY ${family} MPIRUN ${mpirun} LIBRARY ${library})
         list(APPEND hosts ${name})
     endif()
 endmacro()

@@ -1,6 +1,7 @@
 /* Tells the ABI family of an MPI from its library's name, which carries the ABI's version. */
 #include "family.h"
 
+#include <dlfcn.h>
 #include <fnmatch.h>
 #include <link.h>
 #include <stdarg.h>
@@ -40,19 +41,51 @@ static int take_if_mpi(struct dl_phdr_info *object, size_t size, void *path)
     return 1;
 }
 
+/* Old releases and development builds of Open MPI have had MPICH's names, and some MPIs predate MPI 3. */
+static bool has_symbols_of(const char *family, const char *path)
+{
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library) return false;
+    bool has = dlsym(library, "PMPI_Win_allocate") &&
+               (strcmp(family, "mpich") != 0 || dlsym(library, "MPIR_Dup_fn")) &&
+               (strcmp(family, "openmpi") != 0 || dlsym(library, "ompi_mpi_comm_world"));
+    dlclose(library);
+    return has;
+}
+
 const char *family_loaded(char path[PATH_MAX])
 {
-    if (!dl_iterate_phdr(take_if_mpi, path))
-        family_refuse("the program calls MPI, but has loaded no MPI library that there is a shim for");
+    if (!dl_iterate_phdr(take_if_mpi, path)) return NULL;
     const char *family = family_of_library(path);
-    if (!family || !*family) family_refuse("there is no shim for the MPI in %s", path);
-    return family;
+    return family && has_symbols_of(family, path) ? family : "";
 }
 
 bool family_shim_path(const char *family, const char *folder, char path[PATH_MAX])
 {
     return snprintf(path, PATH_MAX, "%s/librma_mpi_%s.so", folder, family) < PATH_MAX &&
            access(path, R_OK) == 0;
+}
+
+bool family_shim_beside(const char *family, char path[PATH_MAX])
+{
+    char folder[PATH_MAX];
+    Dl_info self = {.dli_fname = ""};
+    dladdr(LIBRARIES, &self);
+    (void)snprintf(folder, sizeof folder, "%.*s.", (int)(basename(self.dli_fname) - self.dli_fname),
+                   self.dli_fname);
+    return family_shim_path(family, folder, path);
+}
+
+void family_explain_unserved(const char *library, const char *family, const char *shim)
+{
+    if (!*family)
+        (void)fprintf(stderr, WITHOUT_LIBRMA "there is no shim for the MPI in %s\n", library);
+    else if (shim)
+        (void)fprintf(stderr, WITHOUT_LIBRMA "the shim for %s is loaded, but %s needs the one for %s\n", shim,
+                      library, family);
+    else
+        (void)fprintf(stderr, WITHOUT_LIBRMA "%s needs the shim for %s, which this build lacks\n", library,
+                      family);
 }
 
 void family_refuse(const char *format, ...)

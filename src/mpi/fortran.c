@@ -2,6 +2,7 @@
 #include "attributes.h"
 #include "symbols.h"
 
+#ifndef SHIM_MPICH
 #define FORTRAN_ALIAS(name, function) \
     VISIBLE __typeof__(function) name __attribute__((weak, alias(#function)));
 #define FORTRAN_EXPORT(function, NAME) FORTRAN_NAMES(FORTRAN_ALIAS, function, NAME, function)
@@ -30,17 +31,15 @@ static void win_create_errhandler(fortran_errhandler *function, int *number, int
     if (*code != MPI_SUCCESS) return;
 #if defined(OPEN_MPI)
     *number = host.PMPI_Errhandler_c2f(handle);
-#elif defined(SHIM_MPICH)
-    *number = handle;
 #else
     *number = host.PMPI_Errhandler_toint(handle);
 #endif
 }
 
 FORTRAN_CALLS(FORTRAN_EXPORT)
-
-#ifdef SHIM_MPICH
-/* MPICH's mpi_f08 calls these. Any kind but 0 is one of Fortran's integers. */
+#else
+/* MPICH's bindings call these, and C for the rest, where a PMPI tool sees it. Any kind but 0 is one of
+ * Fortran's integers. */
 VISIBLE int MPII_Win_get_attr(MPI_Win win, int key, void *value, int *found, int kind)
 {
     return attributes_get(win, key, value, found, kind ? LANGUAGE_FORTRAN : LANGUAGE_C);

@@ -1,5 +1,6 @@
 /* Finds the host MPI's functions and objects in the running process. */
 #include "host.h"
+#include "exports.h"
 #include "family.h"
 
 #include <dlfcn.h>
@@ -22,12 +23,17 @@ __attribute__((unused)) static void *find_object(void *library, const char *name
     return address ? address : dlsym(library, name);
 }
 
+__attribute__((constructor)) static void settle_exports(void)
+{
+    exports_settle(SHIM_FAMILY);
+}
+
 static void bind(void)
 {
     char path[PATH_MAX];
     const char *family = family_loaded(path);
-    if (strcmp(family, SHIM_FAMILY) != 0)
-        family_refuse("the shim for %s is loaded, but %s needs the one for %s", SHIM_FAMILY, path, family);
+    if (!family || strcmp(family, SHIM_FAMILY) != 0)
+        family_refuse("the shim for %s is loaded, but the program has no MPI of that family", SHIM_FAMILY);
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (!library) family_refuse("cannot open %s", path);
 
@@ -37,6 +43,9 @@ static void bind(void)
     HOST_CALLS(BIND_CALL)
     HOST_EXTRAS(BIND_EXTRA)
     HOST_OBJECTS(BIND_OBJECT)
+    /* Some tools, such as Darshan, take the PMPI_ name too. The shim makes this call only for the program. */
+    void *finalize = exports_next("PMPI_Finalize");
+    if (finalize) host.Finalize = finalize;
     (void)dlerror(); /* a missing extra is not the program's error to find */
     atomic_store_explicit(&host.bound, true, memory_order_release);
 }

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,101 +53,140 @@ static int open_program(const char *name)
     }
 }
 
-static bool read_at(int file, uint64_t offset, void *into, size_t bytes)
+/* A program's file, mapped. */
+struct image {
+    const char *bytes;
+    size_t size;
+};
+
+/* Copies entry `index` of the table at `offset`, and returns whether the file has it. */
+static bool read_entry(struct image image, uint64_t offset, uint64_t index, void *into, size_t bytes)
 {
-    return pread(file, into, bytes, (off_t)offset) == (ssize_t)bytes;
+    if (offset > image.size || index >= (image.size - offset) / bytes) return false;
+    memcpy(into, image.bytes + offset + index * bytes, bytes);
+    return true;
 }
 
-static bool is_static(int file, const Elf64_Ehdr *header)
+static const char *string_at(struct image image, const Elf64_Shdr *strings, uint64_t offset)
+{
+    uint64_t at = strings->sh_offset + offset;
+    return at < image.size && memchr(image.bytes + at, 0, image.size - at) ? image.bytes + at : "";
+}
+
+static bool is_static(struct image image, const Elf64_Ehdr *header)
 {
     Elf64_Phdr segment;
     for (unsigned i = 0; i < header->e_phnum; i++)
-        if (!read_at(file, header->e_phoff + i * sizeof segment, &segment, sizeof segment) ||
-            segment.p_type == PT_INTERP)
+        if (!read_entry(image, header->e_phoff, i, &segment, sizeof segment) || segment.p_type == PT_INTERP)
             return false;
     return true;
 }
 
 /* The family of the first MPI among the libraries that a dynamic section names, or NULL. */
-static const char *family_needed(int file, const Elf64_Ehdr *header, const Elf64_Shdr *dynamic)
+static const char *family_needed(struct image image, const Elf64_Shdr *dynamic, const Elf64_Shdr *strings)
 {
-    Elf64_Shdr strings;
+    const char *family = NULL;
     Elf64_Dyn entry;
-    if (!read_at(file, header->e_shoff + dynamic->sh_link * sizeof strings, &strings, sizeof strings))
-        return NULL;
-    for (uint64_t at = dynamic->sh_offset; read_at(file, at, &entry, sizeof entry) && entry.d_tag != DT_NULL;
-         at += sizeof entry) {
-        char name[PATH_MAX] = "";
-        if (entry.d_tag != DT_NEEDED ||
-            pread(file, name, sizeof name - 1, (off_t)(strings.sh_offset + entry.d_un.d_val)) <= 0)
-            continue;
-        const char *family = family_of_library(name);
-        if (family && !*family)
-            family_refuse("there is no shim for %s; there are shims for Open MPI 4 and 5 (libmpi.so.40), "
-                          "MPICH (libmpi.so.12) and the MPI 5 ABI (libmpi_abi.so)",
-                          name);
-        if (family) return family;
-    }
+    for (size_t i = 0;
+         !family && read_entry(image, dynamic->sh_offset, i, &entry, sizeof entry) && entry.d_tag != DT_NULL;
+         i++)
+        if (entry.d_tag == DT_NEEDED) family = family_of_library(string_at(image, strings, entry.d_un.d_val));
+    return family;
+}
+
+static bool defines_mpi(struct image image, const Elf64_Shdr *table, const Elf64_Shdr *strings)
+{
+    Elf64_Sym symbol;
+    for (size_t i = 0;
+         i < table->sh_size / sizeof symbol && read_entry(image, table->sh_offset, i, &symbol, sizeof symbol);
+         i++)
+        if (symbol.st_shndx != SHN_UNDEF &&
+            strcmp(string_at(image, strings, symbol.st_name), "PMPI_Init") == 0)
+            return true;
+    return false;
+}
+
+static const char *unserved(const char *name, const char *why)
+{
+    (void)fprintf(stderr, WITHOUT_LIBRMA "%s %s\n", name, why);
     return NULL;
 }
 
-/* A program that names its MPI gets that shim directly, which saves a jump in every call. */
-static const char *family_of_program(const char *name)
+static const char *family_of_image(struct image image, const char *name)
 {
-    const char *family = NULL;
     Elf64_Ehdr header;
-    int file = open_program(name);
-    if (file < 0) return "any";
-    if (read_at(file, 0, &header, sizeof header) && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0) {
-        if (header.e_ident[EI_CLASS] != ELFCLASS64) family_refuse("%s is not a 64-bit program", name);
-        if (is_static(file, &header))
-            family_refuse("%s is linked statically, so no shim can be preloaded; if it only starts the MPI "
-                          "program, pass --mpi any",
-                          name);
-        Elf64_Shdr section;
-        for (unsigned i = 0; i < header.e_shnum && !family; i++)
-            if (read_at(file, header.e_shoff + i * sizeof section, &section, sizeof section) &&
-                section.sh_type == SHT_DYNAMIC)
-                family = family_needed(file, &header, &section);
+    Elf64_Shdr section;
+    Elf64_Shdr strings;
+    if (!read_entry(image, 0, 0, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return "any";
+    if (header.e_ident[EI_CLASS] != ELFCLASS64) return unserved(name, "is not a 64-bit program");
+    if (is_static(image, &header))
+        return unserved(name, "is linked statically; if it only starts the MPI program, pass --mpi any");
+    /* The dynamic section comes before the table of all symbols. */
+    for (unsigned i = 0; i < header.e_shnum && read_entry(image, header.e_shoff, i, &section, sizeof section);
+         i++) {
+        if (!read_entry(image, header.e_shoff, section.sh_link, &strings, sizeof strings)) continue;
+        const char *family = section.sh_type == SHT_DYNAMIC ? family_needed(image, &section, &strings) : NULL;
+        if (family) return *family ? family : "any";
+        if (section.sh_type == SHT_SYMTAB && defines_mpi(image, &section, &strings))
+            return unserved(name, "has its MPI linked statically");
     }
-    close(file);
-    return family ? family : "any";
+    return "any";
 }
 
-static void find_shim(const char *family, char path[PATH_MAX])
+/* A program that names its MPI gets that shim directly, which saves a call in every call. NULL, after a line
+ * that says why, if no shim can be loaded into it. */
+static const char *family_of_program(const char *name)
+{
+    struct stat status;
+    int file = open_program(name);
+    if (file < 0) return "any";
+    size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    if (bytes == MAP_FAILED) return "any";
+    const char *family = family_of_image((struct image){bytes, size}, name);
+    munmap(bytes, size);
+    return family;
+}
+
+/* For a family that was only guessed, the stand-in does: it leaves the calls to the MPI, and says so. */
+static void find_shim(const char *family, bool guessed, char path[PATH_MAX])
 {
     char self[PATH_MAX];
     char folder[2 * PATH_MAX];
     if (!realpath("/proc/self/exe", self)) family_refuse("cannot find its own file: %s", strerror(errno));
     (void)snprintf(folder, sizeof folder, "%s/lib", dirname(dirname(self)));
-    if (!family_shim_path(family, folder, path))
+    if (!family_shim_path(family, folder, path) && !(guessed && family_shim_path("any", folder, path)))
         family_refuse("there is no shim for %s in %s; build librma with that MPI's headers", family, folder);
 }
 
-/* What is there already stays in front, so that a profiler sees each call before the shim. */
-static void preload(const char *shim)
+/* Sets a variable to two lists joined by a colon. Either may be NULL or empty. */
+static void set_joined(const char *variable, const char *first, const char *second)
 {
-    const char *before = getenv("LD_PRELOAD");
     char *list = NULL;
-    char *search = NULL;
+    first = first ? first : "";
+    second = second ? second : "";
+    if (asprintf(&list, "%s%s%s", first, *first && *second ? ":" : "", second) < 0 ||
+        setenv(variable, list, 1) != 0)
+        family_refuse("out of memory");
+    free(list);
+}
+
+/* What is there already stays in front. */
+static void preload(char *shim)
+{
     /* The loader splits the list at blanks too, so such a folder goes in the search path instead. */
     if (strchr(shim, ':')) family_refuse("the loader cannot preload from a path with a colon: %s", shim);
     if (strchr(shim, ' ')) {
-        const char *others = getenv("LD_LIBRARY_PATH");
-        const char *name = strrchr(shim, '/') + 1;
-        bool more = others && *others;
-        if (asprintf(&search, "%s%s%.*s", more ? others : "", more ? ":" : "", (int)(name - shim), shim) <
-                0 ||
-            setenv("LD_LIBRARY_PATH", search, 1) != 0)
-            family_refuse("out of memory");
-        shim = name;
+        char *slash = strrchr(shim, '/');
+        *slash = '\0';
+        set_joined("LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"), shim);
+        shim = slash + 1;
     }
-    bool more = before && *before;
-    if (asprintf(&list, "%s%s%s", more ? before : "", more ? ":" : "", shim) < 0 ||
-        setenv("LD_PRELOAD", list, 1) != 0)
-        family_refuse("out of memory");
-    free(list);
-    free(search);
+    set_joined("LD_PRELOAD", getenv("LD_PRELOAD"), shim);
+    /* AddressSanitizer refuses to start behind any library, lest that hide its malloc. A shim has none. */
+    set_joined("ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS"));
 }
 
 static const char *family_named(const char *text)
@@ -182,10 +222,12 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
 
-    char shim[PATH_MAX];
-    find_shim(family ? family : family_of_program(*command), shim);
+    char shim[PATH_MAX] = "";
+    bool guessed = !family;
+    if (guessed) family = family_of_program(*command);
+    if (family) find_shim(family, guessed, shim);
     if (print) return puts(shim) == EOF;
-    preload(shim);
+    if (family) preload(shim);
     execvp(*command, command);
     int cause = errno;
     (void)fprintf(stderr, "rma-mpi: cannot run %s: %s\n", *command, strerror(cause));

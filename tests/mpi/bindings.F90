@@ -79,16 +79,20 @@ contains
     real(qp), volatile :: cells(3), addend(1)
     complex(qp), volatile :: factor(1)
     HANDLE(MPI_Win) :: win
+    integer :: complex_bytes
 
+    call MPI_Type_size(MPI_COMPLEX32, complex_bytes, ierr) ! 0 where the host lacks this optional type
     cells = [1 + ulp, 1 + ulp, 2.0_qp]
     addend = 2 * ulp
     factor = (0, 1)
     call MPI_Win_create(cells, 48_MPI_ADDRESS_KIND, 16, MPI_INFO_NULL, MPI_COMM_WORLD, win, ierr)
     call MPI_Win_fence(0, win, ierr)
     call MPI_Accumulate(addend, 1, MPI_REAL16, next, 0_MPI_ADDRESS_KIND, 1, MPI_REAL16, MPI_SUM, win, ierr)
-    call MPI_Accumulate(factor, 1, MPI_COMPLEX32, next, 1_MPI_ADDRESS_KIND, 1, MPI_COMPLEX32, MPI_PROD, win, ierr)
+    if (complex_bytes > 0) &
+      call MPI_Accumulate(factor, 1, MPI_COMPLEX32, next, 1_MPI_ADDRESS_KIND, 1, MPI_COMPLEX32, MPI_PROD, win, ierr)
     call MPI_Win_fence(0, win, ierr)
-    call check(all(cells == [1 + 3 * ulp, -2.0_qp, 1 + ulp]), 'binary128 arithmetic')
+    call check(cells(1) == 1 + 3 * ulp, 'binary128 arithmetic')
+    if (complex_bytes > 0) call check(all(cells(2:) == [-2.0_qp, 1 + ulp]), 'complex binary128 arithmetic')
     call MPI_Win_free(win, ierr)
   end subroutine
 

@@ -1,0 +1,114 @@
+/* Reads and changes the dynamic linker's tables of loaded objects. */
+#include "object.h"
+
+#include <dlfcn.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const Elf64_Phdr *segment_at(const loaded_object *object, const void *address, Elf64_Word type)
+{
+    for (const Elf64_Phdr *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++)
+        if (segment->p_type == type &&
+            (uintptr_t)address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    return NULL;
+}
+
+bool object_holds(const loaded_object *object, const void *address)
+{
+    return segment_at(object, address, PT_LOAD) != NULL;
+}
+
+struct search {
+    const void *address;
+    loaded_object *found;
+};
+
+static int take_if_holder(loaded_object *object, size_t size, void *argument)
+{
+    (void)size;
+    const struct search *search = argument;
+    *search->found = *object;
+    return object_holds(object, search->address);
+}
+
+bool object_at(const void *address, loaded_object *object)
+{
+    return dl_iterate_phdr(take_if_holder, &(struct search){address, object}) != 0;
+}
+
+void *object_definition(const loaded_object *object, const char *name)
+{
+    void *library = dlopen(object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library) return NULL;
+    void *address = dlsym(library, name);
+    dlclose(library);
+    return address && object_holds(object, address) ? address : NULL;
+}
+
+/* An entry of the dynamic section, or 0. */
+static uintptr_t dynamic_value(const loaded_object *object, Elf64_Sxword tag)
+{
+    for (const Elf64_Phdr *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++) {
+        if (segment->p_type != PT_DYNAMIC) continue;
+        for (const Elf64_Dyn *entry = (void *)(object->dlpi_addr + segment->p_vaddr); entry->d_tag != DT_NULL;
+             entry++)
+            if (entry->d_tag == tag) return entry->d_un.d_val;
+    }
+    return 0;
+}
+
+/* The loader turns these offsets into addresses only where the section is writable. */
+static void *dynamic_table(const loaded_object *object, Elf64_Sxword tag)
+{
+    uintptr_t value = dynamic_value(object, tag);
+    return (void *)(value && value < object->dlpi_addr ? object->dlpi_addr + value : value);
+}
+
+Elf64_Sym *object_symbols(const loaded_object *object, size_t *count)
+{
+    const Elf64_Word *hash = dynamic_table(object, DT_HASH);
+    *count = hash ? hash[1] : 0;
+    return dynamic_table(object, DT_SYMTAB);
+}
+
+const char *object_symbol_name(const loaded_object *object, const Elf64_Sym *symbol)
+{
+    return (const char *)dynamic_table(object, DT_STRTAB) + symbol->st_name;
+}
+
+void object_each_reference(const loaded_object *object,
+                           void (*visit)(const struct reference *, void *argument), void *argument)
+{
+    static const Elf64_Sxword TABLES[2][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+    const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    for (int table = 0; table < 2; table++) {
+        const Elf64_Rela *entries = dynamic_table(object, TABLES[table][0]);
+        size_t count = entries ? dynamic_value(object, TABLES[table][1]) / sizeof *entries : 0;
+        for (size_t i = 0; i < count; i++) {
+            const Elf64_Sym *symbol = symbols + ELF64_R_SYM(entries[i].r_info);
+            if (symbol == symbols) continue;
+            visit(&(struct reference){object, symbol, names + symbol->st_name,
+                                      (void *)(object->dlpi_addr + entries[i].r_offset)},
+                  argument);
+        }
+    }
+}
+
+void object_overwrite(const loaded_object *object, void *place, const void *value, size_t bytes)
+{
+    size_t page_bytes = (size_t)getpagesize();
+    char *page = (char *)place - (uintptr_t)place % page_bytes;
+    const Elf64_Phdr *segment = segment_at(object, place, PT_LOAD);
+    int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    /* After relocation, the loader has protected each page whose end lies in PT_GNU_RELRO. */
+    bool writable = segment->p_flags & PF_W && !segment_at(object, page + page_bytes - 1, PT_GNU_RELRO);
+    if (!writable && mprotect(page, page_bytes, protection | PROT_WRITE) != 0) return;
+    memcpy(place, value, bytes);
+    if (!writable) (void)mprotect(page, page_bytes, protection);
+}
