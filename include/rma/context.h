@@ -42,8 +42,9 @@ RMA_API rma_status rma_context_create(const rma_context_options *options, rma_co
 RMA_API rma_status rma_context_destroy(rma_context *context);
 
 /** Allocates memory that other processes on the node can map, so that a window made on it takes the
- * fastest route. `alignment` is 0 or a power of two up to 2 MiB or `bytes`, whichever is more; at least 64
- * is used. `memory` is the address of a pointer of any type. The memory is not zeroed. Local. */
+ * fastest route; where a limit forbids that, the memory is private. A forked child gets a copy. `alignment`
+ * is 0 or any power of two; at least 64 is used. `memory` is the address of a pointer of any type. The memory
+ * is not zeroed. Local. */
 RMA_API rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t alignment, void *memory);
 
 /** Frees memory from rma_mem_alloc(); RMA_ERR_ARG for any other address. NULL is ignored. */

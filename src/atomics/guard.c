@@ -11,6 +11,7 @@ enum {
     /* After each of a stripe's first remote fences, it takes 16 times as many streaks to risk another. */
     CAUTION_SHIFT = 4,
     MOST_CAUTION = 3 * CAUTION_SHIFT,
+    NEVER = 31,          /* the caution after a remote fence was refused, and so took far longer */
     PATIENCE_NS = 20000, /* longer than one piece of a bulk update, and than a starving thread's yield */
 };
 
@@ -72,9 +73,8 @@ rma_status guard_lock_slowly(const update_area *area, guard_stripe *stripe)
     if (found == STRIPE_FREE) return RMA_OK;
     stripe->streaks = 0;
     if (stripe->caution < MOST_CAUTION) stripe->caution += CAUTION_SHIFT;
-    rma_status status = remote_fence();
-    if (status != RMA_OK) atomic_store_explicit(&stripe->state, found, memory_order_release);
-    return status;
+    if (!remote_fence()) stripe->caution = NEVER;
+    return RMA_OK;
 }
 
 /* Whether the thread owns a slot. It takes one if it can, and by choice the one that it announces in. */

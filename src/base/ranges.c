@@ -45,6 +45,15 @@ bool ranges_add(ranges *set, int64_t start, int64_t bytes)
     return true;
 }
 
+void ranges_remove(ranges *set, int64_t start, int64_t bytes)
+{
+    range *span = set->bins[bin_of(bytes)];
+    while (span->start != start) span = span->bin_next;
+    bin_remove(set, span);
+    DL_DELETE(set->all, span);
+    free(span);
+}
+
 static range *find_fit(const ranges *set, int64_t bytes, int64_t alignment, int64_t tries)
 {
     for (int bin = bin_of(bytes); bin < (int)LENGTH(set->bins); bin++) {

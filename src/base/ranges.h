@@ -17,6 +17,9 @@ typedef struct ranges {
 /* Offers a span. Ranges never cross from one span into another. False when out of memory. */
 bool ranges_add(ranges *set, int64_t start, int64_t bytes);
 
+/* Withdraws a span that is wholly free. */
+void ranges_remove(ranges *set, int64_t start, int64_t bytes);
+
 /* Takes `bytes` > 0 at a multiple of `alignment`, a power of two. Returns the start, or -1. */
 int64_t ranges_take(ranges *set, int64_t bytes, int64_t alignment);
 

@@ -1,7 +1,6 @@
 /* Remote fences, by membarrier(2). */
 #include "base/remote_fence.h"
 
-#include "base/error.h"
 #include "base/thread.h"
 
 #include <linux/membarrier.h>
@@ -9,11 +8,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* A store leaves its core's buffer unasked within microseconds, and at once if the thread loses the core. */
+enum { DRAIN_NS = 1000000 };
+
 static atomic_bool reached;
+
+/* A seccomp filter can make any call return 0, but not the list of commands. */
+static bool membarrier(int command)
+{
+    return syscall(SYS_membarrier, command, 0, 0) == 0 &&
+           syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0) > 0;
+}
 
 static void *enlist(void *unused)
 {
-    reached = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0;
+    reached = membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
     return unused;
 }
 
@@ -35,8 +44,12 @@ bool remote_fence_reaches_here(void)
     return reached;
 }
 
-rma_status remote_fence(void)
+bool remote_fence(void)
 {
-    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) == 0) return RMA_OK;
-    return FAIL(RMA_ERR_SYSTEM, "membarrier is open to another rank of this node and not to this one: %m");
+    if (membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED)) return true;
+    full_fence();
+    for (int64_t end = clock_ns() + DRAIN_NS; clock_ns() < end;)
+        nanosleep(&(struct timespec){.tv_nsec = DRAIN_NS}, NULL);
+    full_fence();
+    return false;
 }

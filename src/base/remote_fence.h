@@ -8,7 +8,8 @@
 void remote_fence_enlist(void);
 bool remote_fence_reaches_here(void);
 
-/* On return every thread that it reaches has run a full fence. It takes some microseconds. */
-rma_status remote_fence(void);
+/* On return every thread that it reaches has run a full fence. It takes some microseconds. A thread that is
+ * refused the system call waits a millisecond for their stores to reach memory instead, and gets false. */
+bool remote_fence(void);
 
 #endif

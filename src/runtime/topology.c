@@ -1,7 +1,6 @@
 /* Placement by hwloc, which is loaded only when there is a choice to make. */
 #include "runtime/topology.h"
 
-#include "base/error.h"
 #include "base/fp.h"
 #include "runtime/library.h"
 #include "runtime/settings.h"
@@ -184,20 +183,35 @@ static uint64_t hash_bytes(uint64_t hash, const void *data, size_t bytes)
     return hash;
 }
 
-rma_status topology_node_id(uint64_t *id)
+/* The user's id outside its user namespace, in which a container may call it anything. */
+static uint64_t outer_user(void)
 {
+    uint64_t user = geteuid();
+    FILE *map = fopen("/proc/self/uid_map", "re");
+    if (!map) return user;
+    for (char line[64], *rest; fgets(line, sizeof line, map);) {
+        uint64_t inside = strtoull(line, &rest, 10), outside = strtoull(rest, &rest, 10);
+        if (user - inside >= strtoull(rest, NULL, 10)) continue;
+        user += outside - inside;
+        break;
+    }
+    fclose(map);
+    return user;
+}
+
+node_identity topology_node(void)
+{
+    const uint64_t basis = 0xcbf29ce484222325;
+    struct utsname system = {0};
+    uname(&system);
+    node_identity node = {.host_name = hash_bytes(basis, system.nodename, strlen(system.nodename))};
     char boot[64];
     int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     ssize_t length = file < 0 ? -1 : read(file, boot, sizeof boot);
     if (file >= 0) close(file);
-    struct utsname system;
-    struct stat network, ipc;
-    if (length < 0 || uname(&system) != 0 || stat("/proc/self/ns/net", &network) != 0 ||
-        stat("/proc/self/ns/ipc", &ipc) != 0)
-        return FAIL(RMA_ERR_SYSTEM, "cannot identify this node; is /proc mounted? %m");
-    const uint64_t numbers[] = {network.st_ino, ipc.st_ino, geteuid()};
-    uint64_t hash = hash_bytes(0xcbf29ce484222325, boot, (size_t)length);
-    hash = hash_bytes(hash, system.nodename, strlen(system.nodename));
-    *id = hash_bytes(hash, numbers, sizeof numbers);
-    return RMA_OK;
+    struct stat network;
+    if (length <= 0 || stat("/proc/self/ns/net", &network) != 0) return node;
+    const uint64_t numbers[] = {network.st_ino, outer_user()};
+    node.id = hash_bytes(hash_bytes(basis, boot, (size_t)length), numbers, sizeof numbers) | 1;
+    return node;
 }

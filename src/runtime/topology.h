@@ -20,8 +20,13 @@ void topology_choose_cpus(const cpu_set_t *bound, const cpu_set_t *unused, cpu_s
  * bound. Smaller is nearer; devices that hwloc does not know are all equally far. */
 void topology_device_distances(const char *const *names, int count, int *distances);
 
-/* Equal for processes that can share memory and reach each other's abstract sockets: the same boot,
- * host name, network and IPC namespaces, and user. */
-rma_status topology_node_id(uint64_t *id);
+typedef struct node_identity {
+    /* Equal for processes that can reach each other's abstract sockets, and so share memory: the same boot,
+     * network namespace and user. 0 where /proc does not tell. */
+    uint64_t id;
+    uint64_t host_name; /* its hash */
+} node_identity;
+
+node_identity topology_node(void);
 
 #endif

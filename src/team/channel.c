@@ -255,6 +255,7 @@ void channel_deliver(void *argument, const void *message, size_t bytes)
     if (UNLIKELY(!sender->channel || sender->state == PEER_DEAD || header.version != PROTOCOL_VERSION) &&
         !admit_sender(context, sender, &header))
         return;
+    if (UNLIKELY(!sender->heard)) peer_first_heard(context, sender);
     channel *from = sender->channel;
 
     for (size_t at = sizeof header; at + sizeof(record) <= bytes && sender->state != PEER_DEAD;) {

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/remote_fence.h"
 #include "runtime/bootstrap.h"
-#include "runtime/topology.h"
 #include "team/channel.h"
+#include "team/fork.h"
 #include "team/monitor.h"
 #include "team/team.h"
 
@@ -192,6 +192,8 @@ static rma_status open_transport(rma_context *context, transport_kind kind)
 {
     if (context->transports[kind]) return RMA_OK;
     transport *opened;
+    listeners known;
+    if (kind != TRANSPORT_SHM) listeners_find(&known, NULL, NULL, 0);
     TRY(transport_open(kind, &context->host, &opened));
     rma_status status = progress_watch(&context->thread, opened->descriptor);
     if (status != RMA_OK) {
@@ -199,7 +201,10 @@ static rma_status open_transport(rma_context *context, transport_kind kind)
         return status;
     }
     context->transports[kind] = opened;
-    if (kind != TRANSPORT_SHM) context->networked = true;
+    if (kind == TRANSPORT_SHM) return RMA_OK;
+    context->networked = true;
+    listeners_find(&context->listeners[kind], &known, opened->address, opened->address_bytes);
+    descriptors_close_on_exec(opened->descriptor, &context->listeners[kind]);
     return RMA_OK;
 }
 
@@ -215,7 +220,7 @@ static rma_status context_start(rma_context *context, const rma_context_options 
     TRY(settings_read(&context->settings));
     TRY(monitor_open(&context->settings, &context->monitor));
     if (context->options.label >= 0) monitor_label(context->monitor, context->options.label);
-    TRY(topology_node_id(&context->node));
+    context->node = topology_node();
     context->host = (transport_host){
         .settings = &context->settings,
         .argument = context,
@@ -242,6 +247,7 @@ rma_status rma_context_create(const rma_context_options *options, rma_context **
     context->options = (rma_context_options)RMA_CONTEXT_OPTIONS_INIT;
     rma_status status = context_start(context, options);
     if (status == RMA_OK) {
+        fork_watch(context);
         *made = context;
     } else {
         monitor_close(context->monitor);
@@ -253,11 +259,13 @@ rma_status rma_context_create(const rma_context_options *options, rma_context **
 rma_status rma_context_destroy(rma_context *context)
 {
     if (!context) return FAIL(RMA_ERR_ARG, "rma_context_destroy: the context is NULL");
+    if (context->forked) return RMA_OK;
     context->options.wait_hook = NULL; /* its owner may be half gone */
     context_lock(context);
     context->leaving = true;
     channels_take_leave(context);
     context_unlock(context);
+    fork_forget(context);
     progress_stop(&context->thread);
     monitor_report(context->monitor);
     monitor_close(context->monitor);

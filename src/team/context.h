@@ -3,7 +3,9 @@
 #define TEAM_CONTEXT_H
 
 #include "base/latch.h"
+#include "runtime/descriptors.h"
 #include "runtime/progress.h"
+#include "runtime/topology.h"
 #include "transport/shm/shm.h"
 #include <rma/context.h>
 
@@ -30,7 +32,8 @@ struct rma_context {
     _Atomic bool eventful;  /* a poll may have work although no ring shows any */
     _Atomic bool networked;
     bool armed, leaving;
-    bool unsettled;                         /* work is left that no descriptor announces */
+    bool forked;    /* this is a forked child's copy, of which only the memory works */
+    bool unsettled; /* work is left that no descriptor announces */
     transport *transports[TRANSPORT_KINDS]; /* NULL until opened; shared memory always is */
     channel *channels;
     channel *pending; /* those with something to send or serve */
@@ -47,7 +50,7 @@ struct rma_context {
     rma_context_options options;
     settings settings;
     transport_host host;
-    uint64_t node;
+    node_identity node;
     struct {
         struct bootstrap *bootstrap; /* NULL until rma_team_world() */
         int rank, size;
@@ -57,6 +60,12 @@ struct rma_context {
         bool serving;                     /* set by each record for the service; the lock guards it */
     } stream;                             /* of requests, as rma_progress() sees it */
     progress_thread thread;
+    listeners listeners[TRANSPORT_KINDS]; /* that a transport's library has opened */
+    int connections, next_walk; /* over networks, and how many at the next walk over their sockets */
+    struct {
+        rma_context *next;
+        bool locked; /* for the fork that is under way */
+    } fork;
 };
 
 static inline void context_lock(rma_context *context)

@@ -41,12 +41,28 @@ rma_status peer_set_address(peer *other, transport_kind kind, const void *addres
     return RMA_OK;
 }
 
+/* UCX opens and accepts sockets that an exec would leave open. A walk visits every socket, so after the first
+ * few the walks thin out as the connections grow. */
+static void note_connection(rma_context *context, transport_kind kind)
+{
+    if (kind != TRANSPORT_UCX || ++context->connections < context->next_walk) return;
+    context->next_walk = context->connections + context->connections / 32;
+    descriptors_close_on_exec(context->transports[kind]->descriptor, &context->listeners[kind]);
+}
+
+void peer_first_heard(rma_context *context, peer *other)
+{
+    other->heard = true;
+    note_connection(context, other->route);
+}
+
 rma_status peer_endpoint(rma_context *context, peer *other, transport_kind kind, endpoint **found)
 {
     if (!other->by[kind].endpoint) {
         transport *open = context->transports[kind];
         TRY(open->ops->connect(open, other->id, other->by[kind].address, other->by[kind].bytes,
                                &other->by[kind].endpoint));
+        note_connection(context, kind);
     }
     *found = other->by[kind].endpoint;
     return RMA_OK;
@@ -64,6 +80,7 @@ void peer_fail(rma_context *context, peer *other, const char *reason)
         each->failed = other->id == context->host.self;
         channel_schedule(each);
     }
+    progress_soon(&context->thread); /* the news must leave although nobody waits */
 }
 
 void peer_fail_self(rma_context *context, const char *reason)

@@ -15,6 +15,7 @@ struct peer {
     peer_state state;
     transport_kind route; /* of its messages */
     bool near;            /* on this node */
+    bool heard;           /* a message of its has come */
     struct {
         endpoint *endpoint; /* NULL until first used */
         void *address;
@@ -34,6 +35,8 @@ rma_status peer_set_address(peer *other, transport_kind kind, const void *addres
 
 /* Connects on first use. */
 rma_status peer_endpoint(rma_context *context, peer *other, transport_kind kind, endpoint **found);
+
+void peer_first_heard(rma_context *context, peer *other);
 
 /* Fails every team that holds the peer, and tells the other peers, which may wait for it unawares. It
  * tells that peer too, in case it lives and waits. */

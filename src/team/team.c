@@ -9,7 +9,7 @@
 #include <sys/random.h>
 
 typedef struct introduction {
-    uint64_t id, node;
+    uint64_t id, node, host_name;
     uint64_t shm_address;
     uint64_t team;  /* rank 0's counts */
     int32_t choice; /* its RMA_TRANSPORT */
@@ -23,17 +23,37 @@ static int compare_nodes(const void *left, const void *right, void *argument)
     return all[a].node == all[b].node ? a - b : all[a].node < all[b].node ? -1 : 1;
 }
 
-static rma_status find_nodes(rma_team *team, introduction *all)
+/* `order` has room for a number for each rank. */
+static void find_nodes(rma_team *team, introduction *all, int *order)
 {
-    int *order = malloc((size_t)team->size * sizeof *order);
-    if (!order) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a team of %d", team->size);
     for (int rank = 0; rank < team->size; rank++) order[rank] = rank;
     qsort_r(order, (size_t)team->size, sizeof *order, compare_nodes, all);
     for (int i = 0, first = 0; i < team->size; i++) {
         if (all[order[i]].node != all[order[first]].node) first = i;
         team->nodes[order[i]] = order[first];
     }
-    free(order);
+}
+
+/* Ranks with one node id under two host names are containers, or machines cloned from one snapshot. Without
+ * /proc a rank has no id. In both cases the sockets decide: a node is named after the first rank in reach. */
+static rma_status settle_nodes(rma_team *team, const gathering *ranks, introduction *all, int *order)
+{
+    bool unknown = false, doubt = false;
+    find_nodes(team, all, order);
+    for (int rank = 0; rank < team->size; rank++) {
+        unknown |= !all[rank].node;
+        doubt |= all[rank].host_name != all[team->nodes[rank]].host_name;
+    }
+    if (!unknown && !doubt) return RMA_OK;
+    int first = 0;
+    while (first < team->rank &&
+           !((unknown || all[first].node == all[team->rank].node) && shm_reaches(all[first].shm_address)))
+        first++;
+    uint64_t *nodes;
+    TRY(gathering_exchange(ranks, RMA_OK, &all[first].id, sizeof *nodes, &nodes));
+    for (int rank = 0; rank < team->size; rank++) all[rank].node = nodes[rank];
+    free(nodes);
+    find_nodes(team, all, order);
     return RMA_OK;
 }
 
@@ -104,9 +124,8 @@ static rma_status add_members(rma_team *team, introduction *all, const directory
     rma_context *context = team->context;
     if (all[team->rank].id != context->host.self)
         return FAIL(RMA_ERR_BOOTSTRAP, "the allgather did not put this process at rank %d", team->rank);
-    TRY(find_nodes(team, all));
     for (int rank = 0; rank < team->size; rank++) {
-        bool near = all[rank].node == context->node;
+        bool near = all[rank].node == all[team->rank].node;
         transport_kind route =
             near && context->settings.transport <= CHOICE_SHM ? TRANSPORT_SHM : team->network;
         TRY(peer_add(context, all[rank].id, near, route, &team->members[rank]));
@@ -179,7 +198,8 @@ rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgath
     if (rank < 0 || rank >= size) return FAIL(RMA_ERR_RANK, "rank %d is not in a team of %d", rank, size);
     gathering ranks = {.rank = rank, .size = size, .allgather = allgather, .argument = argument};
     introduction mine = {.id = context->host.self,
-                         .node = context->node,
+                         .node = context->node.id,
+                         .host_name = context->node.host_name,
                          .choice = context->settings.transport,
                          .version = PROTOCOL_VERSION};
     memcpy(&mine.shm_address, context->transports[TRANSPORT_SHM]->address, sizeof mine.shm_address);
@@ -187,9 +207,13 @@ rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgath
     rma_team *team;
     introduction *all = NULL;
     rma_status status = team_allocate(context, &ranks, &team);
+    int *order = malloc((size_t)size * sizeof *order); /* now, while the others can still be told of a lack */
+    if (!order) status = FAIL(RMA_ERR_NO_MEMORY, "no memory for a team of %d", size);
     if (getrandom(&mine.team, sizeof mine.team, 0) < 0)
         status = FAIL(RMA_ERR_SYSTEM, "cannot draw an id: %m");
     status = gathering_exchange(&ranks, status, &mine, sizeof mine, &all);
+    if (status == RMA_OK) status = settle_nodes(team, &ranks, all, order);
+    free(order);
     if (status == RMA_OK) status = team_join(team, &ranks, all);
     free(all);
     if (status != RMA_OK) {
@@ -314,6 +338,7 @@ void teams_fail(rma_context *context, const peer *dead)
 
 rma_status team_describe_failure(const rma_team *team)
 {
+    if (team->context->forked) return FAIL(RMA_ERR_PEER, "a forked child is no member of its parent's teams");
     int rank = atomic_load(&team->dead_rank);
     const char *reason = team->members[rank]->reason;
     return FAIL(RMA_ERR_PEER, "rank %d has failed: %s", rank,

@@ -7,7 +7,7 @@
 #include <rma/team.h>
 
 /* Of the messages, and of what the processes of a node share. */
-enum { PROTOCOL_VERSION = 1 };
+enum { PROTOCOL_VERSION = 2 };
 
 struct rma_team {
     rma_context *context;

@@ -54,5 +54,6 @@ rma_status rma_init(rma_team **world)
 rma_status rma_finalize(rma_team *world)
 {
     if (!world) return FAIL(RMA_ERR_ARG, "rma_finalize: the team is NULL");
+    if (world->context->forked) return RMA_OK;
     return end_with(world->context, rma_barrier(world));
 }

@@ -34,6 +34,9 @@ static rma_status check_order(order *wanted, const rma_win_options *options, boo
     if (!has_outputs) return FAIL(RMA_ERR_ARG, "no place for the window or its memory");
     if (wanted->options.flags & ~(uint64_t)FLAGS_KNOWN)
         return FAIL(RMA_ERR_ARG, "unknown window flags in %#" PRIx64, wanted->options.flags);
+    int64_t alignment = wanted->options.alignment;
+    if (wanted->flavour == FLAVOUR_SHARED && (alignment < 0 || (alignment & (alignment - 1))))
+        return FAIL(RMA_ERR_ARG, "alignment %" PRId64 " is not a power of two", alignment);
     if (wanted->bytes < 0 || (uintptr_t)wanted->base > (uintptr_t)(INT64_MAX - wanted->bytes))
         return FAIL(RMA_ERR_COUNT, "a window cannot have %" PRId64 " bytes", wanted->bytes);
     if (window_range_is_null(wanted->base, wanted->bytes) && wanted->flavour == FLAVOUR_CREATED)
@@ -83,7 +86,11 @@ static rma_status window_begin(rma_team *team, const order *wanted, window **mad
 
 static rma_status allocate(window *shared, int64_t bytes, int64_t alignment)
 {
-    TRY(heap_alloc(context_heap(shared->context), bytes, alignment, true, &shared->allocation));
+    heap *memory = context_heap(shared->context);
+    /* With one rank, a shared window shares nothing. */
+    TRY(shared->flavour == FLAVOUR_SHARED && shared->team->size > 1
+            ? heap_alloc(memory, bytes, alignment, true, &shared->allocation)
+            : heap_alloc_own(memory, bytes, alignment, &shared->allocation));
     shared->base = shared->allocation;
     return RMA_OK;
 }
@@ -98,7 +105,7 @@ static void locate(window *shared)
 }
 
 typedef struct share {
-    int64_t bytes;
+    int64_t bytes, alignment;
     uint64_t flags;
 } share;
 
@@ -111,20 +118,23 @@ static rma_status place_shared(rma_team *team, window *shared, const order *want
             status = FAIL(RMA_ERR_NOT_MAPPED, "a shared window needs one node, and ranks 0 and %d are on two",
                           rank);
     share *all;
-    TRY(gathering_exchange(&ranks, status, &(share){wanted->bytes, wanted->options.flags}, sizeof *all,
-                           &all));
-    int64_t before = 0, total = 0;
+    TRY(gathering_exchange(&ranks, status,
+                           &(share){wanted->bytes, wanted->options.alignment, wanted->options.flags},
+                           sizeof *all, &all));
+    int64_t before = 0, total = 0, alignment = 0;
     uint64_t flags = UINT64_MAX;
     for (int rank = 0; rank < team->size; rank++) {
         if (rank == team->rank) before = total;
         if (__builtin_add_overflow(total, all[rank].bytes, &total)) total = INT64_MAX;
         flags &= all[rank].flags;
+        alignment = max64(alignment, all[rank].alignment);
     }
     free(all);
 
     bool separate = flags & RMA_WIN_SEPARATE;
     if (separate || team->rank == 0)
-        status = allocate(shared, separate ? wanted->bytes : total, wanted->options.alignment);
+        status = allocate(shared, separate ? wanted->bytes : total,
+                          separate ? wanted->options.alignment : alignment);
     if (status == RMA_OK && shared->allocation) locate(shared);
     heap_place *places;
     TRY(gathering_exchange(&ranks, status, &shared->control->data, sizeof *places, &places));

@@ -53,6 +53,15 @@ rma_status window_map(rma_team *team, int rank, const heap_place *place, endpoin
     return RMA_OK;
 }
 
+/* A part that finds no addresses here is reached as private memory is, unless the window is a shared one. */
+static rma_status map_part(target *to, int holder, void **base)
+{
+    const window *shared = to->handle->window;
+    rma_status status = window_map(shared->team, holder, &to->data, &to->data_source, base);
+    to->mapped = status == RMA_OK;
+    return status == RMA_ERR_NO_MEMORY && shared->flavour != FLAVOUR_SHARED ? RMA_OK : status;
+}
+
 static rma_status target_map(target *to)
 {
     window *shared = to->handle->window;
@@ -70,7 +79,7 @@ static rma_status target_map(target *to)
         if (block->data_rank == team->rank) /* rank 0 holds all parts of a shared window */
             base = address_at(shared->base, to->data.offset - shared->control->data.offset);
         else if (to->mapped && to->data.length)
-            TRY(window_map(team, block->data_rank, &to->data, &to->data_source, &base));
+            TRY(map_part(to, block->data_rank, &base));
     } else {
         return RMA_OK;
     }

@@ -215,6 +215,7 @@ rma_status rma_win_free(rma_win *win)
 {
     if (!win) return FAIL(RMA_ERR_ARG, "rma_win_free: the window is NULL");
     rma_context *context = win->context;
+    if (context->forked) return RMA_OK;
     context_lock(context);
     return context_leave_pushing(context, free_handle(win));
 }

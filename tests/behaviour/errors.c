@@ -315,7 +315,7 @@ CASE(memory_calls_refuse_bad_arguments, ONCE)
     void *memory = NULL;
     FAILS(RMA_ERR_COUNT, rma_mem_alloc(job.context, -1, 0, &memory));
     FAILS(RMA_ERR_ARG, rma_mem_alloc(job.context, WORD, 48, &memory));
-    FAILS(RMA_ERR_ARG, rma_mem_alloc(job.context, WORD, 4 * MIB, &memory));
+    FAILS(RMA_ERR_NO_MEMORY, rma_mem_alloc(job.context, WORD, (int64_t)1 << 62, &memory));
     FAILS(RMA_ERR_NO_MEMORY, rma_mem_alloc(job.context, (int64_t)1 << 50, 0, &memory));
     FAILS(RMA_ERR_NO_MEMORY, rma_mem_alloc(job.context, INT64_MAX, 0, &memory));
     CHECK(memory == NULL);

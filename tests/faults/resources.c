@@ -267,12 +267,6 @@ CASE(a_window_beyond_the_commit_limit_is_refused, BY_NAME_ONLY)
     check_refused(machine_bytes() / 2, RMA_ERR_NO_MEMORY, "will not commit");
 }
 
-/* For verbs, and a process that may lock less than 64 MiB. */
-CASE(a_window_beyond_locked_memory_is_refused, BY_NAME_ONLY)
-{
-    check_refused(64 * MIB, RMA_ERR_TRANSPORT, "ulimit -l");
-}
-
 /* Ranks connect on first use, so this shortage meets the first call that they make together. UCX cannot be
  * opened again in a process where it has failed to accept, so there this comes last and happens once. */
 CASE(descriptors_may_run_out_before_the_first_contact, ONCE)

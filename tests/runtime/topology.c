@@ -129,19 +129,20 @@ static void the_adapter_in_the_same_package_is_nearest(void **state)
     fclose(xml);
 }
 
-static void each_namespace_is_another_node(void **state)
+static void only_a_network_namespace_is_another_node(void **state)
 {
     (void)state;
-    static const int kinds[] = {0, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS};
-    uint64_t own, other;
-    assert_int_equal(topology_node_id(&own), RMA_OK);
+    static const int kinds[] = {0, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWNS};
+    uint64_t own = topology_node().id;
+    assert_int_not_equal(own, 0);
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         enum { SAME, DIFFERENT, FORBIDDEN, FAILED };
         pid_t child = fork();
         if (child == 0) {
             if (unshare(kinds[i]) != 0 || (kinds[i] == CLONE_NEWUTS && sethostname("elsewhere", 9) != 0))
                 _exit(FORBIDDEN);
-            _exit(topology_node_id(&other) != RMA_OK ? FAILED : other == own ? SAME : DIFFERENT);
+            uint64_t other = topology_node().id;
+            _exit(!other ? FAILED : other == own ? SAME : DIFFERENT);
         }
         int how;
         assert_int_equal(waitpid(child, &how, 0), child);
@@ -150,7 +151,7 @@ static void each_namespace_is_another_node(void **state)
             print_message("this user cannot make namespaces\n");
             skip();
         }
-        assert_int_equal(WEXITSTATUS(how), kinds[i] ? DIFFERENT : SAME);
+        assert_int_equal(WEXITSTATUS(how), kinds[i] == CLONE_NEWNET ? DIFFERENT : SAME);
     }
 }
 
@@ -161,7 +162,7 @@ int main(void)
         cmocka_unit_test(then_the_nearest_wholly_free_cores),
         cmocka_unit_test(never_a_busy_core_or_another_package),
         cmocka_unit_test(the_adapter_in_the_same_package_is_nearest),
-        cmocka_unit_test(each_namespace_is_another_node),
+        cmocka_unit_test(only_a_network_namespace_is_another_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,7 +12,7 @@ int64_t inside_bytes_held(rma_context *context)
     int64_t bytes = (int64_t)(facts.uordblks + facts.hblkhd);
     context_lock(context);
     for (const window *each = context->windows ? context->windows->by_id : NULL; each; each = each->hh.next)
-        bytes += ranges_size(&shared->pooled_space, (int64_t)each->id);
+        bytes += ranges_size(&shared->pooled_space[SEGMENT_COMMON], (intptr_t)each->control);
     context_unlock(context);
     return bytes;
 }

@@ -51,7 +51,7 @@ static outcome call_owner(void)
 static outcome open_owners_file(void)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", getppid(), shm_heap(owner)->file);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getppid(), shm_heap(owner)->segments.file);
     return open(path, O_RDONLY) >= 0 ? MAPPED : errno == EACCES || errno == ENOENT ? FORBIDDEN : BROKEN;
 }
 

@@ -1,27 +1,19 @@
-/* The memory that a context shares with its node. */
+/* The blocks of a heap, and how much freed memory it keeps. */
 #include "transport/shm/heap.h"
 
 #include "base/error.h"
 #include "base/hash.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/sysinfo.h>
-#include <unistd.h>
 
-enum { POOLED_MAX = HEAP_POOL / 4 };
-
-typedef struct segment {
-    interval addresses;
-    int64_t offset, length;
-    bool pool;
-    int64_t blocks; /* in a pool */
-    UT_hash_handle hh;
-} segment;
+enum {
+    POOL_SPACE = HEAP_POOL - SEGMENT_GRAIN, /* the rest stays a hole, as after every segment */
+    /* Faulting a page in costs thirty times as much as filling it, so some freed memory keeps its pages. */
+    SPARE_MAX = 32 << 20, /* in whole segments; as large a block as malloc() keeps */
+    KEPT_MAX = 8 << 20,   /* between the blocks of pools */
+};
 
 typedef struct loan {
     uint64_t address;
@@ -30,79 +22,10 @@ typedef struct loan {
     UT_hash_handle hh;
 } loan;
 
-static char *segment_base(const segment *part)
-{
-    return address_at(NULL, (int64_t)part->addresses.low);
-}
-
-/* A large block is aligned to its size, rounded down to a power of two; that costs only addresses. */
-static int64_t alignment_of(int64_t bytes)
-{
-    return INT64_C(1) << (63 - __builtin_clzll((uint64_t)max64(bytes, HEAP_ALIGNMENT_MAX)));
-}
-
-rma_status heap_map(int file, int64_t offset, int64_t length, char **address)
-{
-    size_t alignment = (size_t)alignment_of(length), padded = (size_t)length + alignment;
-    char *room = mmap(NULL, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room != MAP_FAILED) {
-        size_t before = -(uintptr_t)room & (alignment - 1);
-        char *base =
-            mmap(room + before, (size_t)length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, offset);
-        if (base != MAP_FAILED) {
-            if (before) munmap(room, before);
-            munmap(base + length, alignment - before);
-            *address = base;
-            return RMA_OK;
-        }
-        munmap(room, padded);
-    }
-    return FAIL(RMA_ERR_NO_MEMORY, "cannot map %" PRId64 " bytes of shared memory: %m", length);
-}
-
-/* Under strict accounting the kernel charges a file's page only when it is touched, and answers a refusal
- * with SIGBUS. So there a segment gets all its pages when it is made, and keeps them. */
-static bool strict;
-
-static void find_accounting(void)
-{
-    char mode = 0;
-    int setting = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
-    if (setting < 0) return;
-    strict = read(setting, &mode, 1) == 1 && mode == '2';
-    close(setting);
-}
-
-void heap_condemn(heap *memory, const void *address)
-{
-    pthread_mutex_lock(&memory->lock);
-    for (loan *entry = memory->loans; entry; entry = entry->hh.next)
-        entry->condemned |= (uintptr_t)address - entry->address < (uint64_t)entry->bytes;
-    pthread_mutex_unlock(&memory->lock);
-}
-
-void heap_drop_pages(void *start, int64_t bytes)
-{
-    int64_t page = sysconf(_SC_PAGESIZE), first = round_up((intptr_t)start, page),
-            end = ((intptr_t)start + bytes) & -page;
-    if (!strict && first < end) madvise(address_at(NULL, first), (size_t)(end - first), MADV_REMOVE);
-}
-
 rma_status heap_open(heap *memory)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_accounting);
-    *memory = (heap){.lock = PTHREAD_MUTEX_INITIALIZER, .file = memfd_create("librma", MFD_CLOEXEC)};
-    if (memory->file < 0) return FAIL(RMA_ERR_SYSTEM, "cannot make a shared-memory file: %m");
-    if (ranges_add(&memory->file_space, 0, INT64_MAX / 2)) return RMA_OK;
-    return FAIL(RMA_ERR_NO_MEMORY, "no memory for a heap");
-}
-
-static void segment_unmap(void *item)
-{
-    segment *part = item;
-    munmap(segment_base(part), (size_t)part->length);
-    free(part);
+    *memory = (heap){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return segments_open(&memory->segments);
 }
 
 void heap_close(heap *memory)
@@ -113,150 +36,188 @@ void heap_close(heap *memory)
         next = each->hh.next;
         free(each);
     }
-    HASH_CLEAR(hh, memory->by_offset);
-    intervals_clear(&memory->by_address, segment_unmap);
-    ranges_clear(&memory->file_space);
-    ranges_clear(&memory->pooled_space);
-    if (memory->file >= 0) close(memory->file);
+    for (int use = 0; use < SEGMENT_USES; use++) ranges_clear(&memory->pooled_space[use]);
+    segments_close(&memory->segments);
 }
 
-static rma_status file_grow(heap *memory, int64_t bytes)
+static segment *segment_at(heap *memory, uintptr_t address)
 {
-    if (bytes <= memory->file_bytes) return RMA_OK;
-    struct rlimit limit; /* passing it would raise SIGXFSZ */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)bytes > limit.rlim_cur)
-        return FAIL(RMA_ERR_NO_MEMORY,
-                    "%" PRId64 " bytes of shared memory pass the limit on file size; raise it with ulimit -f",
-                    bytes);
-    if (ftruncate(memory->file, bytes))
-        return FAIL(RMA_ERR_NO_MEMORY, "cannot grow shared memory to %" PRId64 " bytes: %m", bytes);
-    memory->file_bytes = bytes;
-    return RMA_OK;
+    return (segment *)intervals_find(&memory->segments.by_address, address);
 }
 
-/* In steps, since a signal undoes the call that it interrupts. */
-static rma_status file_reserve(const heap *memory, int64_t offset, int64_t bytes)
+static segment *spare_remove(heap *memory, segment *part)
 {
-    for (int64_t done = 0; strict && done < bytes;) {
-        int64_t step = min64(bytes - done, HEAP_ALIGNMENT_MAX);
-        if (fallocate(memory->file, 0, offset + done, step) == 0)
-            done += step;
-        else if (errno != EINTR)
-            return FAIL(RMA_ERR_NO_MEMORY,
-                        "the system will not commit %" PRId64 " more bytes of shared memory", bytes);
+    DL_DELETE2(memory->spares, part, spare_prev, spare_next);
+    memory->spare_bytes -= part->length;
+    return part;
+}
+
+static void spares_trim(heap *memory, int64_t most)
+{
+    while (memory->spares && memory->spare_bytes > most)
+        segment_destroy(&memory->segments, spare_remove(memory, memory->spares));
+}
+
+static void spare_add(heap *memory, segment *part)
+{
+    if (part->length > SPARE_MAX) {
+        segment_destroy(&memory->segments, part);
+        return;
     }
-    return RMA_OK;
+    spares_trim(memory, SPARE_MAX - part->length);
+    DL_APPEND2(memory->spares, part, spare_prev, spare_next);
+    memory->spare_bytes += part->length;
 }
 
-static void segment_destroy(heap *memory, segment *part)
+/* The smallest spare that serves and is not mostly waste, or NULL. */
+static segment *spare_take(heap *memory, const segment *wanted)
 {
-    /* The next segment here must be zeroes, and madvise() would refuse pages that the program has locked. */
-    fallocate(memory->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, part->offset, part->length);
-    intervals_remove(&memory->by_address, &part->addresses);
-    if (HASH_ADDED(part)) HASH_DEL(memory->by_offset, part);
-    ranges_give(&memory->file_space, part->offset);
-    segment_unmap(part);
+    segment *best = NULL;
+    for (segment *part = memory->spares; part; part = part->spare_next)
+        if (part->pool == wanted->pool && part->use == wanted->use && part->alignment >= wanted->alignment &&
+            part->length >= wanted->length && part->length / 2 <= wanted->length &&
+            (!best || part->length <= best->length))
+            best = part;
+    return best ? spare_remove(memory, best) : NULL;
 }
 
-static rma_status segment_create(heap *memory, int64_t length, bool pool, segment **made)
+/* Under a limit the spares make room, and then private memory serves where it may. */
+static rma_status segment_obtain(heap *memory, segment wanted, segment **made)
 {
-    segment *part = calloc(1, sizeof *part);
-    int64_t offset =
-        part ? ranges_take(&memory->file_space, length, pool ? HEAP_POOL : HEAP_ALIGNMENT_MAX) : -1;
-    char *base = NULL;
+    rma_status status = segment_create(&memory->segments, &wanted, made);
+    if (status != RMA_OK && memory->spares) {
+        spares_trim(memory, 0);
+        status = segment_create(&memory->segments, &wanted, made);
+    }
+    if (status == RMA_OK || wanted.use != SEGMENT_OWN) return status;
+    held_error first = {0};
+    error_hold(&first, status);
+    wanted.offset = SEGMENT_PRIVATE;
+    return segment_create(&memory->segments, &wanted, made) == RMA_OK ? RMA_OK : error_resume(&first);
+}
+
+static rma_status pool_add(heap *memory, segment_use use)
+{
+    segment wanted = {.length = HEAP_POOL, .alignment = HEAP_POOLED_MAX, .use = use, .pool = true};
+    segment *pool = spare_take(memory, &wanted);
+    if (!pool) TRY(segment_obtain(memory, wanted, &pool));
+    if (ranges_add(&memory->pooled_space[use], (int64_t)pool->addresses.low, POOL_SPACE)) return RMA_OK;
+    spare_add(memory, pool);
+    return FAIL(RMA_ERR_NO_MEMORY, "no memory for a pool");
+}
+
+static void pool_keep(heap *memory, segment *pool, int64_t change)
+{
+    pool->kept += change;
+    memory->kept += change;
+}
+
+static bool pool_give(heap *memory, segment *pool, int64_t address)
+{
+    ranges *space = &memory->pooled_space[pool->use];
+    int64_t bytes = ranges_size(space, address), base = (int64_t)pool->addresses.low;
+    if (!bytes) return false;
+    ranges_give(space, address);
+    if (--pool->blocks == 0) {
+        pool_keep(memory, pool, -pool->kept);
+        ranges_remove(space, base, POOL_SPACE);
+        spare_add(memory, pool);
+    } else if (memory->kept + bytes <= KEPT_MAX) {
+        pool_keep(memory, pool, bytes);
+    } else {
+        segment_release(&memory->segments, pool, address - base, bytes);
+    }
+    return true;
+}
+
+static rma_status take_pooled(heap *memory, segment_use use, int64_t bytes, int64_t alignment, char **block)
+{
+    int64_t address = ranges_take(&memory->pooled_space[use], bytes, alignment);
+    if (address < 0) {
+        TRY(pool_add(memory, use));
+        address = ranges_take(&memory->pooled_space[use], bytes, alignment);
+    }
+    if (address < 0) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a block");
+    segment *pool = segment_at(memory, (uintptr_t)address);
+    pool->blocks++;
+    pool_keep(memory, pool, -min64(pool->kept, bytes));
     rma_status status =
-        offset < 0 ? FAIL(RMA_ERR_NO_MEMORY, "no memory for a segment") : file_grow(memory, offset + length);
-    if (status == RMA_OK) status = heap_map(memory->file, offset, length, &base);
-    if (status != RMA_OK) {
-        ranges_give(&memory->file_space, offset);
-        free(part);
-        return status;
-    }
-    *part = (segment){.addresses = {(uintptr_t)base, (uintptr_t)(base + length)},
-                      .offset = offset,
-                      .length = length,
-                      .pool = pool};
-    HASH_ADD_WORD(memory->by_offset, offset, part);
-    status = file_reserve(memory, offset, length);
-    if (status == RMA_OK && (!HASH_ADDED(part) || !intervals_add(&memory->by_address, &part->addresses) ||
-                             (pool && !ranges_add(&memory->pooled_space, offset, length))))
-        status = FAIL(RMA_ERR_NO_MEMORY, "no memory for a segment");
+        segment_commit(&memory->segments, pool, address - (int64_t)pool->addresses.low, bytes);
     if (status == RMA_OK)
-        *made = part;
+        *block = address_at(NULL, address);
     else
-        segment_destroy(memory, part);
+        pool_give(memory, pool, address);
     return status;
 }
 
-static rma_status take_pooled(heap *memory, int64_t bytes, int64_t alignment, void **block)
-{
-    segment *pool;
-    int64_t offset = ranges_take(&memory->pooled_space, bytes, alignment);
-    if (offset < 0) {
-        TRY(segment_create(memory, HEAP_POOL, true, &pool));
-        offset = ranges_take(&memory->pooled_space, bytes, alignment);
-    }
-    heap_place place = heap_pooled_place(offset);
-    HASH_FIND_WORD(memory->by_offset, place.segment, pool);
-    if (!pool) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a block");
-    pool->blocks++;
-    *block = segment_base(pool) + (offset - pool->offset);
-    return RMA_OK;
-}
-
-static rma_status take_segment(heap *memory, int64_t bytes, void **block)
+/* A zeroed block is a window's, whose pages must be left for their users to touch first. */
+static rma_status take_segment(heap *memory, segment_use use, int64_t bytes, int64_t alignment, bool zeroed,
+                               char **block)
 {
     /* The file would take any size, and the process would be killed on touching it. */
-    struct sysinfo machine;
-    sysinfo(&machine);
+    struct sysinfo machine = {.totalram = INT64_MAX / 4, .mem_unit = 1};
+    if (bytes > SPARE_MAX) sysinfo(&machine);
     uint64_t total = (machine.totalram + machine.totalswap) * (uint64_t)machine.mem_unit;
     if ((uint64_t)bytes > total)
         return FAIL(RMA_ERR_NO_MEMORY, "%" PRId64 " bytes were asked for, and the machine has %" PRIu64,
                     bytes, total);
-    segment *part;
-    TRY(segment_create(memory, round_up(bytes, HEAP_ALIGNMENT_MAX), false, &part));
+    segment wanted = {.length = round_up(bytes, SEGMENT_GRAIN), .alignment = alignment, .use = use};
+    segment *part = zeroed ? NULL : spare_take(memory, &wanted);
+    if (!part) TRY(segment_obtain(memory, wanted, &part));
+    part->blocks = 1;
     *block = segment_base(part);
     return RMA_OK;
 }
 
-rma_status heap_alloc(heap *memory, int64_t bytes, int64_t alignment, bool zeroed, void **block)
+static rma_status take(heap *memory, segment_use use, int64_t bytes, int64_t alignment, bool zeroed,
+                       void **block)
 {
     if (bytes < 0) return FAIL(RMA_ERR_COUNT, "cannot allocate %" PRId64 " bytes", bytes);
-    if (alignment < 0 || alignment > alignment_of(bytes) || (alignment & (alignment - 1)))
-        return FAIL(RMA_ERR_ARG, "alignment %" PRId64 " is not a power of two up to %" PRId64, alignment,
-                    alignment_of(bytes));
-    bool pooled = bytes <= POOLED_MAX;
+    if (alignment < 0 || (alignment & (alignment - 1)))
+        return FAIL(RMA_ERR_ARG, "alignment %" PRId64 " is not a power of two", alignment);
+    bytes = max64(bytes, 1);
+    alignment = max64(alignment, CACHE_LINE);
+    char *start = NULL;
     pthread_mutex_lock(&memory->lock);
-    rma_status status = pooled ? take_pooled(memory, round_up(max64(bytes, 1), CACHE_LINE),
-                                             max64(alignment, CACHE_LINE), block)
-                               : take_segment(memory, bytes, block);
+    rma_status status = max64(bytes, alignment) <= HEAP_POOLED_MAX
+                            ? take_pooled(memory, use, round_up(bytes, CACHE_LINE), alignment, &start)
+                            : take_segment(memory, use, bytes, alignment, zeroed, &start);
+    const segment *part = status == RMA_OK && zeroed ? segment_at(memory, (uintptr_t)start) : NULL;
     pthread_mutex_unlock(&memory->lock);
-    if (status == RMA_OK && pooled && zeroed) memset(*block, 0, (size_t)bytes);
+    if (part) segment_zero(&memory->segments, part, start - segment_base(part), bytes);
+    if (status == RMA_OK) *block = start;
     return status;
 }
 
-static bool give_back(heap *memory, uintptr_t address)
+rma_status heap_alloc(heap *memory, int64_t bytes, int64_t alignment, bool zeroed, void **block)
 {
-    segment *part = (segment *)intervals_find(&memory->by_address, address);
-    if (!part) return false;
-    int64_t inside = (int64_t)(address - part->addresses.low);
-    if (!part->pool) {
-        if (inside == 0) segment_destroy(memory, part);
-        return inside == 0;
-    }
-    if (!ranges_give(&memory->pooled_space, part->offset + inside)) return false;
-    if (--part->blocks == 0 && memory->spare != part) {
-        if (memory->spare && memory->spare->blocks == 0)
-            heap_drop_pages(segment_base(memory->spare), HEAP_POOL);
-        memory->spare = part;
-    }
+    return take(memory, SEGMENT_COMMON, bytes, alignment, zeroed, block);
+}
+
+rma_status heap_alloc_own(heap *memory, int64_t bytes, int64_t alignment, void **block)
+{
+    return take(memory, SEGMENT_OWN, bytes, alignment, true, block);
+}
+
+/* Only a lent segment becomes a spare, since no window would take one. */
+static bool give_back(heap *memory, uintptr_t address, bool lent)
+{
+    segment *part = segment_at(memory, address);
+    if (!part || !part->blocks) return false;
+    if (part->pool) return pool_give(memory, part, (int64_t)address);
+    if (address != part->addresses.low) return false;
+    part->blocks = 0;
+    if (lent)
+        spare_add(memory, part);
+    else
+        segment_destroy(&memory->segments, part);
     return true;
 }
 
 bool heap_free(heap *memory, void *block)
 {
     pthread_mutex_lock(&memory->lock);
-    bool known = give_back(memory, (uintptr_t)block);
+    bool known = give_back(memory, (uintptr_t)block, false);
     pthread_mutex_unlock(&memory->lock);
     return known;
 }
@@ -264,7 +225,7 @@ bool heap_free(heap *memory, void *block)
 rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **block)
 {
     void *lent;
-    TRY(heap_alloc(memory, bytes, alignment, false, &lent));
+    TRY(take(memory, SEGMENT_OWN, bytes, alignment, false, &lent));
     loan *entry = malloc(sizeof *entry);
     if (entry) {
         *entry = (loan){.address = (uintptr_t)lent, .bytes = bytes};
@@ -287,21 +248,30 @@ bool heap_take_back(heap *memory, void *block)
     loan *entry;
     pthread_mutex_lock(&memory->lock);
     HASH_FIND_WORD(memory->loans, address, entry);
-    bool known = entry && (entry->condemned || give_back(memory, address));
+    bool known = entry && (entry->condemned || give_back(memory, address, true));
     if (entry) HASH_DEL(memory->loans, entry);
     pthread_mutex_unlock(&memory->lock);
     free(entry);
     return known;
 }
 
+void heap_condemn(heap *memory, const void *address)
+{
+    pthread_mutex_lock(&memory->lock);
+    for (loan *entry = memory->loans; entry; entry = entry->hh.next)
+        entry->condemned |= (uintptr_t)address - entry->address < (uint64_t)entry->bytes;
+    pthread_mutex_unlock(&memory->lock);
+}
+
 bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place)
 {
     uintptr_t at = (uintptr_t)address;
     pthread_mutex_lock(&memory->lock);
-    const segment *part = (segment *)intervals_find(&memory->by_address, at);
-    bool inside = part && (uintptr_t)bytes <= part->addresses.high - at;
+    const segment *part = segment_at(memory, at);
+    bool inside = part && part->offset != SEGMENT_PRIVATE && (uintptr_t)bytes <= part->addresses.high - at;
     if (inside)
-        *place = (heap_place){part->offset, part->length, part->offset + (int64_t)(at - part->addresses.low)};
+        *place = (heap_place){part->offset, part->length, part->alignment,
+                              part->offset + (int64_t)(at - part->addresses.low)};
     pthread_mutex_unlock(&memory->lock);
     return inside;
 }
@@ -311,4 +281,25 @@ int64_t heap_offset(heap *memory, const void *block)
     heap_place place = {0};
     heap_locate(memory, block, 0, &place);
     return place.offset;
+}
+
+void heap_before_fork(heap *memory, bool waits)
+{
+    pthread_mutex_lock(&memory->lock);
+    if (!waits) segments_copy_ahead(&memory->segments);
+}
+
+void heap_in_parent(heap *memory)
+{
+    segments_discard_copies(&memory->segments);
+    pthread_mutex_unlock(&memory->lock);
+}
+
+void heap_in_child(heap *memory)
+{
+    /* The spares are not worth a copy, and their pages are the parent's. */
+    for (segment *part = memory->spares; part; part = part->spare_next) part->offset = SEGMENT_PRIVATE;
+    spares_trim(memory, 0);
+    segments_make_private(&memory->segments);
+    pthread_mutex_unlock(&memory->lock);
 }

@@ -107,6 +107,32 @@ void links_close(shm_transport *self)
     if (self->transport.descriptor >= 0) close(self->transport.descriptor);
 }
 
+void shm_disconnect(transport *base)
+{
+    shm_transport *self = (shm_transport *)base;
+    for (shm_socket *socket = self->sockets; socket; socket = socket->next) close(socket->descriptor);
+    for (shm_link *link = self->links; link; link = link->hh.next) {
+        if (link->file >= 0) close(link->file);
+        link->file = -1;
+        link->out = NULL;
+    }
+    if (self->listener >= 0) close(self->listener);
+    close(base->descriptor);
+    self->listener = base->descriptor = -1;
+    self->readers = NULL;
+}
+
+bool shm_reaches(uint64_t address)
+{
+    struct sockaddr_un name;
+    int descriptor = socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0);
+    if (descriptor < 0) return false;
+    bool listens =
+        connect(descriptor, (struct sockaddr *)&name, socket_address(address, &name)) == 0 || errno == EAGAIN;
+    close(descriptor);
+    return listens;
+}
+
 static bool greeting_send(shm_transport *self, int descriptor, const ring *outgoing)
 {
     greeting hello = {self->host->self, self->name, heap_offset(&self->heap, self->notice),
@@ -114,7 +140,7 @@ static bool greeting_send(shm_transport *self, int descriptor, const ring *outgo
     descriptor_message control = {.bytes = {0}};
     control.header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &self->heap.file, sizeof(int));
+    memcpy(CMSG_DATA(&control.header), &self->heap.segments.file, sizeof(int));
     struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
                              .msg_iovlen = 1,
                              .msg_control = &control,

@@ -41,6 +41,9 @@ typedef struct shm_link {
     cma_state cma;
     bool gone, reported;
     struct shm_mapping *mappings;
+    /* The latest small ones to fall unused. They stay for the next window's control words and data, which
+     * then cost no system call and no page faults. */
+    struct shm_mapping *idle[2];
     UT_hash_handle hh;
 } shm_link;
 

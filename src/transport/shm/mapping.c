@@ -9,30 +9,59 @@
 #include <unistd.h>
 
 typedef struct shm_mapping {
-    int64_t segment, length;
+    heap_place place; /* all but its offset is the key */
     char *base;
     int64_t users;
-    struct shm_mapping *prev, *next;
+    UT_hash_handle hh;
 } shm_mapping;
+
+enum { KEY_BYTES = offsetof(heap_place, offset) };
 
 static shm_mapping *mapping_find(const shm_link *link, const heap_place *place)
 {
-    shm_mapping *mapping = link->mappings;
-    while (mapping && (mapping->segment != place->segment || mapping->length != place->length))
-        mapping = mapping->next;
+    shm_mapping *mapping;
+    HASH_FIND(hh, link->mappings, place, KEY_BYTES, mapping);
     return mapping;
+}
+
+static void mapping_leave_idle(shm_link *link, const shm_mapping *mapping)
+{
+    if (link->idle[1] == mapping) link->idle[1] = NULL;
+    if (link->idle[0] != mapping) return;
+    link->idle[0] = link->idle[1];
+    link->idle[1] = NULL;
 }
 
 static void mapping_destroy(shm_link *link, shm_mapping *mapping)
 {
-    munmap(mapping->base, (size_t)mapping->length);
-    DL_DELETE(link->mappings, mapping);
+    mapping_leave_idle(link, mapping);
+    munmap(mapping->base, (size_t)mapping->place.length);
+    HASH_DEL(link->mappings, mapping);
     free(mapping);
+}
+
+static rma_status mapping_create(shm_link *link, const heap_place *place, shm_mapping **made)
+{
+    char *base;
+    TRY(segment_map(link->file, place->segment, place->length, place->alignment, &base));
+    madvise(base, (size_t)place->length, MADV_DONTDUMP); /* it belongs in its owner's core file */
+    shm_mapping *mapping = malloc(sizeof *mapping);
+    if (mapping) {
+        *mapping = (shm_mapping){.place = *place, .base = base};
+        HASH_ADD(hh, link->mappings, place, KEY_BYTES, mapping);
+    }
+    if (!mapping || !HASH_ADDED(mapping)) {
+        munmap(base, (size_t)place->length);
+        free(mapping);
+        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a mapping");
+    }
+    *made = mapping;
+    return RMA_OK;
 }
 
 static bool mapping_holds(const shm_mapping *mapping, const void *address)
 {
-    return (uintptr_t)address - (uintptr_t)mapping->base < (uintptr_t)mapping->length;
+    return (uintptr_t)address - (uintptr_t)mapping->base < (uintptr_t)mapping->place.length;
 }
 
 /* The file of a peer that has gone lasts as long as any mapping of it. Threads look at its ring without the
@@ -43,8 +72,8 @@ static void mapping_reclaim(shm_link *link, shm_mapping *mapping)
     if (mapping->users == 0) {
         mapping_destroy(link, mapping);
     } else if (mapping->users == has_ring + mapping_holds(mapping, link->notice)) {
-        (void)mmap(mapping->base, (size_t)mapping->length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-                   -1, 0);
+        (void)mmap(mapping->base, (size_t)mapping->place.length, PROT_READ,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
         if (has_ring) link->reader.cells = link->reader.read.cells = 0;
     }
 }
@@ -52,7 +81,7 @@ static void mapping_reclaim(shm_link *link, shm_mapping *mapping)
 void link_reclaim(shm_link *link)
 {
     shm_mapping *mapping, *next;
-    DL_FOREACH_SAFE (link->mappings, mapping, next) mapping_reclaim(link, mapping);
+    HASH_ITER (hh, link->mappings, mapping, next) mapping_reclaim(link, mapping);
     /* A peer that lives, and only failed to take one socket, must see the other end too. */
     for (const shm_socket *socket = link_transport(link)->sockets; socket; socket = socket->next)
         if (socket->link == link) shutdown(socket->descriptor, SHUT_RDWR);
@@ -71,17 +100,8 @@ rma_status shm_map(endpoint *peer, const heap_place *place, void **address)
     shm_link *link = (shm_link *)peer;
     if (link->reported) return FAIL(RMA_ERR_PEER, "the memory of a process that has ended cannot be mapped");
     shm_mapping *mapping = mapping_find(link, place);
-    if (!mapping) {
-        mapping = malloc(sizeof *mapping);
-        if (!mapping) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a mapping");
-        *mapping = (shm_mapping){.segment = place->segment, .length = place->length};
-        rma_status status = heap_map(link->file, place->segment, place->length, &mapping->base);
-        if (status != RMA_OK) {
-            free(mapping);
-            return status;
-        }
-        DL_APPEND(link->mappings, mapping);
-    }
+    if (!mapping) TRY(mapping_create(link, place, &mapping));
+    mapping_leave_idle(link, mapping);
     mapping->users++;
     *address = mapping->base + (place->offset - place->segment);
     return RMA_OK;
@@ -89,17 +109,21 @@ rma_status shm_map(endpoint *peer, const heap_place *place, void **address)
 
 void shm_unmap(endpoint *peer, const heap_place *place)
 {
-    /* A pool stays mapped for the next window, which then costs no system call and no page faults. */
     shm_link *link = (shm_link *)peer;
     shm_mapping *mapping = mapping_find(link, place);
     if (!mapping) return;
     mapping->users--;
-    if (link->reported || (mapping->users == 0 && mapping->length != HEAP_POOL))
+    if (link->reported || (mapping->users == 0 && mapping->place.length > HEAP_POOL)) {
         mapping_reclaim(link, mapping);
+    } else if (mapping->users == 0) {
+        if (link->idle[1]) mapping_destroy(link, link->idle[1]);
+        link->idle[1] = link->idle[0];
+        link->idle[0] = mapping;
+    }
 }
 
 void link_unmap_all(shm_link *link)
 {
     shm_mapping *mapping, *next;
-    DL_FOREACH_SAFE (link->mappings, mapping, next) mapping_destroy(link, mapping);
+    HASH_ITER (hh, link->mappings, mapping, next) mapping_destroy(link, mapping);
 }

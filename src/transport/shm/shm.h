@@ -19,6 +19,14 @@ bool shm_can_map(endpoint *peer);
 rma_status shm_map(endpoint *peer, const heap_place *place, void **address);
 void shm_unmap(endpoint *peer, const heap_place *place);
 
+/* Whether the context with that address is on this node, as far as a link can tell. Any thread may call it.
+ */
+bool shm_reaches(uint64_t address);
+
+/* In a forked child: closes the descriptors, which the peers do not notice, and leaves the rings alone from
+ * now on. */
+void shm_disconnect(transport *base);
+
 /* Reports peers that have died to `found`, and changes nothing, so it may be called during poll(). */
 void shm_find_dead(transport *base, void (*found)(void *argument, uint64_t peer, const char *reason));
 
