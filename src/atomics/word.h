@@ -68,15 +68,46 @@ static ALWAYS_INLINE word word_fetch(void *address, word operand, int width, rma
     return old;
 }
 
+/* Whether a float is zero, or so far from both ends of its range that no sum of two such leaves it. */
+static ALWAYS_INLINE bool word_is_moderate(word value, int width)
+{
+    if (width == 4) return (value.u32 << 1 >> 24) - 32 < 220 || !(value.u32 << 1);
+    return (value.u64 << 1 >> 53) - 64 < 1980 || !(value.u64 << 1);
+}
+
+/* Adds without FP_NARROW_SCOPE, which on AMD's CPUs would take twice as long as the whole update. Of the
+ * thread's modes only rounding can touch a sum of moderate numbers, and of its flags only "inexact", as in
+ * the program's own sums. False if the result may not be the default environment's. */
+static ALWAYS_INLINE bool word_try_sum(word a, word b, int width, word *sum)
+{
+    if (UNLIKELY(!word_is_moderate(a, width) || !word_is_moderate(b, width))) return false;
+    __asm__ volatile("" : "+r"(a.u64), "+r"(b.u64)); /* no arithmetic before that test */
+    bool exact;
+    /* Only rounding downwards gives x - x a sign, so a zero has one if both terms have. */
+    if (width == 4) {
+        *sum = (word){.f32 = a.f32 + b.f32};
+        exact = sum->f32 - a.f32 == b.f32 && sum->f32 - b.f32 == a.f32;
+        if (UNLIKELY(sum->u32 == 1U << 31)) return a.u32 == b.u32;
+    } else {
+        *sum = (word){.f64 = a.f64 + b.f64};
+        exact = sum->f64 - a.f64 == b.f64 && sum->f64 - b.f64 == a.f64;
+        if (UNLIKELY(sum->u64 == UINT64_C(1) << 63)) return a.u64 == b.u64;
+    }
+    return exact || fp_rounds_to_nearest();
+}
+
 /* The sum of floats, the one op without an instruction that is common enough to bypass the table. */
 static ALWAYS_INLINE word word_add_float(void *address, word operand, int width)
 {
-    FP_NARROW_SCOPE;
     word old = word_fetch(address, operand, width, RMA_NO_OP);
     word sum;
+    while (LIKELY(word_try_sum(old, operand, width, &sum)))
+        if (LIKELY(word_swap(address, &old, sum, width))) return old;
+    FP_NARROW_SCOPE;
+    old = word_fetch(address, operand, width, RMA_NO_OP);
     do {
         sum = width == 4 ? (word){.f32 = old.f32 + operand.f32} : (word){.f64 = old.f64 + operand.f64};
-    } while (UNLIKELY(!word_swap(address, &old, sum, width)));
+    } while (!word_swap(address, &old, sum, width));
     return old;
 }
 

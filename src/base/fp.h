@@ -2,7 +2,7 @@
  *
  * It is IEEE 754's default, whatever the calling thread has set: rounding to nearest, subnormals kept, full
  * x87 precision and no traps. So an update gives the same bits whichever thread applies it. The caller gets
- * its own modes and exception flags back. Reading the registers is cheap; they are written only if they
+ * its own modes and exception flags back. The registers are written only if they
  * differ.
  *
  * The compiler orders only memory against these calls, so operands must be loaded and results stored between
@@ -129,6 +129,13 @@ static inline void fp_leave(const fp_state *caller)
 #define FP_NARROW_SCOPE FP_SCOPE
 
 #endif
+
+/* By trying it, which raises "inexact". Any other mode leaves one of the two where it was. */
+static ALWAYS_INLINE bool fp_rounds_to_nearest(void)
+{
+    static const volatile double up = 0x1.8p-53, down = -0x1.8p-53;
+    return 1.0 + up > 1.0 && -1.0 + down < -1.0;
+}
 
 /* The rest of the block runs in the default environment, and so does a thread that it starts. It must not
  * call the program's code. */

@@ -317,20 +317,22 @@ static void a_stripe_is_unfenced_until_a_kernel_comes_and_then_ever_later(void *
     assert_in_range(second, 10 * first, 20 * first);
 }
 
-/* Everything that a program can set: upward rounding, traps, no subnormals and a short x87 significand. */
-static void upset_the_environment(void)
+/* Everything that a program can set: rounding, traps, no subnormals and a short x87 significand. */
+static void upset_the_environment(int rounding, int traps)
 {
     feclearexcept(FE_ALL_EXCEPT);
-    fesetround(FE_UPWARD);
-    feenableexcept(FE_ALL_EXCEPT);
+    feenableexcept(traps);
 #if defined(__x86_64__)
     __builtin_ia32_ldmxcsr((__builtin_ia32_stmxcsr() | 0x8040) & ~0x100U);
-    __asm__ volatile("fldcw %0" : : "m"((uint16_t){0x0840}));
+    uint16_t control;
+    __asm__ volatile("fnstcw %0" : "=m"(control));
+    __asm__ volatile("fldcw %0" : : "m"((uint16_t){control & 0xfcfd}));
 #elif defined(__aarch64__)
     uint64_t control;
     __asm__ volatile("mrs %0, fpcr" : "=r"(control));
     __asm__ volatile("msr fpcr, %0" : : "r"(control | 1 << 24 | 1 << 25));
 #endif
+    fesetround(rounding);
 }
 
 static void check_in_environment(uint64_t *seed, rma_op op, rma_type type, size_t count, bool upset)
@@ -346,12 +348,16 @@ static void check_in_environment(uint64_t *seed, rma_op op, rma_type type, size_
     memset(&before, 0, sizeof before);
     after = before;
     feclearexcept(FE_ALL_EXCEPT);
-    if (upset) upset_the_environment();
+    static const int roundings[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO, FE_TONEAREST};
+    bool may_round = count == 1 && op == RMA_SUM && (type == RMA_FLOAT32 || type == RMA_FLOAT64);
+    int watched = FE_ALL_EXCEPT & ~(may_round ? FE_INEXACT : 0);
+    if (upset) upset_the_environment(roundings[model_random(seed) % LENGTH(roundings)], watched);
     fegetmode(&before);
     rma_status status = elements[type].size == elements[type].extent
                             ? update_array(&area, 0, operands, NULL, (int64_t)(count * extent), type, op)
                             : rma_reduce_local(memory, operands, (int64_t)count, type, op);
-    int raised = fetestexcept(FE_ALL_EXCEPT);
+    int raised = fetestexcept(watched);
+    feclearexcept(FE_INEXACT); /* x86 has the flags among the modes */
     fegetmode(&after);
     fesetenv(FE_DFL_ENV);
     assert_int_equal(status, RMA_OK);
@@ -375,6 +381,43 @@ static void no_floating_point_mode_reaches_an_update_and_no_flag_leaves_it(void 
     }
 }
 
+/* Numbers of any size and few digits, which cancel, tie, overflow and become subnormal. */
+static uint64_t awkward_float(uint64_t *seed, unsigned exponent, int width)
+{
+    int digits = width == 4 ? 23 : 52;
+    uint64_t draw = model_random(seed), top = width == 4 ? 255 : 2047;
+    uint64_t fraction = draw & 8 ? draw >> 8 & 3 : (draw >> 8 & 3) << (digits - 2);
+    uint64_t size =
+        draw & 48 ? ((exponent + (draw & 64 ? (draw >> 16) % 60 : 0)) & top) << digits | fraction : 0;
+    return (draw & 1) << (8 * width - 1) | size;
+}
+
+static void a_single_sum_is_the_default_one_and_raises_inexact_only_if_it_is(void **state)
+{
+    (void)state;
+    static const int roundings[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO, FE_TONEAREST};
+    uint64_t seed = 8;
+    for (unsigned turn = 0; turn < 100000; turn++) {
+        int width = turn & 4 ? 4 : 8;
+        rma_type type = width == 4 ? RMA_FLOAT32 : RMA_FLOAT64;
+        unsigned exponent = (unsigned)model_random(&seed);
+        uint64_t old = awkward_float(&seed, exponent, width), operand = awkward_float(&seed, exponent, width);
+        memcpy(memory, &old, sizeof old);
+        memcpy(expected, &old, sizeof old);
+        memcpy(operands, &operand, sizeof operand);
+        feclearexcept(FE_ALL_EXCEPT);
+        model_apply(RMA_SUM, type, expected, operands);
+        int watched = FE_ALL_EXCEPT & ~fetestexcept(FE_INEXACT);
+        upset_the_environment(roundings[turn % 4], watched);
+        rma_status status = update_array(&area, 0, operands, NULL, width, type, RMA_SUM);
+        int raised = fetestexcept(watched);
+        fesetenv(FE_DFL_ENV);
+        assert_int_equal(status, RMA_OK);
+        assert_int_equal(raised, 0);
+        settle_element(RMA_SUM, type, memory, expected);
+    }
+}
+
 static void *report_modes(void *argument)
 {
     *(bool *)argument = fegetround() == FE_TONEAREST && fegetexcept() == 0;
@@ -386,7 +429,7 @@ static void a_thread_of_the_library_inherits_no_floating_point_mode(void **state
     (void)state;
     pthread_t thread;
     bool plain = false;
-    upset_the_environment();
+    upset_the_environment(FE_UPWARD, FE_ALL_EXCEPT);
     int error = thread_start(&thread, report_modes, &plain), rounding = fegetround();
     fesetenv(FE_DFL_ENV);
     assert_int_equal(error, 0);
@@ -401,6 +444,7 @@ int main(void)
         cmocka_unit_test_setup(arrays_and_single_elements_match_the_model, fresh_area),
         cmocka_unit_test_setup(an_array_of_many_pieces_matches_the_model, fresh_area),
         cmocka_unit_test_setup(no_floating_point_mode_reaches_an_update_and_no_flag_leaves_it, fresh_area),
+        cmocka_unit_test_setup(a_single_sum_is_the_default_one_and_raises_inexact_only_if_it_is, fresh_area),
         cmocka_unit_test(a_thread_of_the_library_inherits_no_floating_point_mode),
         cmocka_unit_test_setup(a_swap_compares_every_bit_but_the_padding, fresh_area),
         cmocka_unit_test_setup(any_layout_against_any_layout_matches_the_model, fresh_area),
