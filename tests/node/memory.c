@@ -25,7 +25,7 @@ CASE(any_power_of_two_is_an_alignment, ONCE)
     }
 }
 
-/* In a new context, whose heap has no pages that earlier blocks have touched. */
+/* In a new context, whose heap has no pages that earlier blocks have touched. Later windows may get those. */
 CASE(a_new_window_is_untouched_and_zero, ONCE)
 {
     rma_context *context;
@@ -36,7 +36,7 @@ CASE(a_new_window_is_untouched_and_zero, ONCE)
         for (int round = 0; round < 6; round++) {
             int64_t bytes = round % 2 ? 6 * MIB : 300 * KIB + round;
             window w = window_open_on(team, kind, bytes, 0);
-            if (round == 0 || round % 2) AT_MOST(resident(w.base, bytes), 64 * KIB);
+            if (round < 2 || (kind == SHARED && round % 2)) AT_MOST(resident(w.base, bytes), 64 * KIB);
             barrier();
             FILLED(w.base, 0, bytes);
             memset(w.base, 1, (size_t)bytes);
@@ -112,7 +112,7 @@ CASE(a_core_file_holds_little_more_than_the_own_windows, ONCE)
     OK(rma_context_destroy(context));
 }
 
-static struct rlimit set_limit(int resource, int64_t bytes)
+static struct rlimit set_limit(unsigned resource, int64_t bytes)
 {
     struct rlimit usual;
     EQUAL(getrlimit(resource, &usual), 0);

@@ -150,9 +150,7 @@ static rma_status take_pooled(heap *memory, segment_use use, int64_t bytes, int6
     return status;
 }
 
-/* A zeroed block is a window's, whose pages must be left for their users to touch first. */
-static rma_status take_segment(heap *memory, segment_use use, int64_t bytes, int64_t alignment, bool zeroed,
-                               char **block)
+static rma_status take_segment(heap *memory, segment_use use, int64_t bytes, int64_t alignment, char **block)
 {
     /* The file would take any size, and the process would be killed on touching it. */
     struct sysinfo machine = {.totalram = INT64_MAX / 4, .mem_unit = 1};
@@ -162,7 +160,7 @@ static rma_status take_segment(heap *memory, segment_use use, int64_t bytes, int
         return FAIL(RMA_ERR_NO_MEMORY, "%" PRId64 " bytes were asked for, and the machine has %" PRIu64,
                     bytes, total);
     segment wanted = {.length = round_up(bytes, SEGMENT_GRAIN), .alignment = alignment, .use = use};
-    segment *part = zeroed ? NULL : spare_take(memory, &wanted);
+    segment *part = spare_take(memory, &wanted);
     if (!part) TRY(segment_obtain(memory, wanted, &part));
     part->blocks = 1;
     *block = segment_base(part);
@@ -181,7 +179,7 @@ static rma_status take(heap *memory, segment_use use, int64_t bytes, int64_t ali
     pthread_mutex_lock(&memory->lock);
     rma_status status = max64(bytes, alignment) <= HEAP_POOLED_MAX
                             ? take_pooled(memory, use, round_up(bytes, CACHE_LINE), alignment, &start)
-                            : take_segment(memory, use, bytes, alignment, zeroed, &start);
+                            : take_segment(memory, use, bytes, alignment, &start);
     const segment *part = status == RMA_OK && zeroed ? segment_at(memory, (uintptr_t)start) : NULL;
     pthread_mutex_unlock(&memory->lock);
     if (part) segment_zero(&memory->segments, part, start - segment_base(part), bytes);
@@ -199,15 +197,16 @@ rma_status heap_alloc_own(heap *memory, int64_t bytes, int64_t alignment, void *
     return take(memory, SEGMENT_OWN, bytes, alignment, true, block);
 }
 
-/* Only a lent segment becomes a spare, since no window would take one. */
-static bool give_back(heap *memory, uintptr_t address, bool lent)
+static bool give_back(heap *memory, uintptr_t address)
 {
     segment *part = segment_at(memory, address);
     if (!part || !part->blocks) return false;
     if (part->pool) return pool_give(memory, part, (int64_t)address);
     if (address != part->addresses.low) return false;
     part->blocks = 0;
-    if (lent)
+    /* A shared window must get new pages, for each rank to touch first. A private segment counts as zeroed.
+     */
+    if (part->use == SEGMENT_OWN && part->offset != SEGMENT_PRIVATE)
         spare_add(memory, part);
     else
         segment_destroy(&memory->segments, part);
@@ -217,7 +216,7 @@ static bool give_back(heap *memory, uintptr_t address, bool lent)
 bool heap_free(heap *memory, void *block)
 {
     pthread_mutex_lock(&memory->lock);
-    bool known = give_back(memory, (uintptr_t)block, false);
+    bool known = give_back(memory, (uintptr_t)block);
     pthread_mutex_unlock(&memory->lock);
     return known;
 }
@@ -248,7 +247,7 @@ bool heap_take_back(heap *memory, void *block)
     loan *entry;
     pthread_mutex_lock(&memory->lock);
     HASH_FIND_WORD(memory->loans, address, entry);
-    bool known = entry && (entry->condemned || give_back(memory, address, true));
+    bool known = entry && (entry->condemned || give_back(memory, address));
     if (entry) HASH_DEL(memory->loans, entry);
     pthread_mutex_unlock(&memory->lock);
     free(entry);

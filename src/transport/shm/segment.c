@@ -18,7 +18,7 @@ enum {
     ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS,
     HUGE_PAGE = 2 << 20,
     PROBES = 64,
-    SMALL = 16 << 10, /* quicker to zero than to ask about */
+    SMALL = 64 << 10, /* quicker to zero than to ask about */
 };
 
 /* Under strict accounting, or in a file system of limited size, the kernel charges a file's page only when it
