@@ -192,6 +192,7 @@ CASE(living_children_do_not_hide_a_death, BY_NAME_ONLY)
     pid_t survivor = (pid_t)sum_over_ranks(job.rank == 0 ? (uint64_t)getpid() : 0);
     if (job.rank == 0) {
         LOST(1, rma_barrier(job.world));
+        LOST(1, rma_finalize(job.world));
         survive();
     }
     char option[32];
