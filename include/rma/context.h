@@ -36,6 +36,11 @@ typedef struct rma_context_options {
  * `options` may be NULL. */
 RMA_API rma_status rma_context_create(const rma_context_options *options, rma_context **context);
 
+/** The first half of rma_context_destroy(), for a process that is ending but may still use its memory:
+ * delivers what is buffered, takes leave of the peers and stops the progress thread. Allocated memory and
+ * windows' parts stay mapped. Only rma_mem_free() and rma_context_destroy() may follow. */
+RMA_API rma_status rma_context_close(rma_context *context);
+
 /** Delivers what is still buffered and releases the context with all its teams, windows and memory.
  * Local, so the caller makes sure, as with a barrier, that no peer still needs it. No other thread
  * may be using it. Requests must be finished or freed before; layouts and heaps are left alone. */

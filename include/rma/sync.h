@@ -91,6 +91,10 @@ RMA_API rma_status rma_post(rma_win *win, const int *ranks, int count, unsigned 
 /** Begins to access `count` distinct ranks. Waits until each has posted to the caller. */
 RMA_API rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags);
 
+/** Whether each of these ranks has posted to the caller, so that rma_start() would not wait. It makes no
+ * progress, and is true for arguments that rma_start() would refuse. */
+RMA_API bool rma_start_is_ready(rma_win *win, const int *ranks, int count);
+
 /** Ends rma_start(): completes the operations locally and tells each target after they take effect. */
 RMA_API rma_status rma_complete(rma_win *win);
 

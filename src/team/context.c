@@ -256,20 +256,27 @@ rma_status rma_context_create(const rma_context_options *options, rma_context **
     return status;
 }
 
-rma_status rma_context_destroy(rma_context *context)
+rma_status rma_context_close(rma_context *context)
 {
-    if (!context) return FAIL(RMA_ERR_ARG, "rma_context_destroy: the context is NULL");
-    if (context->forked) return RMA_OK;
+    if (!context) return FAIL(RMA_ERR_ARG, "the context to end is NULL");
+    if (context->forked || context->leaving) return RMA_OK;
     context->options.wait_hook = NULL; /* its owner may be half gone */
     context_lock(context);
     context->leaving = true;
     channels_take_leave(context);
     context_unlock(context);
-    fork_forget(context);
     progress_stop(&context->thread);
+    context->thread.descriptors = context->thread.timer = -1; /* for a later fork */
     monitor_report(context->monitor);
     monitor_close(context->monitor);
+    return RMA_OK;
+}
 
+rma_status rma_context_destroy(rma_context *context)
+{
+    TRY(rma_context_close(context));
+    if (context->forked) return RMA_OK;
+    fork_forget(context);
     if (context->service) context->service->destroy(context);
     for (int kind = TRANSPORT_KINDS - 1; kind >= 0; kind--)
         if (context->transports[kind]) context->transports[kind]->ops->close(context->transports[kind]);

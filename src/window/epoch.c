@@ -133,6 +133,23 @@ rma_status rma_post(rma_win *win, const int *ranks, int count, unsigned flags)
     return RMA_OK;
 }
 
+/* A rank cannot post again before this one completes, so one bit of history is enough. */
+static bool has_posted(const window *shared, const target *to)
+{
+    uint32_t posts = atomic_load_explicit(&shared->control->posts[to->rank / 32], memory_order_acquire);
+    return (posts >> to->rank % 32 & 1) != to->post_parity;
+}
+
+bool rma_start_is_ready(rma_win *win, const int *ranks, int count)
+{
+    for (int i = 0; win && ranks && i < count; i++) {
+        target *to;
+        if (target_get(win, ranks[i], &to) != RMA_OK) break;
+        if (!has_posted(win->window, to)) return false;
+    }
+    return true;
+}
+
 rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags)
 {
     TRY(window_check_own(win, "rma_start"));
@@ -142,12 +159,9 @@ rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags)
     TRY(remember(&shared->epochs, ranks, count));
     context_push(win->context);
     for (int i = 0; i < count && !(flags & RMA_EPOCH_POSTED); i++) {
-        /* A rank cannot post again before this one completes, so one bit of history is enough. */
         target *to = win->targets[ranks[i]];
-        const _Atomic uint32_t *posts = &shared->control->posts[to->rank / 32];
         waiter wait = signal_waiter(shared, to->rank, "a post from");
-        while ((atomic_load_explicit(posts, memory_order_acquire) >> to->rank % 32 & 1) == to->post_parity)
-            TRY(wait_turn_unlocked(&wait));
+        while (!has_posted(shared, to)) TRY(wait_turn_unlocked(&wait));
         to->post_parity = !to->post_parity;
     }
     shared->epochs.accessing = true;
