@@ -33,8 +33,8 @@ foreach(family openmpi mpich abi)
     if(NOT RMA_BUILD_${FAMILY})
         continue()
     endif()
-    rma_add_shim(${family} access.c attributes.c datatype.c decode.c epochs.c errors.c fortran.c hints.c host.c
-        lifetime.c predefined.c queries.c requests.c window.c)
+    rma_add_shim(${family} access.c attributes.c datatype.c decode.c deferred.c epochs.c errors.c fortran.c hints.c host.c
+        lifetime.c memory.c predefined.c progress.c queries.c requests.c spawn.c window.c)
     target_include_directories(rma_mpi_${family} SYSTEM PRIVATE ${RMA_${FAMILY}_INCLUDE_DIR})
     target_compile_definitions(rma_mpi_${family} PRIVATE SHIM_FAMILY="${family}" SHIM_${FAMILY}
         $<$<STREQUAL:${family},abi>:MPI_ABI>)

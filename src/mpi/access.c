@@ -3,13 +3,11 @@
  * Each call describes itself as a `struct access`. Inlining folds that away on the fast path, which takes
  * one predefined type on all sides straight to the engine; the general path is a call out of it. */
 #include "datatype.h"
-#include "lifetime.h"
+#include "deferred.h"
+#include "progress.h"
 #include "requests.h"
-#include "window.h"
 
 #include <inttypes.h>
-
-enum kind { PUT, GET, ACCUMULATE, GET_ACCUMULATE };
 
 struct buffer {
     const void *address;
@@ -44,7 +42,7 @@ static ALWAYS_INLINE bool op_is_valid(const struct access *a)
 
 static ALWAYS_INLINE bool is_open(const struct window *window, int rank)
 {
-    return LIKELY(window_epoch(window) >= EPOCH_FENCE) || window_target(window, rank) != TARGET_CLOSED;
+    return LIKELY(window_epoch(window) >= EPOCH_FENCE) || window_target(window, rank) >= TARGET_STARTED;
 }
 
 /* Whether the target is beyond doubt; locate() says what is wrong with any other. */
@@ -59,7 +57,10 @@ static ALWAYS_INLINE bool locate_quickly(const struct window *window, int rank, 
 static int locate(const struct window *window, int rank, MPI_Aint displacement, int64_t *offset)
 {
     TRY(window_check_rank(window, rank));
-    if (!is_open(window, rank)) return FAIL(MPI_ERR_RMA_SYNC, "no access epoch to rank %d is open", rank);
+    /* On mapped memory an access is complete at once, so it needs no epoch to end. */
+    if (window_epoch(window) < EPOCH_FENCE && window_target(window, rank) == TARGET_CLOSED &&
+        !(window->all_mapped && window_is_lenient(window)))
+        return FAIL(MPI_ERR_RMA_SYNC, "no access epoch to rank %d is open", rank);
     if (displacement < 0 && window->attribute.flavour != MPI_WIN_FLAVOR_DYNAMIC)
         return FAIL(MPI_ERR_DISP, "the displacement %td at rank %d is negative", displacement, rank);
     if (__builtin_mul_overflow(displacement, window_unit(window, rank), offset))
@@ -88,36 +89,67 @@ static ALWAYS_INLINE int translate_local(const struct buffer *buffer, rma_local 
     return MPI_SUCCESS;
 }
 
-static __attribute__((noinline)) int access_generally(const struct window *window, const struct access *a,
+static bool is_integer(rma_type type)
+{
+    return type >= RMA_INT8 && type <= RMA_UINT128;
+}
+
+/* Hosts compare the types of an update loosely. Where that cannot change its meaning, an array of another
+ * predefined type counts as one of the target's: for an op that only copies, or an integer of that size. */
+static __attribute__((cold)) void take_for(rma_type wanted, rma_op op, rma_local *local)
+{
+    rma_type given = rma_layout_type(local->layout);
+    if (wanted == RMA_TYPE_MIXED || local->layout != rma_layout_of(given)) return;
+    rma_bounds from = rma_layout_bounds(local->layout);
+    rma_bounds to = rma_layout_bounds(rma_layout_of(wanted));
+    bool copies = op == RMA_REPLACE || op == RMA_NO_OP;
+    int64_t bytes = 0;
+    if (from.size == from.extent && to.size == to.extent &&
+        (copies || (is_integer(given) && is_integer(wanted) && from.size == to.size)) &&
+        !__builtin_mul_overflow(local->count, from.size, &bytes) && bytes % to.size == 0)
+        *local = (rma_local){local->address, bytes / to.size, rma_layout_of(wanted)};
+}
+
+static ALWAYS_INLINE int issue(struct window *window, const struct transfer *transfer, rma_request **request)
+{
+    if (UNLIKELY(window_target(window, transfer->target.rank) == TARGET_AWAITED))
+        return deferred_issue(window, transfer, request);
+    return transfer_issue(window->engine, transfer, request);
+}
+
+/* For an update that was refused for its types, or that will be checked only later. */
+static __attribute__((cold)) int issue_retyped(struct window *window, struct transfer *t,
+                                               rma_request **request)
+{
+    rma_type wanted = rma_layout_type(t->target.layout);
+    if (t->origin.layout) take_for(wanted, t->op, &t->origin);
+    if (t->result.layout) take_for(wanted, RMA_NO_OP, &t->result);
+    return issue(window, t, request);
+}
+
+static __attribute__((noinline)) int access_generally(struct window *window, const struct access *a,
                                                       rma_request **request)
 {
     if (a->rank == MPI_PROC_NULL) return MPI_SUCCESS;
-    rma_remote target = {.rank = a->rank, .count = a->count};
-    rma_local origin = {0};
-    rma_local result = {0};
+    struct transfer t = {.kind = a->kind, .op = a->op, .target = {.rank = a->rank, .count = a->count}};
     bool no_target = true;
     bool no_origin = true;
     bool no_result = true;
     if (!op_is_valid(a)) return FAIL(MPI_ERR_OP, "the op is not a predefined one that this call takes");
-    TRY(translate(a->count, a->type, &target.layout, &no_target));
-    if (reads_origin(a)) TRY(translate_local(&a->origin, &origin, &no_origin));
-    if (has_result(a)) TRY(translate_local(&a->result, &result, &no_result));
+    TRY(translate(a->count, a->type, &t.target.layout, &no_target));
+    if (reads_origin(a)) TRY(translate_local(&a->origin, &t.origin, &no_origin));
+    if (has_result(a)) TRY(translate_local(&a->result, &t.result, &no_result));
     /* An empty transfer has no range to check and no types to match. */
     bool empty = reads_origin(a) ? no_origin : no_target;
-    TRY(locate(window, a->rank, empty ? 0 : a->displacement, &target.offset));
-    if (empty && (no_target || !has_result(a))) return MPI_SUCCESS;
-
-    rma_win *engine = window->engine;
-    switch (a->kind) {
-    case PUT: return error_from_engine(rma_put_layout(engine, &target, &origin, request));
-    case GET: return error_from_engine(rma_get_layout(engine, &target, &result, request));
-    case ACCUMULATE:
-        return error_from_engine(rma_accumulate_layout(engine, &target, &origin, a->op, request));
-    default:
-        if (empty) TRY(locate(window, a->rank, a->displacement, &target.offset));
-        return error_from_engine(
-            rma_get_accumulate_layout(engine, &target, &origin, &result, empty ? RMA_NO_OP : a->op, request));
-    }
+    bool nothing = empty && (no_target || !has_result(a));
+    TRY(locate(window, a->rank, nothing ? 0 : a->displacement, &t.target.offset));
+    if (nothing) return MPI_SUCCESS;
+    if (empty) t.op = RMA_NO_OP;
+    bool updates = a->kind == ACCUMULATE || a->kind == GET_ACCUMULATE;
+    if (UNLIKELY(updates && window_target(window, a->rank) == TARGET_AWAITED))
+        return issue_retyped(window, &t, request);
+    int code = issue(window, &t, request);
+    return UNLIKELY(code == MPI_ERR_TYPE) && updates ? issue_retyped(window, &t, request) : code;
 }
 
 static ALWAYS_INLINE bool matches_target(const struct buffer *buffer, const struct access *a)
@@ -148,7 +180,15 @@ static ALWAYS_INLINE rma_status start_contiguous(rma_win *engine, const struct a
     }
 }
 
-static ALWAYS_INLINE int access_start(const struct window *window, struct access a, rma_request **request)
+/* A loop that reads may poll with no other call, and the wait for a complete request gives no turn. */
+static ALWAYS_INLINE int after_reading(int code)
+{
+    TRY(code);
+    progress_host_if_due();
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int access_choose(struct window *window, struct access a, rma_request **request)
 {
     int64_t offset = 0;
     if ((!reads_origin(&a) || matches_target(&a.origin, &a)) &&
@@ -168,11 +208,16 @@ static ALWAYS_INLINE int access_start(const struct window *window, struct access
     return access_generally(window, &copy, request);
 }
 
-static ALWAYS_INLINE int access_request(const struct window *window, struct access a, MPI_Request *handle)
+static ALWAYS_INLINE int access_start(struct window *window, struct access a, rma_request **request)
+{
+    int code = access_choose(window, a, request);
+    return has_result(&a) ? after_reading(code) : code;
+}
+
+static ALWAYS_INLINE int access_request(struct window *window, struct access a, MPI_Request *handle)
 {
     rma_request *request = NULL;
     TRY(error_unless_given(handle, "request"));
-    if (has_result(&a)) lifetime_give_host_a_turn(); /* the wait for a complete request does not */
     int code = access_start(window, a, &request);
     if (LIKELY(code == MPI_SUCCESS)) return requests_hand_out(window->handle, request, handle);
     *handle = MPI_REQUEST_NULL;
@@ -226,11 +271,6 @@ static ALWAYS_INLINE bool has_buffers(const struct exchange *x)
            (!x->compares || LIKELY(x->expected));
 }
 
-static ALWAYS_INLINE bool takes_element(const struct exchange *x, rma_type element)
-{
-    return element != RMA_TYPE_MIXED && (!x->compares || element <= RMA_UINT128);
-}
-
 static ALWAYS_INLINE int start_exchange(rma_win *engine, const struct exchange *x, int64_t offset,
                                         rma_type element)
 {
@@ -239,32 +279,38 @@ static ALWAYS_INLINE int start_exchange(rma_win *engine, const struct exchange *
                     : rma_fetch_op(engine, x->rank, offset, x->operand, x->result, element, x->op));
 }
 
-static __attribute__((noinline)) int exchange_generally(const struct window *window, const struct exchange *x)
+static __attribute__((noinline)) int exchange_generally(struct window *window, const struct exchange *x)
 {
     const struct description *type = NULL;
     int64_t offset = 0;
     if (x->rank == MPI_PROC_NULL) return MPI_SUCCESS;
     TRY(datatype_find(x->type, &type));
-    if (!takes_element(x, type->element))
-        return FAIL(MPI_ERR_TYPE, "the call needs a predefined %s",
-                    x->compares ? "integer, logical or byte type" : "type");
+    if (type->element == RMA_TYPE_MIXED) return FAIL(MPI_ERR_TYPE, "the call needs a predefined type");
     if (x->op == OP_INVALID) return FAIL(MPI_ERR_OP, "the op is not a predefined one");
     if (!has_buffers(x)) return FAIL(MPI_ERR_BUFFER, "a buffer is NULL");
     TRY(locate(window, x->rank, x->displacement, &offset));
-    return start_exchange(window->engine, x, offset, type->element);
+    if (window_target(window, x->rank) != TARGET_AWAITED)
+        return start_exchange(window->engine, x, offset, type->element);
+    struct transfer t = {.kind = x->compares ? COMPARE_AND_SWAP : GET_ACCUMULATE,
+                         .op = x->op,
+                         .target = {x->rank, offset, 1, type->layout},
+                         .result = {x->result, 1, type->layout}};
+    if (x->op != RMA_NO_OP) t.origin = (rma_local){x->operand, 1, type->layout};
+    if (x->compares) t.expected = (rma_local){x->expected, 1, type->layout};
+    return deferred_issue(window, &t, NULL);
 }
 
-static ALWAYS_INLINE int exchange(const struct window *window, struct exchange x)
+static ALWAYS_INLINE int exchange(struct window *window, struct exchange x)
 {
     int64_t offset = 0;
     if (LIKELY(x.op != OP_INVALID) && has_buffers(&x) &&
         locate_quickly(window, x.rank, x.displacement, &offset)) {
         const struct description *type = datatype_cached(x.type);
-        if (LIKELY(type) && LIKELY(takes_element(&x, type->element)))
-            return start_exchange(window->engine, &x, offset, type->element);
+        if (LIKELY(type) && LIKELY(type->element != RMA_TYPE_MIXED))
+            return after_reading(start_exchange(window->engine, &x, offset, type->element));
     }
     struct exchange copy = x;
-    return exchange_generally(window, &copy);
+    return after_reading(exchange_generally(window, &copy));
 }
 
 WINDOW_CALL(Fetch_and_op,

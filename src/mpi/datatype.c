@@ -22,7 +22,8 @@ static struct datatype *entry_claim(struct datatype *bucket)
 {
     for (struct datatype *entry = bucket; entry; entry = entry->next) {
         uintptr_t vacant = VACANT;
-        if (atomic_compare_exchange_strong(&entry->key, &vacant, FILLING)) return entry;
+        if (entry->key == VACANT && atomic_compare_exchange_strong(&entry->key, &vacant, FILLING))
+            return entry;
     }
     struct datatype *entry = calloc(1, sizeof *entry);
     if (!entry) return NULL;
@@ -108,27 +109,21 @@ void datatype_stop(void)
             if (entry->key != VACANT) entry_clear(entry);
 }
 
-int datatype_learn(MPI_Datatype type, const struct description **description)
+int datatype_remember(MPI_Datatype type, const struct description *description,
+                      const struct description **cached)
 {
-    if (!type || type == MPI_DATATYPE_NULL) return FAIL(MPI_ERR_TYPE, "a datatype is MPI_DATATYPE_NULL");
     struct datatype *entry = entry_claim(datatype_bucket(type));
-    TRY(error_unless_allocated(entry));
-    int code = datatype_decode(type, &entry->is);
-    if (code == MPI_SUCCESS && !entry->is.predefined) code = watch(type);
+    if (!entry) {
+        rma_layout_free((rma_layout *)description->layout);
+        return error_unless_allocated(entry);
+    }
+    entry->is = *description;
+    int code = description->predefined ? MPI_SUCCESS : watch(type);
     if (code != MPI_SUCCESS) {
         entry_clear(entry);
         return code;
     }
     atomic_store_explicit(&entry->key, (uintptr_t)type, memory_order_release);
-    *description = &entry->is;
+    *cached = &entry->is;
     return MPI_SUCCESS;
-}
-
-/* Predefined types are known by their names, so one is looked up before the program renames it. */
-EXPORT(int, Type_set_name, (MPI_Datatype type, const char *name))
-{
-    host_bind();
-    const struct description *description = NULL;
-    if (type && type != MPI_DATATYPE_NULL && datatype_is_named(type)) (void)datatype_find(type, &description);
-    return host.Type_set_name(type, name);
 }

@@ -41,6 +41,11 @@ static ALWAYS_INLINE const struct description *datatype_cached(MPI_Datatype type
     return &entry->is;
 }
 
+/* Adds a type to the cache, which takes over its layout even on failure. */
+int datatype_remember(MPI_Datatype type, const struct description *description,
+                      const struct description **cached);
+
+/* Asks the host what a type and its members are, and caches them; decode.c. */
 int datatype_learn(MPI_Datatype type, const struct description **description);
 
 /* The description stays valid until the program frees the type. */
@@ -56,10 +61,6 @@ int datatype_free(MPI_Datatype *type);
 /* With the first window, and after the host has ended. */
 int datatype_start(void);
 void datatype_stop(void);
-
-/* Asks the host what a type is; decode.c. */
-int datatype_decode(MPI_Datatype type, struct description *description);
-bool datatype_is_named(MPI_Datatype type);
 
 /* Describe a named type, and one from MPI_Type_create_f90_* or MPI_Type_get_value_index; predefined.c. */
 int datatype_describe_named(MPI_Datatype type, struct description *description);

@@ -41,7 +41,7 @@ static int read_envelope(MPI_Datatype type, struct envelope *e)
     return code;
 }
 
-bool datatype_is_named(MPI_Datatype type)
+static bool is_named(MPI_Datatype type)
 {
     struct envelope envelope = {0};
     return read_envelope(type, &envelope) == MPI_SUCCESS && envelope.combiner == MPI_COMBINER_NAMED;
@@ -199,12 +199,8 @@ static int describe_derived(MPI_Datatype type, const struct recipe *recipe, stru
 
 static int describe(MPI_Datatype type, const struct recipe *recipe, struct description *description)
 {
-    for (int64_t i = 0; i < recipe->type_count; i++) {
-        const struct description *member = NULL;
-        TRY(datatype_find(recipe->types[i], &member));
-        recipe->layouts[i] = member->layout;
-    }
     switch (recipe->combiner) {
+    case MPI_COMBINER_NAMED: return datatype_describe_named(type, description);
     case MPI_COMBINER_F90_INTEGER:
     case MPI_COMBINER_F90_REAL:
     case MPI_COMBINER_F90_COMPLEX:
@@ -226,20 +222,69 @@ static void release_members(const struct recipe *recipe)
     }
 }
 
-int datatype_decode(MPI_Datatype type, struct description *description)
+/* A type whose members are being decoded. Types nest too deeply for the call stack. */
+struct frame {
+    struct frame *outer;
+    MPI_Datatype type;
+    struct recipe recipe;
+    int64_t known; /* members whose layouts the recipe has */
+    int64_t space[];
+};
+
+static int frame_push(MPI_Datatype type, struct frame **top)
 {
     struct envelope envelope = {0};
+    if (!type || type == MPI_DATATYPE_NULL) return FAIL(MPI_ERR_TYPE, "a datatype is MPI_DATATYPE_NULL");
     if (read_envelope(type, &envelope) != MPI_SUCCESS) return FAIL(MPI_ERR_TYPE, "a datatype is invalid");
-    if (envelope.combiner == MPI_COMBINER_NAMED) return datatype_describe_named(type, description);
+    struct frame *frame = malloc(sizeof *frame + recipe_words(&envelope) * sizeof(int64_t));
+    TRY(error_unless_allocated(frame));
+    *frame = (struct frame){.outer = *top, .type = type, .recipe.combiner = envelope.combiner};
+    *top = frame;
+    if (envelope.combiner == MPI_COMBINER_NAMED) return MPI_SUCCESS;
+    return error_from_host(read_recipe(type, &envelope, frame->space, &frame->recipe));
+}
 
-    int64_t small[48];
-    size_t words = recipe_words(&envelope);
-    int64_t *space = words <= LENGTH(small) ? small : malloc(words * sizeof *space);
-    TRY(error_unless_allocated(space));
-    struct recipe recipe = {0};
-    int code = error_from_host(read_recipe(type, &envelope, space, &recipe));
-    if (code == MPI_SUCCESS) code = describe(type, &recipe, description);
-    release_members(&recipe);
-    if (space != small) free(space);
+static void frame_pop(struct frame **top)
+{
+    struct frame *frame = *top;
+    *top = frame->outer;
+    release_members(&frame->recipe);
+    free(frame);
+}
+
+/* Goes down to the next member that is not cached or, if there is none, caches the type and goes up. */
+static int step(struct frame **top, const struct description **cached)
+{
+    struct frame *frame = *top;
+    for (; frame->known < frame->recipe.type_count; frame->known++) {
+        const struct description *member = datatype_cached(frame->recipe.types[frame->known]);
+        if (!member) return frame_push(frame->recipe.types[frame->known], top);
+        frame->recipe.layouts[frame->known] = member->layout;
+    }
+    struct description description = {0};
+    int code = describe(frame->type, &frame->recipe, &description);
+    if (code == MPI_SUCCESS)
+        code = datatype_remember(frame->type, &description, cached);
+    else
+        rma_layout_free((rma_layout *)description.layout);
+    frame_pop(top);
     return code;
+}
+
+int datatype_learn(MPI_Datatype type, const struct description **description)
+{
+    struct frame *top = NULL;
+    int code = frame_push(type, &top);
+    while (top && code == MPI_SUCCESS) code = step(&top, description);
+    while (top) frame_pop(&top);
+    return code;
+}
+
+/* Predefined types are known by their names, so one is looked up before the program renames it. */
+EXPORT(int, Type_set_name, (MPI_Datatype type, const char *name))
+{
+    host_bind();
+    const struct description *description = NULL;
+    if (type && type != MPI_DATATYPE_NULL && is_named(type)) (void)datatype_find(type, &description);
+    return host.Type_set_name(type, name);
 }

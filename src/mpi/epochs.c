@@ -1,17 +1,12 @@
 /* MPI's epochs and their rules, over the engine's windows, which are always open. */
-#include "lifetime.h"
-#include "window.h"
+#include "deferred.h"
+#include "progress.h"
 
 #include <stdlib.h>
 
 static void set_epoch(struct window *window, enum epoch epoch)
 {
     atomic_store_explicit(&window->epoch, (unsigned char)epoch, memory_order_relaxed);
-}
-
-static void set_target(struct window *window, int rank, enum target target)
-{
-    atomic_store_explicit(&window->target[rank], (unsigned char)target, memory_order_relaxed);
 }
 
 static ALWAYS_INLINE bool has_locks(const struct window *window)
@@ -57,7 +52,7 @@ static int check_not_posted(const struct window *window)
     return window->posted ? FAIL(MPI_ERR_RMA_SYNC, "the epoch of MPI_Win_post is still open") : MPI_SUCCESS;
 }
 
-int window_check_idle(const struct window *window)
+static int check_idle(const struct window *window)
 {
     TRY(check_no_access_epoch(window));
     return check_not_posted(window);
@@ -67,8 +62,11 @@ static int fence(struct window *window, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
                                    MPI_MODE_NOSUCCEED));
-    TRY(window_check_idle(window));
-    set_epoch(window, asserts & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE);
+    bool passive = window_epoch(window) >= EPOCH_LOCK_ALL || has_locks(window);
+    if (LIKELY(!passive) || !window_is_lenient(window)) {
+        TRY(check_idle(window));
+        set_epoch(window, asserts & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE);
+    }
     return error_from_engine(rma_fence(window->engine));
 }
 
@@ -79,7 +77,7 @@ WINDOW_CALL(Win_fence, (int asserts, MPI_Win win), fence(window, asserts))
 static ALWAYS_INLINE int complete_passive(rma_status status)
 {
     TRY(error_from_engine(status));
-    lifetime_give_host_a_turn();
+    progress_host_if_due();
     return MPI_SUCCESS;
 }
 
@@ -99,7 +97,7 @@ static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int ass
         TRY(error_from_engine(
             rma_lock(window->engine, rank, type == MPI_LOCK_SHARED ? RMA_LOCK_SHARED : RMA_LOCK_EXCLUSIVE)));
     if (window_epoch(window) == EPOCH_FENCE) set_epoch(window, EPOCH_NONE);
-    set_target(window, rank, asserts ? TARGET_LOCKED_UNCHECKED : TARGET_LOCKED);
+    window_set_target(window, rank, asserts ? TARGET_LOCKED_UNCHECKED : TARGET_LOCKED);
     count_locks(window, 1);
     return MPI_SUCCESS;
 }
@@ -110,7 +108,7 @@ static ALWAYS_INLINE int unlock(struct window *window, int rank)
     TRY(window_check_rank(window, rank));
     enum target target = window_target(window, rank);
     if (target < TARGET_LOCKED) return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked by MPI_Win_lock", rank);
-    set_target(window, rank, TARGET_CLOSED);
+    window_set_target(window, rank, TARGET_CLOSED);
     count_locks(window, -1);
     if (target == TARGET_LOCKED_UNCHECKED)
         atomic_thread_fence(memory_order_seq_cst); /* the program's stores */
@@ -139,28 +137,48 @@ static int unlock_all(struct window *window)
                                                     : rma_flush_all(window->engine));
 }
 
-static ALWAYS_INLINE int flush(const struct window *window, int rank,
-                               rma_status (*engine_flush)(rma_win *, int))
+int window_end_epochs(struct window *window)
+{
+    if (check_idle(window) == MPI_SUCCESS) return MPI_SUCCESS;
+    if (window_is_lenient(window)) {
+        if (window_epoch(window) >= EPOCH_LOCK_ALL) TRY(unlock_all(window));
+        for (int rank = 0; has_locks(window) && rank < (int)window->ranks; rank++)
+            if (window_target(window, rank) >= TARGET_LOCKED) TRY(unlock(window, rank));
+    }
+    return check_idle(window);
+}
+
+/* A flush in another epoch, or in none, completes what there is. */
+static __attribute__((cold, noinline)) int flush_unlocked(struct window *window, int rank)
+{
+    if (!window_is_lenient(window))
+        return rank < 0 ? FAIL(MPI_ERR_RMA_SYNC, "no rank is locked")
+                        : FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked", rank);
+    TRY(deferred_finish(window));
+    return complete_passive(rank < 0 ? rma_flush_all(window->engine) : rma_flush(window->engine, rank));
+}
+
+static ALWAYS_INLINE int flush(struct window *window, int rank, rma_status (*engine_flush)(rma_win *, int))
 {
     if (UNLIKELY((unsigned)rank >= window->ranks))
         return rank == MPI_PROC_NULL ? MPI_SUCCESS : window_check_rank(window, rank);
     if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && window_target(window, rank) < TARGET_LOCKED)
-        return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked", rank);
+        return flush_unlocked(window, rank);
     return complete_passive(engine_flush(window->engine, rank));
 }
 
-static ALWAYS_INLINE int flush_all(const struct window *window, rma_status (*engine_flush)(rma_win *))
+static ALWAYS_INLINE int flush_all(struct window *window, rma_status (*engine_flush)(rma_win *))
 {
     if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && !has_locks(window))
-        return FAIL(MPI_ERR_RMA_SYNC, "no rank is locked");
+        return flush_unlocked(window, -1);
     return complete_passive(engine_flush(window->engine));
 }
 
 /* Programs spin on their own memory around this call, so it serves peers as any wait would. */
 static int sync_memory(void)
 {
-    if (lifetime_is_polled()) rma_progress(lifetime_context);
-    lifetime_give_host_a_turn();
+    progress_engine();
+    progress_host_if_due();
     atomic_thread_fence(memory_order_seq_cst);
     return MPI_SUCCESS;
 }
@@ -228,10 +246,8 @@ static int start(struct window *window, MPI_Group group, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
     TRY(check_no_access_epoch(window));
-    struct translation *targets = &window->targets;
-    TRY(translate_group(window, group, targets));
-    TRY(error_from_engine(rma_start(window->engine, targets->ranks, targets->count, epoch_flags(asserts))));
-    for (int i = 0; i < targets->count; i++) set_target(window, targets->ranks[i], TARGET_STARTED);
+    TRY(translate_group(window, group, &window->targets));
+    TRY(deferred_start(window, epoch_flags(asserts)));
     set_epoch(window, EPOCH_START);
     return MPI_SUCCESS;
 }
@@ -240,10 +256,12 @@ static int complete(struct window *window)
 {
     if (window_epoch(window) != EPOCH_START)
         return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_start is open");
+    int code = deferred_finish(window);
     for (int i = 0; i < window->targets.count; i++)
-        set_target(window, window->targets.ranks[i], TARGET_CLOSED);
+        window_set_target(window, window->targets.ranks[i], TARGET_CLOSED);
     set_epoch(window, EPOCH_NONE);
-    return error_from_engine(rma_complete(window->engine));
+    rma_status status = rma_complete(window->engine);
+    return code == MPI_SUCCESS ? error_from_engine(status) : code;
 }
 
 static int check_posted(const struct window *window)
@@ -264,7 +282,7 @@ static int test_origins(struct window *window, int *flag)
     TRY(error_unless_given(flag, "flag"));
     TRY(check_posted(window));
     TRY(error_from_engine(rma_post_test(window->engine, &done)));
-    if (!done) lifetime_progress_host(NULL);
+    if (!done) progress_host(NULL);
     window->posted = !done;
     *flag = done;
     return MPI_SUCCESS;

@@ -236,6 +236,30 @@ EXPORT(int, Errhandler_free, (MPI_Errhandler * errhandler))
     return MPI_SUCCESS;
 }
 
+bool handler_is_fatal(struct handler *const *handler)
+{
+    pthread_mutex_lock(&lock);
+    bool fatal = *handler == &predefined[ARE_FATAL] || *handler == &predefined[ABORT];
+    pthread_mutex_unlock(&lock);
+    return fatal;
+}
+
+/* MPI 4.1 added MPI_ERR_ERRHANDLER, which an older header of the family lacks. */
+static int class_of_bad_handler(void)
+{
+#if defined(MPI_ERR_ERRHANDLER) || defined(SHIM_ABI)
+    const int class = MPI_ERR_ERRHANDLER;
+#elif defined(SHIM_MPICH)
+    const int class = 80;
+#else
+    const int class = MPI_ERR_ARG;
+#endif
+    int version = 0;
+    int subversion = 0;
+    host.Get_version(&version, &subversion);
+    return version > 4 || (version == 4 && subversion >= 1) ? class : (int)MPI_ERR_ARG;
+}
+
 static int set_errhandler(struct window *window, MPI_Errhandler errhandler)
 {
     pthread_mutex_lock(&lock);
@@ -246,7 +270,7 @@ static int set_errhandler(struct window *window, MPI_Errhandler errhandler)
         window->handler = handler;
     }
     pthread_mutex_unlock(&lock);
-    if (!handler) return FAIL(MPI_ERR_ARG, "the error handler is not one for windows");
+    if (!handler) return FAIL(class_of_bad_handler(), "the error handler is not one for windows");
     handler_release(old);
     return MPI_SUCCESS;
 }

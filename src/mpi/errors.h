@@ -56,6 +56,9 @@ struct handler;
 struct handler *handler_default(void);
 void handler_release(struct handler *handler);
 
+/* Whether the handler that a window keeps there would end the job. */
+bool handler_is_fatal(struct handler *const *handler);
+
 typedef void fortran_errhandler(int *win, int *code);
 int handler_create_fortran(fortran_errhandler *function, MPI_Errhandler *errhandler);
 

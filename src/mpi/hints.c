@@ -99,10 +99,11 @@ static void print_number(int64_t value, char *text)
     (void)snprintf(text, TEXT, "%" PRId64, value);
 }
 
+/* A hint must not make a call fail, so one beyond the largest page is ignored. */
 static int64_t parse_alignment(char *text)
 {
     int64_t value = parse_number(text);
-    return value > 0 && (value & (value - 1)) == 0 ? value : INVALID;
+    return value > 0 && value <= 1 << 30 && (value & (value - 1)) == 0 ? value : INVALID;
 }
 
 static void print_alignment(int64_t value, char *text)
@@ -149,6 +150,18 @@ int hints_read(struct hints *hints, MPI_Info info)
 {
     for (int i = 0; i < HINT_COUNT; i++) hints->value[i] = TABLE[i].initial;
     return read_keys(hints, info, true);
+}
+
+bool hints_need_host_memory(MPI_Info info)
+{
+    /* Of Open MPI, MPICH and Cray MPICH. */
+    static const char *const keys[] = {"mpool_hints", "mpich_buf_type", "bind_memory", "mpi_page_size"};
+    int found = 0;
+    for (size_t i = 0; i < LENGTH(keys) && info != MPI_INFO_NULL && !found; i++) {
+        char text[TEXT];
+        host.Info_get(info, keys[i], TEXT - 1, text, &found);
+    }
+    return found;
 }
 
 rma_win_options hints_options(const struct hints *hints)

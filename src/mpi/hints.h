@@ -31,6 +31,9 @@ struct hints {
 /* Sets the defaults and then what `info` has. Unknown keys and values are ignored, as MPI asks. */
 int hints_read(struct hints *hints, MPI_Info info);
 
+/* Whether `info` asks MPI_Alloc_mem for a kind of memory that only the host has. */
+bool hints_need_host_memory(MPI_Info info);
+
 /* What the hints ask of the engine, and the flags that it then granted. */
 rma_win_options hints_options(const struct hints *hints);
 void hints_settle(struct hints *hints, uint64_t flags);

@@ -42,7 +42,8 @@
     X(Type_create_keyval) X(Type_free) X(Type_get_attr) X(Type_get_contents)    X(Type_get_envelope)        \
     X(Type_get_extent) X(Type_get_name) X(Type_set_attr) X(Type_set_name) X(Type_size) X(Wait) X(Waitall)   \
     X(Waitany) X(Waitsome) X(Win_create_errhandler) X(Win_create_keyval) X(Win_free_keyval)       \
-    X(Error_class)
+    X(Alloc_mem) X(Comm_get_parent) X(Comm_spawn) X(Comm_spawn_multiple) X(Free_mem) X(Get_version)         \
+    X(Error_class) X(Info_delete) X(Info_dup) X(Info_free)
 // clang-format on
 
 /* Types of MPICH's extensions, which not every header of the family declares. */

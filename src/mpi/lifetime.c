@@ -1,6 +1,7 @@
-/* Starts the engine on first need, couples its progress with the host's, and stops it with MPI. */
+/* Starts the engine on first need, and stops it with MPI. */
 #include "lifetime.h"
 #include "datatype.h"
+#include "progress.h"
 #include "requests.h"
 #include "window.h"
 
@@ -12,50 +13,12 @@
 #include <unistd.h>
 
 rma_context *lifetime_context;
+atomic_long lifetime_allocations;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int team_key = MPI_KEYVAL_INVALID;
 static pid_t owner;
-static atomic_long allocations; /* from MPI_Alloc_mem */
 static atomic_int sessions;
-static atomic_bool host_gone, closing, polled;
-
-void lifetime_progress_host(void *unused)
-{
-    (void)unused;
-    if (atomic_load_explicit(&host_gone, memory_order_relaxed)) return;
-    if (host.opal_progress)
-        host.opal_progress();
-    else
-        requests_progress_host();
-}
-
-static int poll_from_open_mpi(void)
-{
-    return rma_progress(lifetime_context);
-}
-
-/* MPICH calls this until it returns 1, and does not finalise before. */
-static int poll_from_mpich(void *thing)
-{
-    (void)thing;
-    rma_progress(lifetime_context);
-    return !atomic_load_explicit(&polled, memory_order_relaxed);
-}
-
-bool lifetime_is_polled(void)
-{
-    return polled;
-}
-
-void lifetime_poll_from_host(void)
-{
-    enum { MPICH_STREAM_NULL = 0x3c000000 };
-    if (closing || polled || atomic_exchange(&polled, true)) return;
-    if (host.opal_progress_register)
-        host.opal_progress_register(poll_from_open_mpi);
-    else if (host.PMPIX_Async_start)
-        host.PMPIX_Async_start(poll_from_mpich, NULL, MPICH_STREAM_NULL);
-}
+static atomic_bool host_gone;
 
 /* A communicator does not tell which session, and so which level, it belongs to. */
 bool lifetime_is_threaded(void)
@@ -65,22 +28,30 @@ bool lifetime_is_threaded(void)
     return level == MPI_THREAD_MULTIPLE;
 }
 
+/* A spawned process has none that would tell it from its parents. */
+static int world_rank(void)
+{
+    int rank = -1;
+    MPI_Comm parent = MPI_COMM_NULL;
+    if (host_has_world() && host.Comm_get_parent(&parent) == MPI_SUCCESS && parent == MPI_COMM_NULL)
+        host.Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
 static int start(void)
 {
     rma_context_options options = RMA_CONTEXT_OPTIONS_INIT;
-    int rank = -1;
-    if (host_has_world()) host.Comm_rank(MPI_COMM_WORLD, &rank);
-    options.label = rank;
-    options.wait_hook = lifetime_progress_host;
+    options.label = world_rank();
+    options.wait_hook = progress_host;
     pthread_mutex_lock(&lock);
     rma_status status = lifetime_context ? RMA_OK : rma_context_create(&options, &lifetime_context);
     owner = getpid();
     pthread_mutex_unlock(&lock);
-    host_gone = false;
+    if (atomic_exchange(&host_gone, false)) progress_set_host(HOST_RUNS);
     return error_from_engine(status);
 }
 
-static int start_once(void)
+int lifetime_start(void)
 {
     pthread_mutex_lock(&lock);
     bool running = lifetime_context && !host_gone;
@@ -88,11 +59,10 @@ static int start_once(void)
     return running ? MPI_SUCCESS : start();
 }
 
-static void stop(void)
+/* The program's memory must outlast even the last flush of its streams, so the context stays. */
+static void close_at_exit(void)
 {
-    if (!lifetime_context || getpid() != owner) return;
-    (void)rma_context_destroy(lifetime_context);
-    lifetime_context = NULL;
+    if (lifetime_context && getpid() == owner) (void)rma_context_close(lifetime_context);
 }
 
 static int gather_through_host(const void *mine, void *all, size_t bytes, void *comm)
@@ -142,7 +112,7 @@ static int create_team(MPI_Comm comm, const struct comm_team **found)
     host.Comm_rank(comm, &rank);
     host.Comm_size(comm, &size);
     struct comm_team *made = malloc(sizeof *made);
-    int code = agree_to_start(comm, rank, made ? start_once() : error_unless_allocated(made), &order);
+    int code = agree_to_start(comm, rank, made ? lifetime_start() : error_unless_allocated(made), &order);
     if (code == MPI_SUCCESS)
         code = error_from_engine(
             rma_team_create(lifetime_context, rank, size, gather_through_host, &comm, &team));
@@ -175,34 +145,27 @@ int lifetime_team(MPI_Comm comm, const struct comm_team **found)
     return cached ? MPI_SUCCESS : create_team(comm, found);
 }
 
-/* Before the host's last finalisation. The program's attribute callbacks may still use windows in it, so
- * the engine runs on, served by its progress thread. */
-static void before_host_ends(void)
-{
-    closing = true;
-    if (atomic_exchange(&polled, false) && host.opal_progress_unregister)
-        host.opal_progress_unregister(poll_from_open_mpi);
-}
-
 static void after_host_ends(void)
 {
     host_gone = true;
-    closing = false;
+    progress_set_host(HOST_GONE);
     team_key = MPI_KEYVAL_INVALID; /* a new session starts the host afresh */
     datatype_stop();
     if (!lifetime_context) return;
     /* Programs read memory that they never freed even after MPI_Finalize, as every host lets them. */
-    if (window_settle_leaked() || allocations)
-        (void)atexit(stop);
-    else
-        stop();
+    if (window_settle_leaked() || lifetime_allocations) {
+        (void)atexit(close_at_exit);
+    } else if (getpid() == owner) {
+        (void)rma_context_destroy(lifetime_context);
+        lifetime_context = NULL;
+    }
 }
 
 EXPORT(int, Finalize, (void))
 {
     host_bind();
     if (sessions) return host.Finalize();
-    before_host_ends();
+    progress_set_host(HOST_ENDS);
     int code = host.Finalize();
     after_host_ends();
     return code;
@@ -227,40 +190,10 @@ EXPORT(int, Session_finalize, (MPI_Session * session))
     host_bind();
     if (!host.PMPI_Session_finalize) return MPI_ERR_UNSUPPORTED_OPERATION;
     bool last = sessions == 1 && !host_has_world();
-    if (last) before_host_ends();
+    if (last) progress_set_host(HOST_ENDS);
     int code = host.PMPI_Session_finalize(session);
     if (code != MPI_SUCCESS) return code;
     sessions--;
     if (last) after_host_ends();
     return code;
-}
-
-static int allocate(MPI_Aint size, MPI_Info info, void *baseptr)
-{
-    struct hints hints;
-    void *memory = NULL;
-    TRY(error_unless_given(baseptr, "baseptr"));
-    if (size < 0) return FAIL(MPI_ERR_SIZE, "the size %td is negative", size);
-    TRY(hints_read(&hints, info));
-    TRY(start_once());
-    TRY(error_from_engine(rma_mem_alloc(lifetime_context, size, hints.value[HINT_ALIGNMENT], &memory)));
-    allocations += memory != NULL;
-    memcpy(baseptr, &memory, sizeof memory);
-    return MPI_SUCCESS;
-}
-
-EXPORT(int, Alloc_mem, (MPI_Aint size, MPI_Info info, void *baseptr))
-{
-    host_bind();
-    return error_raise_without_object("MPI_Alloc_mem", allocate(size, info, baseptr));
-}
-
-EXPORT(int, Free_mem, (void *base))
-{
-    if (!base) return MPI_SUCCESS;
-    if (!lifetime_context || rma_mem_free(lifetime_context, base) != RMA_OK)
-        return error_raise_without_object("MPI_Free_mem",
-                                          FAIL(MPI_ERR_BASE, "%p is not from MPI_Alloc_mem", base));
-    allocations--;
-    return MPI_SUCCESS;
 }

@@ -1,4 +1,4 @@
-/* The shim's one context, its teams, and their ties to the host's life and progress. */
+/* The shim's one context, its teams, and their ties to the host's life. */
 #ifndef MPI_LIFETIME_H
 #define MPI_LIFETIME_H
 
@@ -8,6 +8,12 @@
 
 /* NULL until the first window or MPI_Alloc_mem. */
 INTERNAL rma_context *lifetime_context;
+
+/* The blocks of its memory that the program holds. */
+INTERNAL atomic_long lifetime_allocations;
+
+/* Makes the context, unless there is one. Local. */
+int lifetime_start(void);
 
 struct comm_team {
     rma_team *team;
@@ -19,21 +25,5 @@ int lifetime_team(MPI_Comm comm, const struct comm_team **found);
 
 /* Whether threads may be in MPI at the same time. */
 bool lifetime_is_threaded(void);
-
-/* The engine's wait hook: a rank that waits here may owe a peer the rest of a message. */
-void lifetime_progress_host(void *unused);
-
-/* A program may poll a window until a peer answers, while that peer awaits the rest of a message from it.
- * On mapped memory nothing waits in such a loop, so one of its calls now and then lets the host run. */
-static ALWAYS_INLINE void lifetime_give_host_a_turn(void)
-{
-    enum { CALLS_PER_TURN = 1024 };
-    static _Thread_local unsigned calls __attribute__((tls_model("initial-exec")));
-    if (UNLIKELY(++calls % CALLS_PER_TURN == 0)) lifetime_progress_host(NULL);
-}
-
-/* Has the host's own waits poll the engine from now on, if the host has a hook for that. */
-void lifetime_poll_from_host(void);
-bool lifetime_is_polled(void);
 
 #endif

@@ -2,6 +2,7 @@
 #include "window.h"
 #include "attributes.h"
 #include "lifetime.h"
+#include "progress.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -47,6 +48,7 @@ static int window_new(int ranks, const struct hints *hints, struct window **made
     window->hints = *hints;
     window->group = MPI_GROUP_NULL;
     window->handler = handler_default();
+    window->awaiting.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 
     pthread_mutex_lock(&lock);
     while (first_free < MAX_WINDOWS && window_table[first_free]) first_free++;
@@ -111,8 +113,15 @@ static int check_plan(const struct plan *plan, const MPI_Win *win)
     if (plan->unit <= 0) return FAIL(MPI_ERR_DISP, "the displacement unit %td is not positive", plan->unit);
     if (plan->flavour == MPI_WIN_FLAVOR_ALLOCATE || plan->flavour == MPI_WIN_FLAVOR_SHARED)
         return error_unless_given(plan->base, "baseptr");
-    if (!plan->base && plan->size) return FAIL(MPI_ERR_BASE, "the base of %td bytes is NULL", plan->size);
     return MPI_SUCCESS;
+}
+
+/* From MPI_BOTTOM, displacements are addresses. No memory lies at the lowest, so a small window there is that
+ * of a rank that passed the common size although it has nothing to expose. */
+static MPI_Aint exposed_size(const struct plan *plan)
+{
+    enum { LOWEST_ADDRESS = 64 << 10 };
+    return plan->base || plan->size > LOWEST_ADDRESS ? plan->size : 0;
 }
 
 /* A rank's note is its displacement unit, or the negated class of its failure. */
@@ -124,7 +133,9 @@ static rma_status open_engine(rma_team *team, const struct plan *plan, rma_win_o
     case MPI_WIN_FLAVOR_ALLOCATE: return rma_win_allocate(team, plan->size, &options, base, engine);
     case MPI_WIN_FLAVOR_SHARED: return rma_win_allocate_shared(team, plan->size, &options, base, engine);
     case MPI_WIN_FLAVOR_DYNAMIC: return rma_win_create_dynamic(team, &options, engine);
-    default: *base = plan->base; return rma_win_create(team, plan->base, plan->size, &options, engine);
+    default:
+        *base = plan->base;
+        return rma_win_create(team, plan->base, exposed_size(plan), &options, engine);
     }
 }
 
@@ -184,6 +195,7 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
     window->rank = rma_team_rank(team);
     window->order = members->order;
     window->unit = plan->unit;
+    window->all_mapped = rma_win_flags(window->engine) & RMA_WIN_ALL_MAPPED;
     window->threaded = lifetime_is_threaded();
     window->attribute.size = plan->size;
     window->attribute.unit = plan->unit > INT32_MAX ? MPI_UNDEFINED : (int)plan->unit;
@@ -191,7 +203,7 @@ static int window_open(const struct plan *plan, MPI_Info info, MPI_Comm comm, MP
     window->attribute.model = MPI_WIN_UNIFIED;
     hints_settle(&window->hints, rma_win_flags(window->engine));
     /* Otherwise peers' operations never need this process to act. */
-    if (!(rma_win_flags(window->engine) & RMA_WIN_ALL_MAPPED)) lifetime_poll_from_host();
+    if (!window->all_mapped) progress_poll_from_host(lifetime_context);
     if (plan->flavour == MPI_WIN_FLAVOR_ALLOCATE || plan->flavour == MPI_WIN_FLAVOR_SHARED)
         memcpy(plan->base, &window->attribute.base, sizeof(void *));
     *win = window->handle;
@@ -226,13 +238,20 @@ EXPORT(int, Win_free, (MPI_Win * win))
     const char *call = "MPI_Win_free";
     if (!win) return error_raise_without_object(call, error_unless_given(win, "win"));
     struct window *window = window_find(*win);
-    int code = window ? window_check_idle(window) : window_invalid(*win);
-    if (code == MPI_SUCCESS) code = attributes_delete_all(window);
+    int code = window ? window_end_epochs(window) : window_invalid(*win);
     if (code != MPI_SUCCESS) return error_raise_on_window(*win, call, code);
 
-    /* The engine lets the window go even if one of its last operations failed. */
+    /* A delete callback may read the memory or free it, so the peers must be done with it first. The window
+     * goes even if one of its last operations failed. */
+    int closed = error_from_engine(rma_win_close(window->engine));
+    if (closed != MPI_SUCCESS) error_raise_on_window(*win, call, closed);
+    code = attributes_delete_all(window);
+    if (code != MPI_SUCCESS) return error_raise_on_window(*win, call, code);
     code = error_from_engine(rma_win_free(window->engine));
-    if (code != MPI_SUCCESS) error_raise_on_window(*win, call, code);
+    if (closed != MPI_SUCCESS)
+        code = closed;
+    else if (code != MPI_SUCCESS)
+        error_raise_on_window(*win, call, code);
     window_delete(window);
     *win = MPI_WIN_NULL;
     return code;
@@ -244,9 +263,14 @@ static int attach(struct window *window, void *base, MPI_Aint size)
     return error_from_engine(rma_win_attach(window->engine, base, size));
 }
 
+static int detach(struct window *window, const void *base)
+{
+    rma_status status = rma_win_detach(window->engine, base);
+    return status == RMA_ERR_ATTACH && window_is_lenient(window) ? MPI_SUCCESS : error_from_engine(status);
+}
+
 WINDOW_CALL(Win_attach, (MPI_Win win, void *base, MPI_Aint size), attach(window, base, size))
-WINDOW_CALL(Win_detach, (MPI_Win win, const void *base),
-            error_from_engine(rma_win_detach(window->engine, base)))
+WINDOW_CALL(Win_detach, (MPI_Win win, const void *base), detach(window, base))
 
 #define CONVERSION_CALLS(to, from)       \
     EXPORT(int, to, (MPI_Win win))       \

@@ -5,11 +5,14 @@
 #include "errors.h"
 #include "hints.h"
 
+#include <pthread.h>
+
 /* The access epoch of the whole window. From EPOCH_FENCE on, it opens every target. */
 enum epoch { EPOCH_NONE, EPOCH_START, EPOCH_FENCE, EPOCH_LOCK_ALL, EPOCH_LOCK_ALL_UNCHECKED };
 
-/* The access epoch to one target. From TARGET_LOCKED on, it is passive. */
-enum target { TARGET_CLOSED, TARGET_STARTED, TARGET_LOCKED, TARGET_LOCKED_UNCHECKED };
+/* The access epoch to one target. It is awaited until the posts of all the group have come. From
+ * TARGET_STARTED on it is open, and from TARGET_LOCKED on passive. */
+enum target { TARGET_CLOSED, TARGET_AWAITED, TARGET_STARTED, TARGET_LOCKED, TARGET_LOCKED_UNCHECKED };
 
 /* The window ranks of the group last given to MPI_Win_post or MPI_Win_start. */
 struct translation {
@@ -30,8 +33,13 @@ struct window {
     MPI_Aint *units;  /* each rank's, if they differ */
     atomic_int locks; /* targets under MPI_Win_lock */
 
+    bool all_mapped;
     bool posted;
     struct translation origins, targets;
+    struct {
+        pthread_mutex_t lock;
+        struct deferred *operations;
+    } awaiting; /* belongs to deferred.c */
 
     MPI_Win handle;
     MPI_Group group;
@@ -86,9 +94,22 @@ static ALWAYS_INLINE enum epoch window_epoch(const struct window *window)
     return atomic_load_explicit(&window->epoch, memory_order_relaxed);
 }
 
+/* These two pair, since any thread's access may be the one that finds the posts and opens the targets. */
 static ALWAYS_INLINE enum target window_target(const struct window *window, int rank)
 {
-    return atomic_load_explicit(&window->target[rank], memory_order_relaxed);
+    return atomic_load_explicit(&window->target[rank], memory_order_acquire);
+}
+
+static ALWAYS_INLINE void window_set_target(struct window *window, int rank, enum target target)
+{
+    atomic_store_explicit(&window->target[rank], (unsigned char)target, memory_order_release);
+}
+
+/* Whether to let pass a harmless breach of the rules that some host overlooks. A program that has asked for
+ * the window's errors is told of it; any other would only be ended. */
+static inline bool window_is_lenient(const struct window *window)
+{
+    return handler_is_fatal(&window->handler);
 }
 
 static ALWAYS_INLINE MPI_Aint window_unit(const struct window *window, int rank)
@@ -102,8 +123,8 @@ static ALWAYS_INLINE int window_check_rank(const struct window *window, int rank
     return FAIL(MPI_ERR_RANK, "there is no rank %d in a window of %u ranks", rank, window->ranks);
 }
 
-/* Fails while the caller has any epoch open but a fence's. */
-int window_check_idle(const struct window *window);
+/* Before a window is freed: fails while the caller has an epoch open, other than one that can end now. */
+int window_end_epochs(struct window *window);
 
 /* Waits, for each window that was never freed, until its ranks are all here; returns whether there is one. */
 bool window_settle_leaked(void);

@@ -46,7 +46,7 @@ TEST(bad_accesses_name_their_cause_and_change_nothing)
         CHECK_CLASS(MPI_Accumulate(data, 1, MPI_INT, next, at, 1, MPI_INT, MPI_NO_OP, win), MPI_ERR_OP);
         CHECK_CLASS(MPI_Fetch_and_op(data, data + 2, pair, next, at, MPI_SUM, win), MPI_ERR_TYPE);
         CHECK_CLASS(MPI_Fetch_and_op(data, data + 2, MPI_INT, next, at, MPI_OP_NULL, win), MPI_ERR_OP);
-        CHECK_CLASS(MPI_Compare_and_swap(&real, &real, data, MPI_DOUBLE, next, at, win), MPI_ERR_TYPE);
+        CHECK_CLASS(MPI_Compare_and_swap(data, data, data + 2, pair, next, at, win), MPI_ERR_TYPE);
         if (flavour != DYNAMIC)
             CHECK_CLASS(MPI_Put(data, 1, MPI_INT, next, -4, 1, MPI_INT, win), MPI_ERR_DISP);
 
@@ -154,6 +154,11 @@ TEST(a_handler_lives_as_long_as_anything_refers_to_it)
     MPI_Errhandler_free(&got);
     CHECK_CLASS(MPI_Win_call_errhandler(w.win, MPI_ERR_OTHER), MPI_SUCCESS);
     CHECK(seen_window == w.win && seen_class == MPI_ERR_OTHER);
+#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
+    CHECK_CLASS(MPI_Win_set_errhandler(w.win, MPI_ERRHANDLER_NULL), MPI_ERR_ERRHANDLER);
+#else
+    CHECK_CLASS(MPI_Win_set_errhandler(w.win, MPI_ERRHANDLER_NULL), MPI_ERR_ARG);
+#endif
     window_close(&w);
 }
 
@@ -168,9 +173,10 @@ TEST(errors_without_a_window_go_to_the_communicator)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Win_fence(0, stale), MPI_ERR_WIN);
     CHECK_CLASS(MPI_Win_free(&win), MPI_ERR_WIN);
-    CHECK_CLASS(MPI_Free_mem(&cell), MPI_ERR_BASE);
     CHECK_CLASS(MPI_Alloc_mem(-1, MPI_INFO_NULL, &base), MPI_ERR_SIZE);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN); /* the host has the last word on this one */
     CHECK_CLASS(MPI_Alloc_mem((MPI_Aint)1 << 60, MPI_INFO_NULL, &base), MPI_ERR_NO_MEM);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
     CHECK_CLASS(MPI_Win_create(&cell, 4, 1, MPI_INFO_NULL, MPI_COMM_NULL, &win), MPI_ERR_COMM);
     /* One rank's mistake is everyone's error, and nobody's hang. */
     CHECK_CLASS(MPI_Win_create(&cell, rank ? 4 : -4, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_SIZE);

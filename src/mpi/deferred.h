@@ -1,0 +1,17 @@
+/* The access epoch of MPI_Win_start, which does not wait for the posts: its operations do. */
+#ifndef MPI_DEFERRED_H
+#define MPI_DEFERRED_H
+
+#include "transfer.h"
+#include "window.h"
+
+/* Opens the window's `targets`, or marks them as awaited. */
+int deferred_start(struct window *window, unsigned flags);
+
+/* Issues an operation on an awaited target, or keeps it for later. One with a request waits for the posts. */
+int deferred_issue(struct window *window, const struct transfer *transfer, rma_request **request);
+
+/* If targets are awaited, waits for their posts and issues what was kept. Returns the first error. */
+int deferred_finish(struct window *window);
+
+#endif
