@@ -195,5 +195,7 @@ EXPORT(int, Session_finalize, (MPI_Session * session))
     if (code != MPI_SUCCESS) return code;
     sessions--;
     if (last) after_host_ends();
+    /* Intel MPI starts the world with a session, and never says that it has ended. */
+    if (!last && !sessions && lifetime_context) (void)atexit(close_at_exit);
     return code;
 }

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -155,7 +156,8 @@ static void find_shim(const char *family, bool guessed, char path[PATH_MAX])
 {
     char self[PATH_MAX];
     char folder[2 * PATH_MAX];
-    if (!realpath("/proc/self/exe", self)) family_refuse("cannot find its own file: %s", strerror(errno));
+    if (!realpath((const char *)getauxval(AT_EXECFN), self))
+        family_refuse("cannot find its own file: %s", strerror(errno));
     (void)snprintf(folder, sizeof folder, "%s/lib", dirname(dirname(self)));
     if (!family_shim_path(family, folder, path) && !(guessed && family_shim_path("any", folder, path)))
         family_refuse("there is no shim for %s in %s; build librma with that MPI's headers", family, folder);

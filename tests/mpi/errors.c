@@ -157,7 +157,13 @@ TEST(a_handler_lives_as_long_as_anything_refers_to_it)
 #if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
     CHECK_CLASS(MPI_Win_set_errhandler(w.win, MPI_ERRHANDLER_NULL), MPI_ERR_ERRHANDLER);
 #else
-    CHECK_CLASS(MPI_Win_set_errhandler(w.win, MPI_ERRHANDLER_NULL), MPI_ERR_ARG);
+    /* Intel MPI is newer than the header that it is tested with. */
+    enum { MPICH_ERR_ERRHANDLER = 80 };
+    int version = 0;
+    int subversion = 0;
+    MPI_Get_version(&version, &subversion);
+    CHECK_CLASS(MPI_Win_set_errhandler(w.win, MPI_ERRHANDLER_NULL),
+                10 * version + subversion >= 41 ? MPICH_ERR_ERRHANDLER : MPI_ERR_ARG);
 #endif
     window_close(&w);
 }
