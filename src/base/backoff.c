@@ -1,66 +1,57 @@
-/* The pace of every wait. */
+/* The pace of every wait. How long a yield takes tells a thread whom it shares its core with:
+ *
+ *   no time       nobody: a yield would only delay the end of the wait, so they thin out
+ *   a short time  others that wait, perhaps for the same peer: it yields at once, without spinning first
+ *   a time slice  one that computes: for a while it does not yield at all, and sleeps early instead */
 #include "base/backoff.h"
 
 #include <sched.h>
-#include <sys/resource.h>
 
 enum {
     TURNS_PER_CLOCK = 32,
-    YIELD_NS = 2000000, /* yielding costs a waiter little, and lets others run if cores are short */
-    SLEEP_SHARE = 32,   /* a sleep lengthens a wait by at most this part of it */
+    SPIN_NS = 3000,        /* a few round trips through shared memory */
+    AWAKE_NS = 2000000,    /* before the first sleep */
+    AWAKE_BUSY_NS = 50000, /* the same beside one that computes: a round trip on any network */
+    SLEEP_SHARE = 32,      /* a sleep lengthens a wait by at most this part of it */
     LONGEST_SLEEP_NS = 1000000,
-    /* Between the yields of a thread that has its core to itself: at first, or in a wait this long. */
-    PROBE_NS = 100000,
-    VERDICT_NS = 2000000, /* the longest that it goes on as if it had the core, or had not, untested */
+    ALONE_NS = 1000,         /* two switches of the core take longer */
+    SLICE_NS = 700000,       /* Linux gives none shorter */
+    LONGEST_GAP_NS = 100000, /* between the yields of a thread that is alone */
+    SLICES_PER_TRY = 32,     /* so finding out costs a thread beside a busy one 3% of its time */
 };
 
 static _Thread_local struct {
-    long switches;
-    bool crowded;
-    int64_t probed_at, holds_for;
-} core;
+    enum { CORE_ALONE, CORE_CROWDED, CORE_BUSY } company;
+    int64_t gap, next_yield;
+} core __attribute__((tls_model("initial-exec")));
 
-bool backoff_is_crowded(void)
+static void yield(int64_t now)
 {
-    return core.crowded;
-}
-
-/* A yield is a system call, which delays the end of the wait. So it is rare unless somebody has taken
- * this thread's core lately. */
-static void yield_if_crowded(int64_t now, int64_t waited)
-{
-    int64_t age = now - core.probed_at;
-    if (age < core.holds_for && (core.crowded || min64(age, waited) < PROBE_NS)) {
-        if (core.crowded)
-            sched_yield();
-        else
-            cpu_relax();
-        return;
-    }
-    struct rusage usage;
     sched_yield();
-    getrusage(RUSAGE_THREAD, &usage);
-    bool crowded = usage.ru_nivcsw != core.switches;
-    /* A verdict holds the longer the more often it is confirmed, so that a stray switch costs little. */
-    core.holds_for =
-        crowded == core.crowded ? min64(2 * core.holds_for + PROBE_NS, VERDICT_NS) : PROBE_NS / 2;
-    core.crowded = crowded;
-    core.switches = usage.ru_nivcsw;
-    core.probed_at = clock_ns();
+    int64_t took = clock_ns() - now;
+    core.company = took < ALONE_NS ? CORE_ALONE : took < SLICE_NS ? CORE_CROWDED : CORE_BUSY;
+    core.gap = core.company == CORE_ALONE ? min64(2 * core.gap + took, LONGEST_GAP_NS) : 0;
+    core.next_yield =
+        now + took + (core.company == CORE_BUSY ? SLICES_PER_TRY * min64(took, 4 * SLICE_NS) : core.gap);
 }
 
 int64_t backoff_turn(backoff *pace)
 {
-    if (++pace->turns % TURNS_PER_CLOCK == 0 || pace->slow || pace->waited >= BACKOFF_SPIN_NS) {
+    bool crowded = core.company == CORE_CROWDED;
+    if (++pace->turns % TURNS_PER_CLOCK == 0 || pace->slow || pace->spun || crowded) {
         int64_t now = clock_ns();
         if (!pace->since) pace->since = now;
         pace->waited = now - pace->since;
+        pace->spun = crowded || pace->waited >= SPIN_NS;
+        bool may_yield = now >= core.next_yield;
+        if (pace->waited >= (core.company == CORE_BUSY && !may_yield ? AWAKE_BUSY_NS : AWAKE_NS))
+            return min64(pace->waited / SLEEP_SHARE, LONGEST_SLEEP_NS);
+        if (pace->spun && may_yield) {
+            yield(now);
+            return 0;
+        }
     }
-    if (pace->waited >= YIELD_NS) return min64(pace->waited / SLEEP_SHARE, LONGEST_SLEEP_NS);
-    if (pace->waited >= BACKOFF_SPIN_NS)
-        yield_if_crowded(pace->since + pace->waited, pace->waited);
-    else
-        cpu_relax();
+    cpu_relax();
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The pace of every wait: spin briefly, then yield, then sleep for a bounded time. */
+/* The pace of every wait: spin briefly, then let others that wait have the core, then sleep. */
 #ifndef BASE_BACKOFF_H
 #define BASE_BACKOFF_H
 
@@ -8,17 +8,10 @@
 typedef struct backoff {
     unsigned turns;
     bool slow;     /* each turn makes a system call anyway, so the clock is read at every one */
+    bool spun;     /* the spinning is over */
     int64_t since; /* when the clock was first read */
     int64_t waited;
 } backoff;
-
-enum { BACKOFF_SPIN_NS = 3000 /* a few round trips through shared memory */ };
-
-/* Whether the spinning is over. */
-static inline bool backoff_yields(const backoff *pace)
-{
-    return pace->waited >= BACKOFF_SPIN_NS;
-}
 
 static inline void cpu_relax(void)
 {
@@ -31,9 +24,6 @@ static inline void cpu_relax(void)
 
 /* Spins or yields once and returns 0, or returns for how many nanoseconds the caller should sleep. */
 int64_t backoff_turn(backoff *pace);
-
-/* Whether others have taken this thread's core lately. */
-bool backoff_is_crowded(void);
 
 /* One turn, for a waiter that nothing can wake. Returns whether it slept. */
 bool backoff_pause(backoff *pace);

@@ -2,6 +2,7 @@
 #include "base/intervals.h"
 
 #include <search.h>
+#include <stdatomic.h>
 
 /* Intervals that overlap compare equal. */
 static int compare(const void *left, const void *right)
@@ -18,10 +19,12 @@ interval *intervals_add(intervals *set, interval *item)
 
 interval *intervals_find(intervals *set, uintptr_t address)
 {
-    if (set->latest && address >= set->latest->low && address < set->latest->high) return set->latest;
-    if (address == UINTPTR_MAX) return NULL;
-    interval **found = tfind(&(interval){address, address + 1}, &set->root, compare);
-    return set->latest = found ? *found : NULL;
+    interval *latest = atomic_load_explicit(&set->latest, memory_order_relaxed);
+    if (latest && address >= latest->low && address < latest->high) return latest;
+    interval **found =
+        address == UINTPTR_MAX ? NULL : tfind(&(interval){address, address + 1}, &set->root, compare);
+    if (found) atomic_store_explicit(&set->latest, *found, memory_order_relaxed);
+    return found ? *found : NULL;
 }
 
 void intervals_remove(intervals *set, const interval *item)

@@ -1,4 +1,4 @@
-/* A set of disjoint intervals of addresses, searched in logarithmic time. Not thread-safe. */
+/* A set of disjoint intervals of addresses, searched in logarithmic time. Threads may search it together. */
 #ifndef BASE_INTERVALS_H
 #define BASE_INTERVALS_H
 
@@ -12,7 +12,7 @@ typedef struct interval {
 /* Starts zeroed. */
 typedef struct intervals {
     void *root;
-    interval *latest; /* found, which the next search is likely to want too */
+    interval *_Atomic latest; /* found, which the next search is likely to want too */
 } intervals;
 
 /* Returns `item`, or the member that it overlaps, or NULL when out of memory. */

@@ -1,6 +1,7 @@
 /* Turns the tables that define the library into the facts of rma/info.h. */
 #include "atomics/ops.h"
 #include "base/error.h"
+#include "memory/heap.h"
 #include "memory/memory.h"
 #include "runtime/topology.h"
 #include "transport/transport.h"
@@ -120,15 +121,21 @@ static rma_status walk_transports(walk *to)
 {
     settings values;
     TRY(settings_read(&values));
+    heap memory;
     transport_host host = {.settings = &values,
+                           .heap = &memory,
                            .deliver = on_message,
                            .lost = on_loss,
                            .describe_error = error_describe,
                            .device_distances = topology_device_distances};
     if (getentropy(&host.self, sizeof host.self) != 0) return FAIL(RMA_ERR_SYSTEM, "getentropy: %m");
     host.self |= 1;
-    for (transport_kind kind = 0; kind < TRANSPORT_KINDS; kind++) TRY(walk_transport(to, kind, &host));
-    return RMA_OK;
+    TRY(heap_open(&memory));
+    rma_status status = RMA_OK;
+    for (transport_kind kind = 0; kind < TRANSPORT_KINDS && status == RMA_OK; kind++)
+        status = walk_transport(to, kind, &host);
+    heap_close(&memory);
+    return status;
 }
 
 static rma_status walk_ops(walk *to)

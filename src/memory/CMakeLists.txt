@@ -1,5 +1,6 @@
+target_sources(rma_objects PRIVATE heap.c memory.c segment.c)
 if(RMA_WITH_CUDA)
-    target_sources(rma_objects PRIVATE memory.c cuda.c loader.c)
+    target_sources(rma_objects PRIVATE cuda.c loader.c)
 else()
-    target_sources(rma_objects PRIVATE memory.c none.c)
+    target_sources(rma_objects PRIVATE none.c)
 endif()

@@ -130,6 +130,7 @@ void progress_stop(progress_thread *self)
     timer_set(self, 1);
     pthread_join(self->thread, NULL);
     close_descriptors(self);
+    self->descriptors = self->timer = -1; /* for a later fork */
 }
 
 rma_status progress_watch(progress_thread *self, int descriptor)

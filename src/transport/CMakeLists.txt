@@ -1,4 +1,3 @@
-target_sources(rma_objects PRIVATE transport.c shm/cma.c shm/heap.c shm/link.c shm/mapping.c
-                                   shm/segment.c shm/shm.c)
+target_sources(rma_objects PRIVATE descriptors.c transport.c shm/cma.c shm/link.c shm/mapping.c shm/shm.c)
 add_subdirectory(ucx)
 add_subdirectory(verbs)

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/fp.h"
-#include "transport/shm/shm.h"
+#include "transport/node.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -16,6 +16,20 @@ static const char *const names[TRANSPORT_KINDS] = {"shm", "ucx", "verbs"};
 const char *transport_name(transport_kind kind)
 {
     return names[kind];
+}
+
+rma_route transport_route(transport_kind kind)
+{
+    static const rma_route routes[TRANSPORT_KINDS] = {RMA_ROUTE_SHM, RMA_ROUTE_UCX, RMA_ROUTE_VERBS};
+    return routes[kind];
+}
+
+int transport_networks(const settings *values, transport_kind kinds[TRANSPORT_KINDS])
+{
+    bool forced = transport_forces_network(values->transport);
+    kinds[0] = forced ? (transport_kind)(values->transport - 1) : TRANSPORT_VERBS;
+    kinds[1] = TRANSPORT_UCX;
+    return forced ? 1 : 2;
 }
 
 static char folder[PATH_MAX];
@@ -43,7 +57,39 @@ static rma_status load_module(transport_kind kind, const transport_ops **ops)
 rma_status transport_open(transport_kind kind, const transport_host *host, transport **opened)
 {
     FP_SCOPE;
-    const transport_ops *ops = &shm_transport_ops;
-    if (kind != TRANSPORT_SHM) TRY(load_module(kind, &ops));
-    return ops->open(host, opened);
+    if (kind == TRANSPORT_NODE) return node_transport_ops.open(host, opened);
+    const transport_ops *ops;
+    listeners known;
+    TRY(load_module(kind, &ops));
+    listeners_find(&known, NULL, NULL, 0);
+    TRY(ops->open(host, opened));
+    transport *self = *opened;
+    listeners_find(&self->listening, &known, self->address, self->address_bytes);
+    descriptors_close_on_exec(self->descriptor, &self->listening);
+    return RMA_OK;
+}
+
+rma_status transport_connect(transport *self, uint64_t peer, const void *address, size_t bytes,
+                             endpoint **made)
+{
+    TRY(self->ops->connect(self, peer, address, bytes, made));
+    transport_note_connection(self);
+    return RMA_OK;
+}
+
+/* A library that listens opens and accepts sockets too. A walk visits every socket, so after the first few
+ * the walks thin out as the connections grow. */
+void transport_note_connection(transport *self)
+{
+    if (!self->listening.count || ++self->connections < self->next_walk) return;
+    self->next_walk = self->connections + self->connections / 32;
+    descriptors_close_on_exec(self->descriptor, &self->listening);
+}
+
+void transport_forsake(transport *self, bool consistent)
+{
+    if (consistent && (self->capabilities & CAP_MAPPING))
+        node_forsake(self);
+    else
+        descriptors_let_go(self->descriptor, &self->listening);
 }

@@ -7,16 +7,18 @@
 
 #include "base/base.h"
 #include "runtime/settings.h"
+#include "transport/descriptors.h"
+#include <rma/window.h>
 
 /* X(flag, name, meaning) */
-#define TRANSPORT_CAPABILITIES(X)                                    \
-    X(MESSAGES, "messages", "ordered messages")                      \
-    X(REMOTE, "remote", "reaches other nodes")                       \
-    X(MAPPING, "mapping", "maps a peer's allocated memory")          \
-    X(TAIL, "tail", "sends the end of a message from where it lies") \
-    X(DIRECT, "direct", "put and get without the target's CPU")      \
-    X(ATOMIC32, "atomic32", "the adapter's atomics on 4-byte words") \
-    X(ATOMIC64, "atomic64", "the adapter's atomics on 8-byte words") \
+#define TRANSPORT_CAPABILITIES(X)                                         \
+    X(MESSAGES, "messages", "ordered messages")                           \
+    X(REMOTE, "remote", "reaches other nodes")                            \
+    X(MAPPING, "mapping", "maps a peer's allocated memory")               \
+    X(ZERO_COPY, "tail", "sends the end of a message from where it lies") \
+    X(DIRECT, "direct", "put and get without the target's CPU")           \
+    X(ATOMIC32, "atomic32", "the adapter's atomics on 4-byte words")      \
+    X(ATOMIC64, "atomic64", "the adapter's atomics on 8-byte words")      \
     X(ATOMIC_BITS, "atomic_bits", "swap, and, or and xor too, besides add and compare-and-swap")
 
 #define CAPABILITY_BIT(flag, name, meaning) CAP_BIT_##flag,
@@ -24,7 +26,13 @@
 enum { TRANSPORT_CAPABILITIES(CAPABILITY_BIT) CAP_BITS };
 enum { TRANSPORT_CAPABILITIES(CAPABILITY_MASK) };
 
-typedef enum transport_kind { TRANSPORT_SHM, TRANSPORT_UCX, TRANSPORT_VERBS, TRANSPORT_KINDS } transport_kind;
+/* The first is the one within a node, and the others are networks. */
+typedef enum transport_kind {
+    TRANSPORT_NODE,
+    TRANSPORT_UCX,
+    TRANSPORT_VERBS,
+    TRANSPORT_KINDS
+} transport_kind;
 
 typedef enum nic_op { NIC_ADD, NIC_COMPARE_SWAP, NIC_SWAP, NIC_AND, NIC_OR, NIC_XOR } nic_op;
 
@@ -37,7 +45,8 @@ enum {
 /* What the library gives a transport. A module links to nothing else of it. */
 typedef struct transport_host {
     const settings *settings;
-    uint64_t self; /* this context's id, which is random and never 0 */
+    struct heap *heap; /* the context's, which its node's processes can map */
+    uint64_t self;     /* the worker's id, which is random and never 0 */
     void *argument;
     /* From poll() only. The message is valid during the call and may be unaligned. The call may use
      * any operation but poll(), arm() and close(). */
@@ -60,6 +69,10 @@ typedef struct transport {
     size_t message_max;    /* the most that reserve() gives, and that a message with its tail holds */
     const void *address;
     size_t address_bytes;
+    bool copies_at_once; /* put() and get() are complete on return, and may overlap with any other call */
+    /* transport.c's: the sockets that a network's library opens and does not name. */
+    listeners listening;
+    int connections, next_walk;
 } transport;
 
 /* The first member of a transport's state for one peer. */
@@ -68,12 +81,17 @@ typedef struct endpoint {
     /* Put, get, atomic and flush give tickets that grow; ticket 0 means complete on return. Every
      * operation with a ticket up to this one is complete. poll() advances it, with no further call. */
     uint64_t completed;
-    uint64_t abandoned;    /* the library's: the latest ticket of any window that has failed */
     size_t direct_ceiling; /* unless 0, messages win again above it; direct_threshold() sets it */
     /* Unless 0, the peer is polling and a message costs so little that one of this size is worth sending,
      * for the peer to work on while the next is written. commit() sets it. */
     size_t overlap_bytes;
     bool lost; /* set with the call of lost(), by a transport that gives tickets */
+
+    /* The library's own. */
+    uint64_t issued;    /* the latest ticket */
+    uint64_t abandoned; /* the latest of any window that has failed */
+    int copying;        /* calls under way on a transport that copies at once */
+    bool unflushed;     /* a put has followed the latest flush */
 } endpoint;
 
 typedef struct transport_memory transport_memory; /* a local registration */
@@ -96,14 +114,14 @@ typedef struct transport_ops {
     void (*close)(transport *self);
     void (*describe)(transport *self, transport_fact_fn fact, void *argument);
 
-    /* Called at most once for a peer, which may be this context itself (for atomics). The peer need
-     * not call connect() to receive, may be busy, and may be connecting at the same time. */
+    /* Gives the same endpoint each time for a peer, which may be this worker itself (for atomics). The peer
+     * need not call connect() to receive, may be busy, and may be connecting at the same time. */
     rma_status (*connect)(transport *self, uint64_t peer, const void *address, size_t bytes, endpoint **made);
 
     /* Room for a message of message_max bytes, aligned to 8. An endpoint holds one reservation at a
      * time, for as long as the caller likes, until commit(). */
     void *(*reserve)(endpoint *to);
-    /* Sends the first `bytes` of it, followed, with CAP_TAIL, by `tail`, which is free on return. With a
+    /* Sends the first `bytes` of it, followed, with CAP_ZERO_COPY, by `tail`, which is free on return. With a
      * tail, `bytes` is at most half of TRANSPORT_LEAD, and the TRANSPORT_LEAD bytes before the tail may be
      * sent too. An endpoint's messages arrive whole and in order. */
     void (*commit)(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes);
@@ -140,11 +158,38 @@ typedef struct transport_ops {
     bool (*flush)(endpoint *to, uint64_t *ticket);
 } transport_ops;
 
-/* "shm", "ucx" or "verbs". */
+/* Its name in RMA_TRANSPORT and in reports, and its value in the API. */
 const char *transport_name(transport_kind kind);
+rma_route transport_route(transport_kind kind);
+
+/* The value of RMA_TRANSPORT that names it. That of "auto" is 0. */
+static inline int transport_choice(transport_kind kind)
+{
+    return 1 + (int)kind;
+}
+
+/* Whether that value has a network carry the traffic within a node too. */
+static inline bool transport_forces_network(int choice)
+{
+    return choice > transport_choice(TRANSPORT_NODE);
+}
+
+/* The networks that the settings allow, best first. Returns their number. */
+int transport_networks(const settings *values, transport_kind kinds[TRANSPORT_KINDS]);
 
 /* Opens a transport, loading its module if it is one. A module exports only its transport_ops, named
  * rma_transport_ops, and stays loaded. */
 rma_status transport_open(transport_kind kind, const transport_host *host, transport **opened);
+
+/* ops->connect(), and the next call. */
+rma_status transport_connect(transport *self, uint64_t peer, const void *address, size_t bytes,
+                             endpoint **made);
+
+/* After a connection has been made or accepted: keeps its descriptors from programs that the process runs. */
+void transport_note_connection(transport *self);
+
+/* In a forked child: lets go of the descriptors, which the peers do not notice. The transport's state is
+ * `consistent` if no call on it was under way. */
+void transport_forsake(transport *self, bool consistent);
 
 #endif

@@ -1,14 +1,12 @@
 /* The public data calls: the fast path on mapped memory, and else the checks that make an operation. */
-#include "window/access.h"
+#include "protocol/completion.h"
+#include "protocol/order.h"
+#include "protocol/transfer.h"
+#include "window/route.h"
 
-#include "base/error.h"
-#include "window/send.h"
-
-#include <inttypes.h>
-
-static ALWAYS_INLINE bool is_open(const _Atomic uint64_t *open, int64_t offset, int64_t bytes)
+static ALWAYS_INLINE bool is_below(const _Atomic uint64_t *limit, int64_t offset, int64_t bytes)
 {
-    uint64_t size = atomic_load_explicit(open, memory_order_acquire);
+    uint64_t size = atomic_load_explicit(limit, memory_order_acquire);
     return (uint64_t)offset < size && (uint64_t)bytes <= size - (uint64_t)offset;
 }
 
@@ -16,7 +14,7 @@ static ALWAYS_INLINE bool is_open(const _Atomic uint64_t *open, int64_t offset, 
 static ALWAYS_INLINE const target *open_for_copy(const rma_win *win, int rank, int64_t offset, int64_t bytes)
 {
     const target *to = target_if_known(win, rank);
-    return to && is_open(&to->open_copy, offset, bytes) ? to : NULL;
+    return to && is_below(&to->region.copy_limit, offset, bytes) ? to : NULL;
 }
 
 /* The target, if the caller may offer an element there to update_try(), which takes none above 8 bytes. */
@@ -25,7 +23,7 @@ static ALWAYS_INLINE const target *open_for_update(const rma_win *win, int rank,
 {
     const target *to = target_if_known(win, rank);
     return to && (unsigned)type < TYPE_COUNT &&
-                   (uint64_t)offset < atomic_load_explicit(&to->open_words, memory_order_acquire)
+                   (uint64_t)offset < atomic_load_explicit(&to->region.word_limit, memory_order_acquire)
                ? to
                : NULL;
 }
@@ -92,7 +90,7 @@ static ALWAYS_INLINE rma_status start(rma_win *win, access_kind kind, const rma_
 {
     operation what;
     TRY(describe(kind, remote, source, result, op, &what));
-    return operation_start(win, remote->rank, &what, request);
+    return route_operation(win, remote->rank, &what, request);
 }
 
 rma_status rma_put_layout(rma_win *win, const rma_remote *remote, const rma_local *source,
@@ -136,15 +134,10 @@ static ALWAYS_INLINE bool sent_small(rma_win *win, int rank, access_kind kind, i
                                      rma_op op, rma_request **request)
 {
     target *to = target_if_known(win, rank);
-    const operation what = {.kind = kind,
-                            .op = op,
-                            .type = type,
-                            .bytes = bytes,
-                            .offset = offset,
-                            .source.address = address_at(source, 0),
-                            .result.address = result};
-    if (!to || to->mapped || (uint64_t)bytes - 1 >= SEND_SMALL_MAX || (request && result) ||
-        !(UNLIKELY(to->own) ? operation_try_own(to, what) : send_small(to, &what)))
+    if (!to || to->region.route < ROUTE_MESSAGES || (uint64_t)bytes - 1 >= TRANSFER_SMALL_MAX ||
+        (request && result) ||
+        !transfer_try_small(to, (record){(uint8_t)kind, (uint8_t)op, (uint8_t)type, 0, (uint32_t)bytes},
+                            offset, source, result))
         return false;
     if (request) *request = NULL;
     return true;
@@ -158,7 +151,7 @@ static NOINLINE rma_status put_slowly(rma_win *win, int rank, int64_t offset, co
         return RMA_OK;
     operation what;
     TRY(describe_array(ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, &what));
-    return operation_start(win, rank, &what, request);
+    return route_operation(win, rank, &what, request);
 }
 
 static NOINLINE rma_status get_slowly(rma_win *win, int rank, int64_t offset, void *result, int64_t bytes,
@@ -169,7 +162,7 @@ static NOINLINE rma_status get_slowly(rma_win *win, int rank, int64_t offset, vo
         return RMA_OK;
     operation what;
     TRY(describe_array(ACCESS_GET, offset, NULL, result, bytes, RMA_BYTE, RMA_NO_OP, &what));
-    return operation_start(win, rank, &what, request);
+    return route_operation(win, rank, &what, request);
 }
 
 static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, const void *expected,
@@ -179,8 +172,8 @@ static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, c
     operation what;
     char operands[2 * ELEMENT_MAX];
     if (!expected) return FAIL(RMA_ERR_ARG, "the expected value is NULL");
-    if (win && desired && result && element_valid(type) && word_is_integer(type) &&
-        !staging_possible(win->window)) {
+    bool may_stage = win && exposure_may_stage(&win->window->exposure);
+    if (desired && result && element_valid(type) && word_is_integer(type) && !may_stage) {
         int64_t bytes = elements[type].size;
         copy_bytes(operands, desired, bytes);
         copy_bytes(operands + bytes, expected, bytes);
@@ -188,11 +181,11 @@ static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, c
             return RMA_OK;
     }
     TRY(describe_array(ACCESS_SWAP, offset, desired, result, 1, type, RMA_REPLACE, &what));
-    TRY(staging_pack_any(win, &what.source, operands, what.bytes));
-    what.source.address = address_at(expected, 0);
-    TRY(staging_pack_any(win, &what.source, operands + what.bytes, what.bytes));
+    for (int i = 0; i < 2; i++, what.source.address = address_at(expected, 0))
+        TRY(may_stage ? staging_pack_any(&what.source, operands + i * what.bytes, what.bytes)
+                      : staging_pack(&what.source, MEMORY_HOST, 0, operands + i * what.bytes, what.bytes));
     what.source = (side){.address = operands};
-    return operation_start(win, rank, &what, request);
+    return route_operation(win, rank, &what, request);
 }
 
 static rma_status no_request(void)
@@ -205,7 +198,7 @@ rma_status rma_put(rma_win *win, int rank, int64_t offset, const void *source, i
     const target *to = open_for_copy(win, rank, offset, bytes);
     if (UNLIKELY(!to || !source)) return put_slowly(win, rank, offset, source, bytes, NULL);
     stores_unfenced = true;
-    copy_bytes(to->area.base + offset, source, bytes);
+    copy_bytes(to->region.area.base + offset, source, bytes);
     return RMA_OK;
 }
 
@@ -217,7 +210,7 @@ rma_status rma_rput(rma_win *win, int rank, int64_t offset, const void *source, 
     if (UNLIKELY(!to || !source)) return put_slowly(win, rank, offset, source, bytes, request);
     *request = NULL;
     stores_unfenced = true;
-    copy_bytes(to->area.base + offset, source, bytes);
+    copy_bytes(to->region.area.base + offset, source, bytes);
     return RMA_OK;
 }
 
@@ -225,7 +218,7 @@ rma_status rma_get(rma_win *win, int rank, int64_t offset, void *result, int64_t
 {
     const target *from = open_for_copy(win, rank, offset, bytes);
     if (UNLIKELY(!from || !result)) return get_slowly(win, rank, offset, result, bytes, NULL);
-    copy_bytes(result, from->area.base + offset, bytes);
+    copy_bytes(result, from->region.area.base + offset, bytes);
     return RMA_OK;
 }
 
@@ -236,7 +229,7 @@ rma_status rma_rget(rma_win *win, int rank, int64_t offset, void *result, int64_
     const target *from = open_for_copy(win, rank, offset, bytes);
     if (UNLIKELY(!from || !result)) return get_slowly(win, rank, offset, result, bytes, request);
     *request = NULL;
-    copy_bytes(result, from->area.base + offset, bytes);
+    copy_bytes(result, from->region.area.base + offset, bytes);
     return RMA_OK;
 }
 
@@ -250,9 +243,9 @@ static ALWAYS_INLINE rma_status update(rma_win *win, access_kind kind, int rank,
     if (LIKELY(to && op_defined(op, type) && elements[type].size == elements[type].extent &&
                !__builtin_mul_overflow(count, elements[type].size, &bytes) && bytes &&
                (kind == ACCESS_FETCH ? result && (source || op == RMA_NO_OP) : source != NULL))) {
-        if (LIKELY(is_open(&to->open_update, offset, bytes))) {
+        if (LIKELY(is_below(&to->region.update_limit, offset, bytes))) {
             stores_unfenced = true;
-            TRY(update_array(&to->area, offset, source, result, bytes, type, op));
+            TRY(update_array(&to->region.area, offset, source, result, bytes, type, op));
             if (request) *request = NULL;
             return RMA_OK;
         }
@@ -260,7 +253,7 @@ static ALWAYS_INLINE rma_status update(rma_win *win, access_kind kind, int rank,
     }
     operation what;
     TRY(describe_array(kind, offset, source, result, count, type, op, &what));
-    return operation_start(win, rank, &what, request);
+    return route_operation(win, rank, &what, request);
 }
 
 static NOINLINE rma_status accumulate_array(rma_win *win, int rank, int64_t offset, const void *source,
@@ -273,7 +266,7 @@ rma_status rma_accumulate(rma_win *win, int rank, int64_t offset, const void *so
                           rma_type type, rma_op op)
 {
     const target *to = count == 1 ? open_for_update(win, rank, offset, type) : NULL;
-    if (LIKELY(to && source && update_try(&to->area, offset, source, NULL, type, op))) return RMA_OK;
+    if (LIKELY(to && source && update_try(&to->region.area, offset, source, NULL, type, op))) return RMA_OK;
     return accumulate_array(win, rank, offset, source, count, type, op);
 }
 
@@ -302,7 +295,7 @@ static NOINLINE rma_status fetch_any(rma_win *win, int rank, int64_t offset, con
 {
     const target *to = open_for_update(win, rank, offset, type);
     if (LIKELY(to && result && (operand || op == RMA_NO_OP) &&
-               update_try(&to->area, offset, operand, result, type, op)))
+               update_try(&to->region.area, offset, operand, result, type, op)))
         return RMA_OK;
     return rma_get_accumulate(win, rank, offset, operand, result, 1, type, op);
 }
@@ -311,10 +304,10 @@ static NOINLINE rma_status fetch_any(rma_win *win, int rank, int64_t offset, con
 static NOINLINE rma_status fetch_add_slowly(const void *operand, void *result, const target *to,
                                             int64_t offset)
 {
-    return rma_get_accumulate(to->handle, to->rank, offset, operand, result, 1, RMA_INT64, RMA_SUM);
+    return rma_get_accumulate(to->handle, to->region.rank, offset, operand, result, 1, RMA_INT64, RMA_SUM);
 }
 
-/* Counters and tickets are what this call is for, so their path carries no other type's weight. */
+/* Counters are what this call is for, so their path carries no other type's weight. */
 rma_status rma_fetch_op(rma_win *win, int rank, int64_t offset, const void *operand, void *result,
                         rma_type type, rma_op op)
 {
@@ -322,8 +315,9 @@ rma_status rma_fetch_op(rma_win *win, int rank, int64_t offset, const void *oper
     if (UNLIKELY(op != RMA_SUM) || (UNLIKELY(type != RMA_INT64) && type != RMA_UINT64) ||
         UNLIKELY(!(to = target_if_known(win, rank))))
         return fetch_any(win, rank, offset, operand, result, type, op);
-    if (LIKELY((uint64_t)offset < atomic_load_explicit(&to->open_words, memory_order_acquire) && operand &&
-               result && update_try(&to->area, offset, operand, result, RMA_INT64, RMA_SUM)))
+    if (LIKELY((uint64_t)offset < atomic_load_explicit(&to->region.word_limit, memory_order_acquire) &&
+               operand && result &&
+               update_try(&to->region.area, offset, operand, result, RMA_INT64, RMA_SUM)))
         return RMA_OK;
     return fetch_add_slowly(operand, result, to, offset);
 }
@@ -339,7 +333,7 @@ rma_status rma_compare_swap(rma_win *win, int rank, int64_t offset, const void *
 {
     const target *to = open_for_update(win, rank, offset, type);
     if (LIKELY(to && expected && desired && result &&
-               update_try_swap(&to->area, offset, expected, desired, result, type)))
+               update_try_swap(&to->region.area, offset, expected, desired, result, type)))
         return RMA_OK;
     return swap_slowly(win, rank, offset, expected, desired, result, type, NULL);
 }
@@ -357,7 +351,7 @@ static NOINLINE rma_status notify_slowly(rma_win *win, int rank, int64_t offset,
     operation data, signal;
     TRY(describe_array(ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, &data));
     TRY(describe_array(ACCESS_UPDATE, signal_offset, &value, NULL, 1, RMA_UINT64, op, &signal));
-    return operation_start_notified(win, rank, &data, signal_win, &signal);
+    return route_notified(win, rank, &data, signal_win, &signal);
 }
 
 rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes,
@@ -366,9 +360,8 @@ rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const void *so
     const target *to = open_for_copy(win, rank, offset, bytes);
     const target *signalled = open_for_update(signal_win, rank, signal_offset, RMA_UINT64);
     if (LIKELY(to && signalled && (source || !bytes) && (op == RMA_REPLACE || op == RMA_SUM) &&
-               win->window->team == signal_win->window->team &&
-               !atomic_load_explicit(&win->context->windows->actives, memory_order_acquire))) {
-        if (bytes) copy_bytes(to->area.base + offset, source, bytes);
+               win->group == signal_win->group && order_is_trivial(win->context))) {
+        if (bytes) copy_bytes(to->region.area.base + offset, source, bytes);
         /* The update is sequentially consistent, so it publishes the copy. */
         return rma_accumulate(signal_win, rank, signal_offset, &value, 1, RMA_UINT64, op);
     }

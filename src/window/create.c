@@ -1,8 +1,9 @@
-/* Making windows. Each rank prepares its part, and one exchange tells every rank of the others'. */
-#include "window/window.h"
-
-#include "window/nic.h"
-#include "window/staging.h"
+/* Making windows, and giving a dynamic one its memory. Each rank prepares its part, and one exchange tells
+ * every rank of the others'. */
+#include "base/options.h"
+#include "protocol/nic.h"
+#include "team/collective.h"
+#include "window/handle.h"
 
 #include <stdlib.h>
 
@@ -20,14 +21,14 @@ typedef struct announcement {
 } announcement;
 
 /* A call's arguments. */
-typedef struct order {
+typedef struct arguments {
     flavour flavour;
     void *base;
     int64_t bytes;
     rma_win_options options;
-} order;
+} arguments;
 
-static rma_status check_order(order *wanted, const rma_win_options *options, bool has_outputs)
+static rma_status check_arguments(arguments *wanted, const rma_win_options *options, bool has_outputs)
 {
     wanted->options = (rma_win_options)RMA_WIN_OPTIONS_INIT;
     TRY(options_read(&wanted->options, sizeof wanted->options, options));
@@ -39,69 +40,68 @@ static rma_status check_order(order *wanted, const rma_win_options *options, boo
         return FAIL(RMA_ERR_ARG, "alignment %" PRId64 " is not a power of two", alignment);
     if (wanted->bytes < 0 || (uintptr_t)wanted->base > (uintptr_t)(INT64_MAX - wanted->bytes))
         return FAIL(RMA_ERR_COUNT, "a window cannot have %" PRId64 " bytes", wanted->bytes);
-    if (window_range_is_null(wanted->base, wanted->bytes) && wanted->flavour == FLAVOUR_CREATED)
+    if (exposure_range_is_null(wanted->base, wanted->bytes) && wanted->flavour == FLAVOUR_CREATED)
         return FAIL(RMA_ERR_ARG, "the window's memory is NULL");
     return RMA_OK;
 }
 
-/* update_area.check() while a request is served, when no poll can run that would notice a death. */
-static rma_status check_neighbours(void *argument, int64_t *memo)
+/* Finds the kind of memory that a program gives to a window. */
+static rma_status admit(const rma_context *context, const void *base, int64_t bytes, memory_kind *kind)
 {
-    const window *shared = argument;
-    waiter wait = waiter_for(shared->team, shared->team->rank, "another update to leave the memory of");
-    wait_report_stall(&wait, memo);
-    shm_find_dead(shared->context->transports[TRANSPORT_SHM], peer_lost);
-    return team_status(shared->team);
+    *kind = MEMORY_HOST;
+    if (!context->settings.cuda) return RMA_OK;
+    regions_watch_driver();
+    return base && memory_has_driver() ? staging_admit(base, bytes, kind) : RMA_OK;
 }
 
-static rma_status window_begin(rma_team *team, const order *wanted, window **made)
+static rma_status window_begin(rma_team *team, const arguments *wanted, window **made)
 {
-    window *shared = malloc(sizeof *shared);
+    rma_context *context = team->group.context;
+    size_t ranks = (size_t)team->group.size;
+    window *shared = *made = malloc(sizeof *shared);
     if (!shared) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");
-    *shared = (window){.context = team->context,
-                       .team = team,
-                       .flavour = wanted->flavour,
-                       .flags = wanted->options.flags,
-                       .base = wanted->base,
-                       .bytes = wanted->bytes};
-    context_lock(team->context);
-    team->references++;
-    context_unlock(team->context);
-    *made = shared;
-    TRY(staging_admit(shared, shared->base, shared->bytes, &shared->kind));
-    if (wanted->flavour == FLAVOUR_DYNAMIC || shared->kind || !nic_available(team))
-        shared->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
+    *shared = (window){.team = team_retain(team),
+                       .exposure = {.group = &team->group,
+                                    .flavour = wanted->flavour,
+                                    .flags = wanted->options.flags,
+                                    .base = wanted->base,
+                                    .bytes = wanted->bytes,
+                                    .regions_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP}};
+    exposure *own = &shared->exposure;
+    memory_kind kind;
+    TRY(admit(context, own->base, own->bytes, &kind));
+    own->kind = kind;
+    if (wanted->flavour == FLAVOUR_DYNAMIC || kind || !nic_available(team))
+        own->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
 
     void *words;
-    if (!column_reserve(&shared->ids, (size_t)team->size) ||
-        !column_reserve(&shared->sizes, (size_t)team->size) ||
-        !column_reserve(&shared->notes, (size_t)team->size))
-        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", team->size);
-    TRY(heap_alloc(context_heap(team->context), control_bytes(team->size), 2 * (int64_t)CACHE_LINE, true,
-                   &words));
-    shared->control = words;
-    shared->id = (uint64_t)heap_offset(context_heap(team->context), words);
-    return shared->id < HANDLE_TAG ? RMA_OK : FAIL(RMA_ERR_LIMIT, "shared memory has grown past 16 TiB");
+    if (!packed_array_reserve(&shared->ids, ranks) || !packed_array_reserve(&shared->sizes, ranks) ||
+        !packed_array_reserve(&shared->notes, ranks))
+        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %zu ranks", ranks);
+    TRY(heap_alloc(&context->heap, control_bytes(team->group.size), 2 * (int64_t)CACHE_LINE, true, &words));
+    own->control = words;
+    own->id = (uint64_t)heap_offset(&context->heap, words);
+    return own->id < EXPOSURE_ID_LIMIT ? RMA_OK : FAIL(RMA_ERR_LIMIT, "shared memory has grown past 16 TiB");
 }
 
 static rma_status allocate(window *shared, int64_t bytes, int64_t alignment)
 {
-    heap *memory = context_heap(shared->context);
+    const group *members = shared->exposure.group;
     /* With one rank, a shared window shares nothing. */
-    TRY(shared->flavour == FLAVOUR_SHARED && shared->team->size > 1
-            ? heap_alloc(memory, bytes, alignment, true, &shared->allocation)
-            : heap_alloc_own(memory, bytes, alignment, &shared->allocation));
-    shared->base = shared->allocation;
+    TRY(shared->exposure.flavour == FLAVOUR_SHARED && members->size > 1
+            ? heap_alloc(&members->context->heap, bytes, alignment, true, &shared->allocation)
+            : heap_alloc_own(&members->context->heap, bytes, alignment, &shared->allocation));
+    shared->exposure.base = shared->allocation;
     return RMA_OK;
 }
 
-static void locate(window *shared)
+/* Tells the node's other ranks where they can map the part, if anywhere. */
+static void locate(exposure *own)
 {
-    control *block = shared->control;
-    bool in_heap = shared->flavour != FLAVOUR_DYNAMIC &&
-                   (heap_locate(context_heap(shared->context), shared->base, shared->bytes, &block->data) ||
-                    shared->bytes == 0);
-    block->data_rank = in_heap ? shared->team->rank : -1;
+    bool in_heap =
+        own->flavour != FLAVOUR_DYNAMIC &&
+        (heap_locate(&own->group->context->heap, own->base, own->bytes, &own->control->data) || !own->bytes);
+    own->control->data_rank = in_heap ? own->group->rank : -1;
 }
 
 typedef struct share {
@@ -110,108 +110,80 @@ typedef struct share {
 } share;
 
 /* Gives a shared window its memory. Unless the parts are separate, rank 0 holds them all. Collective. */
-static rma_status place_shared(rma_team *team, window *shared, const order *wanted, rma_status status)
+static rma_status place_shared(rma_team *team, window *shared, const arguments *wanted, rma_status status)
 {
     gathering ranks = team_gathering(team);
-    for (int rank = 0; rank < team->size && status == RMA_OK; rank++)
+    for (int rank = 0; rank < ranks.size && status == RMA_OK; rank++)
         if (team->nodes[rank] != 0)
             status = FAIL(RMA_ERR_NOT_MAPPED, "a shared window needs one node, and ranks 0 and %d are on two",
                           rank);
-    share *all;
-    TRY(gathering_exchange(&ranks, status,
-                           &(share){wanted->bytes, wanted->options.alignment, wanted->options.flags},
-                           sizeof *all, &all));
-    int64_t before = 0, total = 0, alignment = 0;
-    uint64_t flags = UINT64_MAX;
-    for (int rank = 0; rank < team->size; rank++) {
-        if (rank == team->rank) before = total;
-        if (__builtin_add_overflow(total, all[rank].bytes, &total)) total = INT64_MAX;
-        flags &= all[rank].flags;
-        alignment = max64(alignment, all[rank].alignment);
+    share *all, mine = {wanted->bytes, wanted->options.alignment, wanted->options.flags};
+    TRY(gathering_exchange(&ranks, status, &mine, sizeof mine, &all));
+    int64_t before = 0;
+    share whole = {.flags = UINT64_MAX};
+    for (int rank = 0; rank < ranks.size; rank++) {
+        if (rank == ranks.rank) before = whole.bytes;
+        if (__builtin_add_overflow(whole.bytes, all[rank].bytes, &whole.bytes)) whole.bytes = INT64_MAX;
+        whole.flags &= all[rank].flags;
+        whole.alignment = max64(whole.alignment, all[rank].alignment);
     }
     free(all);
 
-    bool separate = flags & RMA_WIN_SEPARATE;
-    if (separate || team->rank == 0)
-        status = allocate(shared, separate ? wanted->bytes : total,
-                          separate ? wanted->options.alignment : alignment);
-    if (status == RMA_OK && shared->allocation) locate(shared);
+    control *words = shared->exposure.control;
+    const share *held = whole.flags & RMA_WIN_SEPARATE ? &mine : ranks.rank == 0 ? &whole : NULL;
+    if (held && (status = allocate(shared, held->bytes, held->alignment)) == RMA_OK)
+        locate(&shared->exposure);
     heap_place *places;
-    TRY(gathering_exchange(&ranks, status, &shared->control->data, sizeof *places, &places));
-    if (!shared->allocation) {
-        shared->control->data_rank = 0;
-        shared->control->data = places[0];
-        shared->control->data.offset += before;
+    TRY(gathering_exchange(&ranks, status, &words->data, sizeof *places, &places));
+    if (!held) {
+        words->data_rank = 0;
+        words->data = places[0];
+        words->data.offset += before;
     }
     free(places);
     return RMA_OK;
 }
 
-/* Memory that the transport will not take, such as a read-only range or one past ulimit -l, has no key, and
- * so is reached by messages. */
-static rma_status register_with(window *shared, transport_kind kind)
+/* With the main worker's lock held. From here on the window serves requests, which may come before this
+ * rank's own call returns. */
+static rma_status publish(window *shared)
 {
-    transport *carrier = shared->context->transports[kind];
-    if (!(carrier->capabilities & CAP_DIRECT) || shared->bytes == 0 || shared->kind ||
-        shared->registered[kind])
-        return RMA_OK;
-    char key[TRANSPORT_KEY_MAX];
-    registration made;
-    if (!shared->base || carrier->ops->register_memory(carrier, shared->base, (size_t)shared->bytes,
-                                                       &made.memory, key, &made.key_bytes) != RMA_OK) {
-        if (kind == shared->team->network) shared->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
-        return RMA_OK;
-    }
-    registration *kept = shared->registered[kind] = malloc(sizeof made + made.key_bytes);
-    if (!kept) {
-        carrier->ops->release_memory(carrier, made.memory);
-        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window's key");
-    }
-    *kept = made;
-    memcpy(kept->key, key, made.key_bytes);
-    return RMA_OK;
-}
-
-/* From here on the window serves requests, which may come before this rank's own call returns. */
-static rma_status window_open(window *shared, rma_win **win)
-{
-    rma_team *team = shared->team;
-    if (shared->flavour == FLAVOUR_SHARED && !shared->allocation) {
+    exposure *own = &shared->exposure;
+    transport_kind network = shared->team->network;
+    if (own->flavour == FLAVOUR_SHARED && !shared->allocation) {
         void *base;
-        TRY(window_map(team, 0, &shared->control->data, &shared->base_source, &base));
-        shared->base = base;
+        TRY(region_map(own->group, 0, &own->control->data, &shared->base_source, &base));
+        own->base = base;
     }
-    update_area_init(&shared->area, shared->base, shared->bytes, &shared->control->guard, team->rank,
-                     check_neighbours, shared);
-    TRY(register_with(shared, TRANSPORT_SHM));
-    TRY(register_with(shared, team->network));
-    TRY(handle_create(shared, win));
-    return window_enlist(shared);
+    TRY(exposure_register(own, TRANSPORT_NODE));
+    TRY(exposure_register(own, network));
+    if (own->bytes && !own->registered[network]) own->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
+    shared->last_step = team_spare_step(shared->team);
+    return exposure_publish(own);
 }
 
-static rma_status window_learn(window *shared, const announcement *all)
+static rma_status learn(window *shared, const announcement *all)
 {
-    const rma_team *team = shared->team;
+    exposure *own = &shared->exposure;
+    const group *members = own->group;
     bool all_mapped = true;
-    uint64_t flags = shared->flags;
-    for (int rank = 0; rank < team->size; rank++) {
+    for (int rank = 0; rank < members->size; rank++) {
         if (all[rank].flavour != all[0].flavour)
             return FAIL(RMA_ERR_FLAVOUR, "ranks 0 and %d ask for different flavours of window", rank);
-        flags &= all[rank].flags;
-        all_mapped &=
-            all[rank].mappable && (rank == team->rank || team->members[rank]->route == TRANSPORT_SHM ||
-                                   shared->flavour == FLAVOUR_SHARED);
+        own->flags &= all[rank].flags;
+        all_mapped &= all[rank].mappable && (rank == members->rank || own->flavour == FLAVOUR_SHARED ||
+                                             members->members[rank]->route == TRANSPORT_NODE);
     }
-    shared->flags = flags;
-    shared->all_mapped = all_mapped && !(flags & RMA_WIN_NIC_ATOMICS);
-    column_fill(&shared->ids, &all->id, sizeof *all, (size_t)team->size);
-    column_fill(&shared->sizes, &all->bytes, sizeof *all, (size_t)team->size);
-    column_fill(&shared->notes, &all->note, sizeof *all, (size_t)team->size);
+    own->takes_devices = members->context->settings.cuda && !(own->flags & RMA_WIN_HOST_BUFFERS);
+    shared->all_mapped = all_mapped && !(own->flags & RMA_WIN_NIC_ATOMICS);
+    packed_array_fill(&shared->ids, &all->id, sizeof *all, (size_t)members->size);
+    packed_array_fill(&shared->sizes, &all->bytes, sizeof *all, (size_t)members->size);
+    packed_array_fill(&shared->notes, &all->note, sizeof *all, (size_t)members->size);
     return RMA_OK;
 }
 
 /* Every part of a shared window is mapped from the start, so that all ranks learn of a failure to map one. */
-static rma_status attach_all(rma_win *win)
+static rma_status map_every_part(rma_win *win)
 {
     target *to;
     rma_status status = RMA_OK;
@@ -221,57 +193,55 @@ static rma_status attach_all(rma_win *win)
 }
 
 /* Collective. `status` is this rank's so far; `shared` is NULL only if that is an error. */
-static rma_status window_build(rma_team *team, window *shared, const order *wanted, rma_status status,
-                               rma_win **win)
+static rma_status build(rma_team *team, window *shared, const arguments *wanted, rma_status status,
+                        rma_win **win)
 {
     if (wanted->flavour == FLAVOUR_SHARED) {
         TRY(place_shared(team, shared, wanted, status));
     } else if (status == RMA_OK) {
         if (wanted->flavour == FLAVOUR_ALLOCATED)
             status = allocate(shared, wanted->bytes, wanted->options.alignment);
-        if (status == RMA_OK) locate(shared);
+        if (status == RMA_OK) locate(&shared->exposure);
     }
     announcement mine = {0}, *all;
-    if (status == RMA_OK) {
-        context_lock(team->context);
-        status = context_leave(team->context, window_open(shared, win));
-        mine = (announcement){shared->id,
-                              shared->bytes,
+    if (status == RMA_OK && (status = handle_create(shared, win)) == RMA_OK) {
+        const exposure *own = &shared->exposure;
+        worker_lock(context_main(team->group.context));
+        status = worker_leave(context_main(team->group.context), publish(shared));
+        mine = (announcement){own->id,
+                              own->bytes,
                               wanted->options.note,
-                              (uint16_t)shared->flags,
-                              (uint8_t)shared->flavour,
-                              shared->control->data_rank >= 0,
+                              (uint16_t)own->flags,
+                              (uint8_t)own->flavour,
+                              own->control->data_rank >= 0,
                               0};
     }
     gathering ranks = team_gathering(team);
     TRY(gathering_exchange(&ranks, status, &mine, sizeof mine, &all));
-    context_lock(team->context);
-    status = context_leave(team->context, window_learn(shared, all));
+    status = learn(shared, all);
     free(all);
-    return status == RMA_OK && wanted->flavour == FLAVOUR_SHARED ? attach_all(*win) : status;
+    return status == RMA_OK && wanted->flavour == FLAVOUR_SHARED ? map_every_part(*win) : status;
 }
 
-static rma_status window_create(rma_team *team, order *wanted, const rma_win_options *options, void *base,
-                                rma_win **made)
+static rma_status create(rma_team *team, arguments *wanted, const rma_win_options *options, void *base,
+                         rma_win **made)
 {
     if (!team) return FAIL(RMA_ERR_ARG, "the window's team is NULL");
     bool allocates = wanted->flavour == FLAVOUR_ALLOCATED || wanted->flavour == FLAVOUR_SHARED;
     window *shared = NULL;
     rma_win *win = NULL;
-    rma_status status = check_order(wanted, options, made && (base || !allocates));
+    rma_status status = check_arguments(wanted, options, made && (base || !allocates));
     if (status == RMA_OK) status = window_begin(team, wanted, &shared);
-    status = window_build(team, shared, wanted, status, &win);
+    status = build(team, shared, wanted, status, &win);
     if (status == RMA_OK && made && shared) {
-        if (base) memcpy(base, &shared->base, sizeof shared->base);
+        if (base) memcpy(base, &shared->exposure.base, sizeof shared->exposure.base);
         *made = win;
     } else if (shared) {
-        context_lock(team->context);
         held_error first = {0};
         error_hold(&first, status);
         window_retreat(shared); /* others may have got the window, and used it */
         window_destroy(shared);
         error_resume(&first);
-        context_unlock(team->context);
     }
     return status;
 }
@@ -279,23 +249,49 @@ static rma_status window_create(rma_team *team, order *wanted, const rma_win_opt
 rma_status rma_win_allocate(rma_team *team, int64_t bytes, const rma_win_options *options, void *base,
                             rma_win **win)
 {
-    return window_create(team, &(order){.flavour = FLAVOUR_ALLOCATED, .bytes = bytes}, options, base, win);
+    return create(team, &(arguments){.flavour = FLAVOUR_ALLOCATED, .bytes = bytes}, options, base, win);
 }
 
 rma_status rma_win_allocate_shared(rma_team *team, int64_t bytes, const rma_win_options *options, void *base,
                                    rma_win **win)
 {
-    return window_create(team, &(order){.flavour = FLAVOUR_SHARED, .bytes = bytes}, options, base, win);
+    return create(team, &(arguments){.flavour = FLAVOUR_SHARED, .bytes = bytes}, options, base, win);
 }
 
 rma_status rma_win_create(rma_team *team, void *base, int64_t bytes, const rma_win_options *options,
                           rma_win **win)
 {
-    return window_create(team, &(order){.flavour = FLAVOUR_CREATED, .base = base, .bytes = bytes}, options,
-                         NULL, win);
+    return create(team, &(arguments){.flavour = FLAVOUR_CREATED, .base = base, .bytes = bytes}, options, NULL,
+                  win);
 }
 
 rma_status rma_win_create_dynamic(rma_team *team, const rma_win_options *options, rma_win **win)
 {
-    return window_create(team, &(order){.flavour = FLAVOUR_DYNAMIC}, options, NULL, win);
+    return create(team, &(arguments){.flavour = FLAVOUR_DYNAMIC}, options, NULL, win);
+}
+
+static rma_status check_dynamic(const rma_win *win, const char *call)
+{
+    if (!win) return FAIL(RMA_ERR_ARG, "%s: the window is NULL", call);
+    if (win->window->exposure.flavour != FLAVOUR_DYNAMIC)
+        return FAIL(RMA_ERR_FLAVOUR, "%s: the window is not dynamic", call);
+    return RMA_OK;
+}
+
+rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
+{
+    TRY(check_dynamic(win, "rma_win_attach"));
+    if (bytes < 0 || (uintptr_t)base >= (uintptr_t)(INT64_MAX - bytes))
+        return FAIL(RMA_ERR_COUNT, "cannot attach %" PRId64 " bytes at %p", bytes, base);
+    if (exposure_range_is_null(base, bytes))
+        return FAIL(RMA_ERR_ARG, "cannot attach %" PRId64 " bytes at NULL", bytes);
+    memory_kind kind;
+    TRY(admit(win->context, base, bytes, &kind));
+    return exposure_attach(&win->window->exposure, base, bytes, kind);
+}
+
+rma_status rma_win_detach(rma_win *win, const void *base)
+{
+    TRY(check_dynamic(win, "rma_win_detach"));
+    return exposure_detach(&win->window->exposure, base);
 }

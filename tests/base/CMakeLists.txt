@@ -1,3 +1,2 @@
 rma_add_unit_test(copy copy.c)
-rma_add_unit_test(latch latch.c)
 rma_add_unit_test(ranges ranges.c)

@@ -6,10 +6,11 @@ endif()
 # The program holds the library's objects, so that the linker can send their allocations through shortage.c.
 # Cases run in the files' order, and those of the last two end the job.
 add_executable(faults ../behaviour/main.c ../behaviour/harness.c support.c shortage.c stalls.c holders.c buffering.c
+               inside.c workers.c
                halfway.c resources.c deaths.c links.c)
 target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(faults PRIVATE rma_internal m)
-foreach(call malloc calloc realloc reallocarray strndup free tsearch mmap munmap)
+foreach(call malloc calloc aligned_alloc realloc reallocarray strndup free tsearch mmap munmap)
     target_link_options(faults PRIVATE LINKER:--wrap=${call})
 endforeach()
 add_dependencies(faults rma)
@@ -39,9 +40,10 @@ rma_add_job_test(faults.held_up node 2 LABELS faults
 if(RMA_SANITIZE)
     set(quick --quick)
 endif()
-rma_add_job_test(faults.halfway node 18 LABELS faults
-                 COMMAND faults a_fetch_that_may_be_tried_again_has_changed_nothing
-                         a_fence_that_one_rank_cannot_flush_succeeds_on_none)
+rma_add_job_test(faults.halfway node 2 LABELS faults COMMAND faults a_fetch_that_may_be_tried_again_has_changed_nothing)
+foreach(place node ucx hosts)
+    rma_add_job_test(faults.workers ${place} 2 LABELS faults COMMAND faults workers)
+endforeach()
 rma_add_job_test(faults.resources node 3 LABELS faults COMMAND faults ${quick} resources)
 rma_add_job_test(faults.resources ucx 2 LABELS faults COMMAND faults --quick resources)
 

@@ -1,17 +1,6 @@
 /* When buffered work leaves. The progress thread would send it in the end, so these look at the channel. */
+#include "inside.h"
 #include "support.h"
-
-#include "team/channel.h"
-#include "team/team.h"
-
-static bool is_buffering(void)
-{
-    context_lock(job.context);
-    const channel *to = job.world->members[job.next]->channel;
-    bool open = to->batch != NULL;
-    context_unlock(job.context);
-    return open;
-}
 
 static bool is_true(void *unused)
 {
@@ -51,9 +40,9 @@ CASE(buffered_work_leaves_at_every_wait, ONCE)
         note("way %d", step % WAYS);
         OK(rma_flush_all(busy.win));
         for (int i = 0; i < 2; i++) OK(rma_put(AT(busy, 1, 0), &(uint64_t){1}, WORD));
-        buffered += is_buffering();
+        buffered += inside_is_buffering(job.world, 1);
         OK(wait_in_way(step % WAYS, &idle));
-        CHECK(!is_buffering());
+        CHECK(!inside_is_buffering(job.world, 1));
     }
     CHECK(job.rank || buffered > 0);
     board_barrier();

@@ -43,20 +43,3 @@ CASE(a_fetch_that_may_be_tried_again_has_changed_nothing, BY_NAME_ONLY)
         FILLED(w.base, 1, MIB);
     close_apart(context, &w);
 }
-
-/* A flush of more than 16 targets needs memory. */
-CASE(a_fence_that_one_rank_cannot_flush_succeeds_on_none, BY_NAME_ONLY)
-{
-    NEEDS(job.size > 17);
-    rma_context *context;
-    rma_team *team;
-    window w = open_apart(&context, &team, WORD);
-    for (int rank = 1; rank < job.size && job.rank == 0; rank++)
-        OK(rma_put(AT(w, rank, 0), &(uint64_t){1}, WORD));
-    board_barrier();
-    if (job.rank == 0) shortage_begin(0, false);
-    rma_status status = rma_fence(w.win);
-    EQUAL(shortage_end(), job.rank == 0);
-    EQUAL(board_count(status != RMA_OK), job.size);
-    close_apart(context, &w);
-}

@@ -1,9 +1,7 @@
 /* A peer lives but is out of reach: by another's report, or since the link is cut with data on its way, while
  * idle, or before the first contact. */
+#include "inside.h"
 #include "support.h"
-
-#include "team/peer.h"
-#include "team/team.h"
 
 #include <stdio.h>
 
@@ -67,9 +65,7 @@ CASE(a_freed_window_has_no_transfer_with_a_peer_that_only_counts_as_dead, BY_NAM
             OK(rma_flush(w.win, 1));
         }
         for (int64_t i = 0; i < BYTES; i += PIECE) OK(rma_get(AT(w, 1, 0), results + i, PIECE));
-        context_lock(context);
-        peer_fail(context, team->members[1], "the test says so");
-        context_unlock(context);
+        inside_fail_rank(team, 1);
         LOST(1, rma_win_free(w.win));
         memset(results, 0, BYTES);
         pause_ms(300); /* for anything late to show */
@@ -97,9 +93,7 @@ CASE(a_peer_that_only_counts_as_dead_hears_so_before_the_close, BY_NAME_ONLY)
     window w = window_open_on(team, ON_MALLOC, WORD, 0);
     board_barrier();
     if (job.rank == 0) {
-        context_lock(context);
-        peer_fail(context, team->members[1], "the test says so");
-        context_unlock(context);
+        inside_fail_rank(team, 1);
     } else {
         LOST(1, rma_wait_signal(w.win, 0, RMA_NE, 0, NULL));
     }

@@ -65,6 +65,11 @@ WRAP(void *, calloc, size_t count, size_t bytes)
     return refuse() ? NULL : counted(__real_calloc(count, bytes));
 }
 
+WRAP(void *, aligned_alloc, size_t alignment, size_t bytes)
+{
+    return refuse() ? NULL : counted(__real_aligned_alloc(alignment, bytes));
+}
+
 WRAP(char *, strndup, const char *text, size_t most)
 {
     return refuse() ? NULL : counted(__real_strndup(text, most));

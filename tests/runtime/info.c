@@ -27,7 +27,7 @@ static void release(transport *self)
 
 const char *transport_name(transport_kind kind)
 {
-    return kind == TRANSPORT_SHM ? "present" : "absent";
+    return kind == TRANSPORT_NODE ? "present" : "absent";
 }
 
 rma_status transport_open(transport_kind kind, const transport_host *host, transport **opened)
@@ -35,7 +35,7 @@ rma_status transport_open(transport_kind kind, const transport_host *host, trans
     static const transport_ops ops = {.describe = describe, .close = release};
     static transport made = {.ops = &ops};
     assert_int_not_equal(host->self, 0);
-    if (kind != TRANSPORT_SHM) return FAIL(RMA_ERR_TRANSPORT, "no cable");
+    if (kind != TRANSPORT_NODE) return FAIL(RMA_ERR_TRANSPORT, "no cable");
     made.capabilities = offered;
     open_transports++;
     *opened = &made;

@@ -1,5 +1,6 @@
 /* Settings: what people type is understood, and what cannot be is refused with the allowed values. */
 #include "runtime/settings.h"
+#include "transport/transport.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -28,7 +29,7 @@ static void an_empty_value_means_the_default(void **state)
 {
     (void)state;
     settings values = read_with("RMA_CMA", " ");
-    assert_int_equal(values.transport, CHOICE_AUTO);
+    assert_int_equal(values.transport, 0);
     assert_true(values.cma);
     assert_false(values.stats);
     assert_int_equal(values.flow_window, 2097152);
@@ -40,9 +41,9 @@ static void an_empty_value_means_the_default(void **state)
 static void words_are_read_in_any_case(void **state)
 {
     (void)state;
-    assert_int_equal(read_with("RMA_TRANSPORT", "shm").transport, CHOICE_SHM);
-    assert_int_equal(read_with("RMA_TRANSPORT", " UCX\n").transport, CHOICE_UCX);
-    assert_int_equal(read_with("RMA_TRANSPORT", "Verbs").transport, CHOICE_VERBS);
+    assert_int_equal(read_with("RMA_TRANSPORT", "shm").transport, transport_choice(TRANSPORT_NODE));
+    assert_int_equal(read_with("RMA_TRANSPORT", " UCX\n").transport, transport_choice(TRANSPORT_UCX));
+    assert_int_equal(read_with("RMA_TRANSPORT", "Verbs").transport, transport_choice(TRANSPORT_VERBS));
     const char *const on[] = {"1", "ON", "true", "Yes ", "y"}, *const off[] = {"0", "Off", "FALSE", " no",
                                                                                "n"};
     for (size_t i = 0; i < LENGTH(on); i++) {

@@ -1,31 +1,32 @@
 /* Reads what the cases on scale cannot learn through the public API. */
 #include "inside.h"
 
-#include "window/window.h"
+#include "channel/receive.h"
+#include "protocol/target.h"
 
 #include <malloc.h>
 
 int64_t inside_bytes_held(rma_context *context)
 {
     struct mallinfo2 facts = mallinfo2();
-    heap *shared = context_heap(context);
+    heap *shared = &context->heap;
     int64_t bytes = (int64_t)(facts.uordblks + facts.hblkhd);
-    context_lock(context);
-    for (const window *each = context->windows ? context->windows->by_id : NULL; each; each = each->hh.next)
+    worker_lock(context_main(context));
+    for (const exposure *each = context->exposures; each; each = each->hh.next)
         bytes += ranges_size(&shared->pooled_space[SEGMENT_COMMON], (intptr_t)each->control);
-    context_unlock(context);
+    worker_unlock(context_main(context));
     return bytes;
 }
 
 channel_totals inside_channels(rma_context *context)
 {
     channel_totals totals = {0};
-    context_lock(context);
-    for (const channel *each = context->channels; each; each = each->next) {
+    worker_lock(context_main(context));
+    for (const channel *each = NULL; (each = channel_next(context_main(context), each));) {
         totals.count++;
-        totals.request_bytes += (int64_t)each->written;
+        totals.request_bytes += (int64_t)channel_written(each);
     }
-    context_unlock(context);
+    worker_unlock(context_main(context));
     return totals;
 }
 
@@ -34,19 +35,19 @@ static int64_t delivered;
 static void count_and_deliver(void *argument, const void *message, size_t bytes)
 {
     delivered++;
-    channel_deliver(argument, message, bytes);
+    receive_batch(argument, message, bytes);
 }
 
 int64_t inside_messages(rma_context *context)
 {
-    context_lock(context);
-    context->host.deliver = count_and_deliver;
+    worker_lock(context_main(context));
+    context_main(context)->host.deliver = count_and_deliver;
     int64_t count = delivered;
-    context_unlock(context);
+    worker_unlock(context_main(context));
     return count;
 }
 
 uint32_t inside_lock_tickets(const rma_win *win)
 {
-    return atomic_load(&win->window->control->lock.tickets);
+    return atomic_load(&win->window->exposure.control->lock.tickets);
 }

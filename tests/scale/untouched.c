@@ -1,6 +1,6 @@
 /* What a window keeps for ranks that it never touches, in a team far larger than any that a test can run. */
 #include "support/random.h"
-#include "window/window.h"
+#include "window/handle.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -15,19 +15,19 @@ enum { RANKS = 100000 };
 
 static uint64_t numbers[RANKS];
 
-/* Returns how many bytes the column holds for the first `count` numbers, after reading them all back. */
-static size_t column_bytes(size_t count)
+/* Returns how many bytes the array holds for the first `count` numbers, after reading them all back. */
+static size_t packed_array_bytes(size_t count)
 {
-    column table;
-    assert_true(column_reserve(&table, count));
-    column_fill(&table, numbers, sizeof *numbers, count);
-    for (size_t i = 0; i < count; i++) assert_int_equal(column_at(&table, i), numbers[i]);
+    packed_array table;
+    assert_true(packed_array_reserve(&table, count));
+    packed_array_fill(&table, numbers, sizeof *numbers, count);
+    for (size_t i = 0; i < count; i++) assert_int_equal(packed_array_at(&table, i), numbers[i]);
     size_t bytes = malloc_usable_size(table.digits);
-    column_free(&table);
+    packed_array_free(&table);
     return bytes;
 }
 
-static void a_column_gives_back_any_numbers(void **state)
+static void a_packed_array_gives_back_any_numbers(void **state)
 {
     (void)state;
     uint64_t seed = 1;
@@ -37,7 +37,7 @@ static void a_column_gives_back_any_numbers(void **state)
             size_t count = 1 + (size_t)draw_below(&seed, 20);
             for (size_t i = 0; i < count; i++)
                 numbers[i] = least + (draw_word(&seed) >> (63 - high) >> low << low);
-            column_bytes(count);
+            packed_array_bytes(count);
         }
 }
 
@@ -46,17 +46,19 @@ static void equal_numbers_take_nothing_and_ids_three_bytes(void **state)
     (void)state;
     uint64_t seed = 2;
     for (size_t i = 0; i < RANKS; i++) numbers[i] = 12345;
-    assert_int_equal(column_bytes(RANKS), 0);
+    assert_int_equal(packed_array_bytes(RANKS), 0);
     /* Control words anywhere in 2 GiB of heap. */
     for (size_t i = 0; i < RANKS; i++) numbers[i] = (uint64_t)draw_below(&seed, 1 << 24) * 2 * CACHE_LINE;
-    assert_in_range(column_bytes(RANKS), 3 * RANKS, 3 * RANKS + getpagesize());
+    assert_in_range(packed_array_bytes(RANKS), 3 * RANKS, 3 * RANKS + getpagesize());
 }
 
 static void a_handle_takes_only_the_pages_of_touched_ranks(void **state)
 {
     (void)state;
-    rma_team team = {.size = RANKS};
-    window shared = {.team = &team};
+    static worker main_worker = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    static rma_context context = {.workers = {&main_worker}};
+    group members = {.size = RANKS, .context = &context};
+    window shared = {.exposure.group = &members};
     rma_win *win;
     assert_int_equal(handle_create(&shared, &win), RMA_OK);
     win->targets[RANKS / 2] = &(target){0};
@@ -71,7 +73,7 @@ static void a_handle_takes_only_the_pages_of_touched_ranks(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_column_gives_back_any_numbers),
+        cmocka_unit_test(a_packed_array_gives_back_any_numbers),
         cmocka_unit_test(equal_numbers_take_nothing_and_ids_three_bytes),
         cmocka_unit_test(a_handle_takes_only_the_pages_of_touched_ranks),
     };

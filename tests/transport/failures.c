@@ -91,7 +91,7 @@ void messages_before_close_arrive(void **state)
     int status = -1;
     TURN_UNTIL(waitpid(other, &status, WNOHANG) == other);
     assert_int_equal(status, 0);
-    if (kind_under_test != TRANSPORT_SHM) return; /* which alone can tell a close from a death */
+    if (kind_under_test != TRANSPORT_NODE) return; /* which alone can tell a close from a death */
     TURN_UNTIL(parent->left || parent->lost);
     assert_int_equal(parent->left, child->host.self);
 }

@@ -71,7 +71,9 @@ void station_prepare(int index)
     }
     station *self = &stations[index];
     uint64_t id = first_id + (uint64_t)index + 1;
-    *self = (station){.host = {&station_settings, id, self, deliver, lost, error_describe, equal_distances}};
+    *self = (station){
+        .host = {&station_settings, &self->heap, id, self, deliver, lost, error_describe, equal_distances}};
+    assert_int_equal(heap_open(&self->heap), RMA_OK);
     self->index = index;
 }
 
@@ -103,6 +105,8 @@ int stations_close(void **state)
     for (int i = 0; i < STATIONS; i++)
         assert_int_equal(pthread_create(&closers[i], NULL, close_one, stations[i].transport), 0);
     for (int i = 0; i < STATIONS; i++) pthread_join(closers[i], NULL);
+    for (int i = 0; i < STATIONS; i++)
+        if (stations[i].host.heap) heap_close(&stations[i].heap);
     memset(stations, 0, sizeof stations);
     first_id += STATIONS;
     station_settings.timeout = TIMEOUT_S;
@@ -127,7 +131,7 @@ bool station_send(station *from, int to, size_t bytes, size_t tail)
     if (!room) return false;
     assert_int_equal((uintptr_t)room % 8, 0);
     assert_true(bytes <= PATTERN);
-    if (!(from->transport->capabilities & CAP_TAIL)) tail = 0;
+    if (!(from->transport->capabilities & CAP_ZERO_COPY)) tail = 0;
     if (tail && bytes - tail > TRANSPORT_LEAD / 2) tail = bytes - TRANSPORT_LEAD / 2;
     header message = {(uint32_t)from->index, from->sent[to]++, bytes};
     size_t copied = bytes - tail - sizeof message;

@@ -2,6 +2,7 @@
 #ifndef TESTS_TRANSPORT_STATION_H
 #define TESTS_TRANSPORT_STATION_H
 
+#include "memory/heap.h"
 #include "transport/transport.h"
 
 #include <setjmp.h>
@@ -13,6 +14,7 @@ enum { STATIONS = 3 };
 
 typedef struct station {
     transport_host host;
+    heap heap;
     transport *transport;
     int index;
     bool busy;   /* does not poll */

@@ -3,6 +3,7 @@
  * An input is a byte that chooses the windows, and steps: batches from the peer, and calls by the context,
  * which give replies something to answer and locks something to wait for. A call that waits takes the next
  * batches. The first inputs are recordings of real traffic, so they follow the protocol as it changes. */
+#include "channel/poll.h"
 #include "mirror.h"
 #include "require.h"
 #include "support/random.h"
@@ -130,9 +131,9 @@ static bool arrive(void)
 
 static bool poll_once(void)
 {
-    context_lock(mirror.context);
-    bool worked = context_poll(mirror.context);
-    context_unlock(mirror.context);
+    worker_lock(mirror.worker);
+    bool worked = worker_poll(mirror.worker);
+    worker_unlock(mirror.worker);
     return worked;
 }
 

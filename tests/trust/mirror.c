@@ -155,7 +155,7 @@ static rma_status connect_to_self(transport *self, uint64_t id, const void *addr
                                   endpoint **made)
 {
     (void)id;
-    return shm_transport_ops.connect(self, network.host->self, address, bytes, made);
+    return node_transport_ops.connect(self, network.host->self, address, bytes, made);
 }
 
 /* The linker sends the library's calls of these here. */
@@ -163,14 +163,14 @@ static rma_status connect_to_self(transport *self, uint64_t id, const void *addr
 rma_status __wrap_transport_open(transport_kind kind, const transport_host *host, transport **opened)
 {
     static transport_ops near, far;
-    if (kind == TRANSPORT_SHM) {
-        near = shm_transport_ops;
+    if (kind == TRANSPORT_NODE) {
+        near = node_transport_ops;
         near.connect = connect_to_self;
         TRY(near.open(host, opened));
         (*opened)->ops = &near;
         return RMA_OK;
     }
-    far = shm_transport_ops; /* for its registration and flush, which do nothing */
+    far = node_transport_ops; /* for its registration and flush, which do nothing */
     far.close = network_close;
     far.connect = network_connect;
     far.reserve = network_reserve;
@@ -183,7 +183,7 @@ rma_status __wrap_transport_open(transport_kind kind, const transport_host *host
     memset(&network, 0, sizeof network);
     network.host = host;
     network.transport = (transport){.ops = &far,
-                                    .capabilities = CAP_MESSAGES | CAP_REMOTE | CAP_TAIL | CAP_DIRECT,
+                                    .capabilities = CAP_MESSAGES | CAP_REMOTE | CAP_ZERO_COPY | CAP_DIRECT,
                                     .message_max = TRANSPORT_MESSAGE_MIN,
                                     .address = "mirror",
                                     .address_bytes = sizeof "mirror"};
@@ -228,7 +228,7 @@ static int gather_once(const void *mine, void *all, size_t bytes, void *argument
 /* The library gives no room for guards, so they are cut from the part that it has allocated. */
 static void narrow(int kind)
 {
-    window *shared = mirror.windows[kind]->window;
+    exposure *shared = &mirror.windows[kind]->window->exposure;
     shared->area.base = shared->base = mirror.parts[kind] = guard_around(shared->base, MIRROR_PART);
     shared->bytes = MIRROR_PART;
 }
@@ -271,9 +271,10 @@ void mirror_open(unsigned kinds)
     region_detached = false;
     setenv("RMA_TRANSPORT", "ucx", 1);
     SUCCEEDS(rma_context_create(NULL, &mirror.context));
-    network.host = &mirror.context->host;
+    mirror.worker = context_main(mirror.context);
+    network.host = &mirror.worker->host;
     SUCCEEDS(rma_team_create(mirror.context, 0, 2, gather_twice, NULL, &mirror.team));
-    mirror.team->id = 1; /* not random, so that a saved input's letters are read */
+    mirror.team->group.id = 1; /* not random, so that a saved input's letters are read */
     for (int kind = 0; kind < MIRROR_WINDOWS; kind++)
         if (kinds >> kind & 1) open_window(kind);
     while (rma_progress(mirror.context)) {
@@ -296,7 +297,7 @@ void mirror_toggle_region(void)
 void mirror_hang_up(void)
 {
     /* One that has said goodbye may still hold a lock. */
-    peer *other = mirror.team->members[MIRROR_PEER];
+    peer *other = mirror.team->group.members[MIRROR_PEER];
     if (other->state == PEER_LEFT) other->state = PEER_PRESENT;
     peer_lost(mirror.context, MIRROR_KEY, "the test is over");
 }
@@ -304,9 +305,9 @@ void mirror_hang_up(void)
 void mirror_close(void)
 {
     mirror.poll = NULL;
-    context_lock(mirror.context);
+    worker_lock(mirror.worker);
     mirror_hang_up();
-    context_unlock(mirror.context);
+    worker_unlock(mirror.worker);
     while (guard_count) guard_lift();
     SUCCEEDS(rma_context_destroy(mirror.context));
 }

@@ -6,15 +6,18 @@
 #ifndef TESTS_TRUST_MIRROR_H
 #define TESTS_TRUST_MIRROR_H
 
-#include "window/wire.h"
+#include "channel/private.h"
+#include "protocol/reply.h"
+#include "protocol/transfer.h"
 
-#define MIRROR_KEY UINT64_C(0x0123456789abcdef) /* the peer's id */
+#define MIRROR_KEY UINT64_C(0x0123456789abcdf0) /* the peer's id */
 
 enum {
     MIRROR_PEER = 1, /* its rank */
     MIRROR_PART = 1000,
-    MIRROR_LARGE = WIRE_TAIL_MIN + MIRROR_PART, /* the created window, which can answer with a tail */
-    MIRROR_REGIONS = 3,                         /* of MIRROR_PART bytes; the first two touch */
+    MIRROR_LARGE =
+        TRANSFER_ZERO_COPY_MIN + MIRROR_PART, /* the created window, which can answer without a copy */
+    MIRROR_REGIONS = 3,                       /* of MIRROR_PART bytes; the first two touch */
 };
 
 /* The first four are the flavours. The last is on a team that the peer is not in. */
@@ -22,6 +25,7 @@ enum { MIRROR_FOREIGN = FLAVOUR_DYNAMIC + 1, MIRROR_WINDOWS };
 
 typedef struct mirror_state {
     rma_context *context;
+    worker *worker; /* its main one */
     rma_team *team;
     rma_win *windows[MIRROR_WINDOWS];
     char *parts[MIRROR_WINDOWS], *regions[MIRROR_REGIONS];

@@ -1,6 +1,8 @@
 /* What a context does with each kind of message that no honest peer sends. */
 #include "mirror.h"
 
+#include "base/error.h"
+
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -19,8 +21,8 @@ static int set_up(void **state)
     (void)state;
     mirror_open((1U << MIRROR_WINDOWS) - 1);
     mirror.reflecting = false;
-    from_peer = mirror.team->members[MIRROR_PEER]->channel;
-    header = (batch_header){MIRROR_KEY, (uint32_t)from_peer->acknowledged, PROTOCOL_VERSION, 0, 0};
+    from_peer = channel_find(mirror.worker, mirror.team->group.members[MIRROR_PEER]);
+    header = (batch_header){MIRROR_KEY, (uint32_t)channel_acknowledged(from_peer), PROTOCOL_VERSION, 0, 0};
     return 0;
 }
 
@@ -39,14 +41,14 @@ static void arrive(record head, const void *body, size_t bytes)
     memcpy(batch, &header, sizeof header);
     memcpy(batch + sizeof header, &head, sizeof head);
     memcpy(batch + sizeof header + sizeof head, body, bytes);
-    context_lock(mirror.context);
+    worker_lock(mirror.worker);
     mirror_deliver(batch, sizeof header + sizeof head + bytes);
-    context_unlock(mirror.context);
+    worker_unlock(mirror.worker);
 }
 
 static int64_t id_of(int kind)
 {
-    return (int64_t)mirror.windows[kind]->window->id;
+    return (int64_t)mirror.windows[kind]->window->exposure.id;
 }
 
 static void put_seven(int kind)
@@ -56,12 +58,12 @@ static void put_seven(int kind)
 
 static void assert_alive(void)
 {
-    assert_int_equal(team_status(mirror.team), RMA_OK);
+    assert_int_equal(group_status(&mirror.team->group), RMA_OK);
 }
 
 static void assert_failed(const char *reason)
 {
-    assert_int_equal(team_status(mirror.team), RMA_ERR_PEER);
+    assert_int_equal(group_status(&mirror.team->group), RMA_ERR_PEER);
     if (!strstr(rma_last_error(), "rank 1") || !strstr(rma_last_error(), reason))
         fail_msg("%s", rma_last_error());
 }
@@ -86,7 +88,7 @@ static void assert_refused(rma_status status)
 TEST(a_batch_with_a_wrong_key_is_dropped_without_an_answer)
 {
     int sent = mirror.sent;
-    header.asking = 1;
+    header.ack_requested = 1;
     for (int bit = 0; bit < 64; bit++) {
         header.source = MIRROR_KEY ^ (uint64_t)1 << bit;
         put_seven(FLAVOUR_CREATED);
@@ -134,7 +136,7 @@ TEST(the_windows_of_other_teams_are_out_of_reach)
     put_seven(MIRROR_FOREIGN);
     assert_refused(RMA_ERR_ARG);
     arrive((record){.kind = WIRE_LOCK, .op = LOCK_EXCLUSIVE}, WORDS(id_of(MIRROR_FOREIGN), 0, READ(1, 0)));
-    assert_int_equal(mirror.windows[MIRROR_FOREIGN]->window->control->lock.holders, 0);
+    assert_int_equal(mirror.windows[MIRROR_FOREIGN]->window->exposure.control->lock.holders, 0);
 }
 
 TEST(an_access_past_either_end_is_refused)
@@ -163,6 +165,12 @@ TEST(a_layout_that_overlaps_itself_without_end_is_checked_in_bounded_time)
            WORDS(id_of(FLAVOUR_DYNAMIC), (intptr_t)mirror.regions[0], 1, 0, -1));
     assert_alive();
     assert_int_equal(mirror.regions[0][0], (char)-1);
+}
+
+TEST(a_record_has_a_known_kind)
+{
+    arrive((record){.kind = RECORD_REPLY - 1}, WORDS(0));
+    assert_failed("malformed record");
 }
 
 TEST(a_record_may_not_outrun_its_batch)
@@ -226,14 +234,14 @@ TEST(a_peer_waits_once_for_a_lock)
     assert_failed("waits for already");
 }
 
-TEST(riders_are_kept_up_to_a_mebibyte)
+TEST(piggybacked_requests_are_kept_up_to_a_mebibyte)
 {
     int64_t body[511] = {id_of(FLAVOUR_CREATED)}; /* 4 KiB with its head */
     assert_int_equal(rma_lock(mirror.windows[FLAVOUR_CREATED], 0, RMA_LOCK_SHARED), RMA_OK);
     queue_for_lock();
     for (int i = 0; i <= 256; i++) {
         assert_alive();
-        arrive((record){.kind = PUT, .form = FORM_RIDER}, body, sizeof body);
+        arrive((record){.kind = PUT, .form = FORM_PIGGYBACKED}, body, sizeof body);
     }
     assert_failed("too much ahead of a lock");
 }
@@ -260,7 +268,7 @@ TEST(requests_wait_only_as_far_as_flow_control_allows)
 
 TEST(only_what_was_sent_is_acknowledged)
 {
-    header.served = (uint32_t)from_peer->written + 1;
+    header.served = (uint32_t)channel_written(from_peer) + 1;
     put_seven(FLAVOUR_CREATED);
     assert_failed("more than it was sent");
 }
@@ -279,7 +287,7 @@ static int64_t start_get(void)
 {
     memset(mirror.result, 0, 16);
     assert_int_equal(rma_get(mirror.windows[FLAVOUR_CREATED], MIRROR_PEER, 0, mirror.result, 8), RMA_OK);
-    return from_peer->conversation->latest_id;
+    return per_peer_of(from_peer)->latest_id;
 }
 
 TEST(an_answer_is_no_longer_than_was_asked)
@@ -294,7 +302,7 @@ TEST(an_answer_is_no_longer_than_was_asked)
 TEST(no_answer_is_stored_after_the_flush)
 {
     int64_t id = start_get();
-    header.served = (uint32_t)from_peer->written;
+    header.served = (uint32_t)channel_written(from_peer);
     put_seven(FLAVOUR_CREATED);
     assert_int_equal(rma_flush(mirror.windows[FLAVOUR_CREATED], MIRROR_PEER), RMA_OK);
     arrive((record){.kind = WIRE_ANSWER}, WORDS(id, 7));
@@ -311,7 +319,7 @@ TEST(an_error_cannot_pass_for_success)
 TEST(errors_that_nobody_waits_for_are_not_kept)
 {
     arrive((record){.kind = WIRE_ERROR}, WORDS(0, 12345, RMA_ERR_RANGE));
-    assert_null(from_peer->conversation->errors);
+    assert_null(per_peer_of(from_peer)->errors);
     assert_alive();
 }
 
@@ -325,6 +333,7 @@ int main(void)
         CASE(the_windows_of_other_teams_are_out_of_reach),
         CASE(an_access_past_either_end_is_refused),
         CASE(a_layout_that_overlaps_itself_without_end_is_checked_in_bounded_time),
+        CASE(a_record_has_a_known_kind),
         CASE(a_record_may_not_outrun_its_batch),
         CASE(an_op_must_be_defined_for_its_type),
         CASE(a_layout_has_a_largest_size),
@@ -333,7 +342,7 @@ int main(void)
         CASE(only_a_lock_that_is_held_is_released),
         CASE(only_a_writer_ceases_to_be_one),
         CASE(a_peer_waits_once_for_a_lock),
-        CASE(riders_are_kept_up_to_a_mebibyte),
+        CASE(piggybacked_requests_are_kept_up_to_a_mebibyte),
         CASE(a_peer_posts_only_for_itself),
         CASE(requests_wait_only_as_far_as_flow_control_allows),
         CASE(only_what_was_sent_is_acknowledged),

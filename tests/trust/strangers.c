@@ -1,6 +1,6 @@
 /* That only a process of the same user gets at a heap. A child of the test plays the other user. */
 #include "base/error.h"
-#include "transport/shm/shm.h"
+#include "transport/node.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +18,7 @@ enum { NOBODY = 65534, EXIT_SKIPPED = 77 };
 typedef enum outcome { MAPPED = 10, HUNG_UP, DECLINED, FORBIDDEN, BROKEN } outcome;
 
 static const settings defaults;
+static heap owners_heap;
 static transport *owner;
 static bool hung_up, unscrupulous;
 
@@ -36,22 +37,26 @@ static void note_loss(void *argument, uint64_t peer, const char *reason)
 
 static outcome call_owner(void)
 {
-    const transport_host host = {.settings = &defaults, .self = (uint64_t)getpid(), .lost = note_loss};
+    heap memory;
+    const transport_host host = {
+        .settings = &defaults, .heap = &memory, .self = (uint64_t)getpid(), .lost = note_loss};
     transport *own;
     endpoint *link;
     hung_up = false;
-    if (shm_transport_ops.open(&host, &own) != RMA_OK) return BROKEN;
+    if (heap_open(&memory) != RMA_OK || node_transport_ops.open(&host, &own) != RMA_OK) return BROKEN;
     rma_status status = own->ops->connect(own, 1, owner->address, owner->address_bytes, &link);
     if (status == RMA_ERR_PEER) return HUNG_UP;
     if (status != RMA_OK) return strstr(rma_last_error(), "not permitted") ? DECLINED : BROKEN;
-    while (!hung_up && !shm_can_map(link)) own->ops->poll(own);
-    return shm_can_map(link) ? MAPPED : HUNG_UP;
+    heap_place first = heap_pooled_place(0);
+    void *address = NULL;
+    while (!hung_up && node_map(link, &first, &address) == RMA_OK && !address) own->ops->poll(own);
+    return address ? MAPPED : HUNG_UP;
 }
 
 static outcome open_owners_file(void)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", getppid(), shm_heap(owner)->segments.file);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getppid(), owners_heap.segments.file);
     return open(path, O_RDONLY) >= 0 ? MAPPED : errno == EACCES || errno == ENOENT ? FORBIDDEN : BROKEN;
 }
 
@@ -94,8 +99,10 @@ static void another_user_cannot_open_the_heap_by_a_path(void **state)
 
 int main(void)
 {
-    static const transport_host host = {.settings = &defaults, .self = 1, .lost = note_loss};
-    if (shm_transport_ops.open(&host, &owner) != RMA_OK) return EXIT_FAILURE;
+    static const transport_host host = {
+        .settings = &defaults, .heap = &owners_heap, .self = 1, .lost = note_loss};
+    if (heap_open(&owners_heap) != RMA_OK || node_transport_ops.open(&host, &owner) != RMA_OK)
+        return EXIT_FAILURE;
     if (getuid() != 0 || as_user(NOBODY, false, open_owners_file) == EXIT_SKIPPED) {
         puts("skipped: only root can become another user");
         return EXIT_SKIPPED;
@@ -108,5 +115,6 @@ int main(void)
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     owner->ops->close(owner);
+    heap_close(&owners_heap);
     return failed;
 }

@@ -107,7 +107,7 @@ void links_close(shm_transport *self)
     if (self->transport.descriptor >= 0) close(self->transport.descriptor);
 }
 
-void shm_disconnect(transport *base)
+void node_forsake(transport *base)
 {
     shm_transport *self = (shm_transport *)base;
     for (shm_socket *socket = self->sockets; socket; socket = socket->next) close(socket->descriptor);
@@ -122,7 +122,7 @@ void shm_disconnect(transport *base)
     self->readers = NULL;
 }
 
-bool shm_reaches(uint64_t address)
+bool node_reaches(uint64_t address)
 {
     struct sockaddr_un name;
     int descriptor = socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0);
@@ -135,12 +135,12 @@ bool shm_reaches(uint64_t address)
 
 static bool greeting_send(shm_transport *self, int descriptor, const ring *outgoing)
 {
-    greeting hello = {self->host->self, self->name, heap_offset(&self->heap, self->notice),
-                      heap_offset(&self->heap, outgoing)};
+    greeting hello = {self->host->self, self->name, heap_offset(self->host->heap, self->notice),
+                      heap_offset(self->host->heap, outgoing)};
     descriptor_message control = {.bytes = {0}};
     control.header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &self->heap.segments.file, sizeof(int));
+    memcpy(CMSG_DATA(&control.header), &self->host->heap->segments.file, sizeof(int));
     struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
                              .msg_iovlen = 1,
                              .msg_control = &control,
@@ -171,7 +171,7 @@ static rma_status link_find(shm_transport *self, uint64_t id, shm_link **found)
     HASH_FIND_WORD(self->links, id, *found);
     if (*found) return RMA_OK;
     void *outgoing;
-    TRY(heap_alloc(&self->heap, sizeof(ring), _Alignof(ring), false, &outgoing));
+    TRY(heap_alloc(self->host->heap, sizeof(ring), _Alignof(ring), false, &outgoing));
     memset(outgoing, 0, offsetof(ring, data));
     shm_link *link = calloc(1, sizeof *link);
     if (link) {
@@ -181,7 +181,7 @@ static rma_status link_find(shm_transport *self, uint64_t id, shm_link **found)
     }
     if (!link || !HASH_ADDED(link)) {
         free(link);
-        heap_free(&self->heap, outgoing);
+        heap_free(self->host->heap, outgoing);
         return FAIL(RMA_ERR_NO_MEMORY, "no memory for a link");
     }
     *found = link;
@@ -229,8 +229,8 @@ static bool link_accept(shm_transport *self, shm_socket *socket, const greeting 
     socket->link = link;
     heap_place notice = heap_pooled_place(hello->notice), incoming = heap_pooled_place(hello->ring);
     void *notice_address, *ring_address;
-    if (!taken_in(self, shm_map(&link->endpoint, &notice, &notice_address)) ||
-        !taken_in(self, shm_map(&link->endpoint, &incoming, &ring_address)))
+    if (!taken_in(self, node_map(&link->endpoint, &notice, &notice_address)) ||
+        !taken_in(self, node_map(&link->endpoint, &incoming, &ring_address)))
         return false;
     link->notice = notice_address;
     link->reader.ring = ring_address;
@@ -315,7 +315,7 @@ bool links_serve(shm_transport *self)
     return any;
 }
 
-void shm_find_dead(transport *base, void (*found)(void *argument, uint64_t peer, const char *reason))
+void node_report_deaths(transport *base)
 {
     shm_transport *self = (shm_transport *)base;
     struct epoll_event events[EVENTS];
@@ -324,6 +324,6 @@ void shm_find_dead(transport *base, void (*found)(void *argument, uint64_t peer,
         const shm_socket *socket = events[i].data.ptr;
         const char *reason =
             socket && socket->link && (events[i].events & EPOLLHUP) ? link_ending(socket->link) : NULL;
-        if (reason) found(self->host->argument, socket->link->id, reason);
+        if (reason) self->host->lost(self->host->argument, socket->link->id, reason);
     }
 }

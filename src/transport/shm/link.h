@@ -7,8 +7,8 @@
 #define TRANSPORT_SHM_LINK_H
 
 #include "base/hash.h"
+#include "transport/node.h"
 #include "transport/shm/ring.h"
-#include "transport/shm/shm.h"
 
 #include <sys/types.h>
 
@@ -38,8 +38,9 @@ typedef struct shm_link {
     shm_socket *out;
     int file;
     pid_t pid;
-    cma_state cma;
-    bool gone, reported;
+    _Atomic cma_state cma;
+    _Atomic bool gone;
+    bool reported;
     struct shm_mapping *mappings;
     /* The latest small ones to fall unused. They stay for the next window's control words and data, which
      * then cost no system call and no page faults. */
@@ -50,7 +51,6 @@ typedef struct shm_link {
 typedef struct shm_transport {
     transport transport;
     const transport_host *host;
-    heap heap;
     shm_notice *notice;
     uint64_t name; /* of the listening socket: the transport's address */
     int listener;

@@ -90,15 +90,12 @@ void link_reclaim(shm_link *link)
     heap_drop_pages(link->writer.ring->data, sizeof link->writer.ring->data);
 }
 
-bool shm_can_map(endpoint *peer)
-{
-    return ((shm_link *)peer)->reader.ring != NULL;
-}
-
-rma_status shm_map(endpoint *peer, const heap_place *place, void **address)
+rma_status node_map(endpoint *peer, const heap_place *place, void **address)
 {
     shm_link *link = (shm_link *)peer;
     if (link->reported) return FAIL(RMA_ERR_PEER, "the memory of a process that has ended cannot be mapped");
+    *address = NULL;
+    if (link->file < 0) return RMA_OK;
     shm_mapping *mapping = mapping_find(link, place);
     if (!mapping) TRY(mapping_create(link, place, &mapping));
     mapping_leave_idle(link, mapping);
@@ -107,7 +104,7 @@ rma_status shm_map(endpoint *peer, const heap_place *place, void **address)
     return RMA_OK;
 }
 
-void shm_unmap(endpoint *peer, const heap_place *place)
+void node_unmap(endpoint *peer, const heap_place *place)
 {
     shm_link *link = (shm_link *)peer;
     shm_mapping *mapping = mapping_find(link, place);

@@ -11,25 +11,18 @@ enum {
     MESSAGES_PER_POLL = 8, /* from one peer, so that none starves the others or delays the replies */
 };
 
-heap *shm_heap(transport *self)
-{
-    return &((shm_transport *)self)->heap;
-}
-
 static void shm_close(transport *base)
 {
     shm_transport *self = (shm_transport *)base;
     if (self->notice) atomic_store(&self->notice->closed, true);
     links_close(self);
-    heap_close(&self->heap);
     free(self);
 }
 
 static rma_status shm_start(shm_transport *self)
 {
     void *notice;
-    TRY(heap_open(&self->heap));
-    TRY(heap_alloc(&self->heap, 2 * (int64_t)CACHE_LINE, 2 * (int64_t)CACHE_LINE, true, &notice));
+    TRY(heap_alloc(self->host->heap, 2 * (int64_t)CACHE_LINE, 2 * (int64_t)CACHE_LINE, true, &notice));
     self->notice = notice;
     self->notice->id = self->host->self;
     self->notice->address = (uintptr_t)&self->notice->id;
@@ -42,9 +35,10 @@ static rma_status shm_transport_open(const transport_host *host, transport **ope
     if (!self) return FAIL(RMA_ERR_NO_MEMORY, "no memory for the shared-memory transport");
     *self = (shm_transport){.host = host, .listener = -1};
     self->transport = (transport){
-        .ops = &shm_transport_ops,
+        .ops = &node_transport_ops,
         .capabilities = CAP_MESSAGES | CAP_MAPPING | (host->settings->cma ? CAP_DIRECT : 0),
         .descriptor = -1,
+        .copies_at_once = true,
         .message_max = RING_MESSAGE_MAX,
         .address = &self->name,
         .address_bytes = sizeof self->name,
@@ -138,7 +132,7 @@ static bool shm_poll(transport *base)
     return worked;
 }
 
-bool shm_seems_quiet(const transport *self)
+bool node_seems_quiet(const transport *self)
 {
     for (const shm_link *link = ((const shm_transport *)self)->readers; link; link = link->next_reader)
         if (!ring_seems_empty(&link->reader)) return false;
@@ -200,7 +194,7 @@ static bool shm_flush(endpoint *to, uint64_t *ticket)
     return true;
 }
 
-const transport_ops shm_transport_ops = {
+const transport_ops node_transport_ops = {
     .open = shm_transport_open,
     .close = shm_close,
     .describe = shm_describe,

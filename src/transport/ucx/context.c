@@ -103,7 +103,13 @@ static rma_status ucx_connect(transport *self, uint64_t peer, const void *addres
 {
     (void)bytes;
     ucx_transport *ucx = ucx_of(self);
-    ucx_endpoint *to = calloc(1, sizeof *to);
+    ucx_endpoint *to = ucx->endpoints;
+    while (to && to->peer != peer) to = to->next;
+    if (to) {
+        *made = &to->base;
+        return RMA_OK;
+    }
+    to = calloc(1, sizeof *to);
     if (!to) return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a UCX endpoint");
     to->base.transport = self;
     to->peer = peer;

@@ -1,0 +1,25 @@
+/* Sleeping on a word of this process's own memory. */
+#ifndef BASE_FUTEX_H
+#define BASE_FUTEX_H
+
+#include "base/base.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Sleeps while `word` is `value`, for less than a second, until futex_wake() or a signal. */
+static inline void futex_sleep(_Atomic uint32_t *word, uint32_t value, int64_t nanoseconds)
+{
+    int before = errno;
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &(struct timespec){.tv_nsec = nanoseconds});
+    errno = before;
+}
+
+static inline void futex_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+#endif

@@ -1,0 +1,12 @@
+/* Cuts a forked child off from its parent's contexts. */
+#ifndef CHANNEL_FORK_H
+#define CHANNEL_FORK_H
+
+#include "channel/context.h"
+
+/* From the first call until the second, a child gets a copy of the context's own memory and none of its
+ * connections. */
+void fork_watch(rma_context *context);
+void fork_forget(rma_context *context);
+
+#endif

@@ -1,0 +1,108 @@
+/* Making and ending a context's workers. */
+#include "channel/pool.h"
+
+#include "base/error.h"
+#include "channel/closing.h"
+#include "channel/failure.h"
+#include "channel/poll.h"
+#include "channel/private.h"
+#include "channel/receive.h"
+
+#include <stdlib.h>
+
+/* Opening may take a long time, and needs no lock but the pool's. */
+static rma_status open_transport(worker *self, transport_kind kind)
+{
+    if (self->transports[kind]) return RMA_OK;
+    transport *opened;
+    TRY(transport_open(kind, &self->host, &opened));
+    worker_lock(self);
+    rma_status status = self->index && opened->address_bytes > CHANNEL_BODY_MAX
+                            ? FAIL(RMA_ERR_LIMIT, "a worker's address does not fit a message")
+                            : progress_watch(&self->thread, opened->descriptor);
+    if (status == RMA_OK) {
+        self->transports[kind] = opened;
+        self->networked = self->networked || kind != TRANSPORT_NODE;
+    } else {
+        opened->ops->close(opened);
+    }
+    return worker_leave(self, status);
+}
+
+static rma_status add_worker(rma_context *context, unsigned index)
+{
+    size_t bytes = (size_t)round_up((int64_t)(sizeof(worker) + context->service->worker_bytes), CACHE_LINE);
+    worker *self = aligned_alloc(CACHE_LINE, bytes);
+    if (!self) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a worker");
+    memset(self, 0, bytes);
+    self->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    self->context = context;
+    self->index = index;
+    self->host = (transport_host){.settings = &context->settings,
+                                  .heap = &context->heap,
+                                  .self = context->id + index,
+                                  .argument = self,
+                                  .deliver = receive_batch,
+                                  .lost = failure_from_transport,
+                                  .describe_error = error_describe,
+                                  .device_distances = topology_device_distances};
+    rma_status status = progress_start(&self->thread, worker_serve, self);
+    if (status == RMA_OK && (status = open_transport(self, TRANSPORT_NODE)) != RMA_OK)
+        progress_stop(&self->thread);
+    if (status == RMA_OK)
+        context->workers[index] = self;
+    else
+        free(self);
+    return status;
+}
+
+rma_status pool_open(rma_context *context)
+{
+    return add_worker(context, 0);
+}
+
+rma_status pool_open_network(rma_context *context, transport_kind kind)
+{
+    pthread_mutex_lock(&context->pool_lock);
+    rma_status status = open_transport(context_main(context), kind);
+    pthread_mutex_unlock(&context->pool_lock);
+    return status;
+}
+
+worker *pool_worker_for_thread(rma_context *context, transport_kind network)
+{
+    static atomic_uint threads;
+    static _Thread_local unsigned number; /* from 1, among the threads that have asked */
+    if (context->settings.workers < 2) return NULL;
+    if (!number) number = ++threads;
+    unsigned index = 1 + (number - 1) % (unsigned)(context->settings.workers - 1);
+    pthread_mutex_lock(&context->pool_lock);
+    bool ready = (context->workers[index] || add_worker(context, index) == RMA_OK) &&
+                 open_transport(context->workers[index], network) == RMA_OK;
+    pthread_mutex_unlock(&context->pool_lock);
+    return ready ? context->workers[index] : NULL;
+}
+
+void pool_stop(rma_context *context)
+{
+    context->leaving = true;
+    /* The main worker's goodbye comes last, since it ends the context for its peers. */
+    FOR_EACH_WORKER (context, each) {
+        worker_lock(each);
+        closing_take_leave(each);
+        worker_unlock(each);
+    }
+    FOR_EACH_WORKER (context, each) progress_stop(&each->thread);
+}
+
+void pool_close(rma_context *context)
+{
+    FOR_EACH_WORKER (context, each) {
+        for (int kind = TRANSPORT_KINDS - 1; kind >= 0; kind--)
+            if (each->transports[kind]) each->transports[kind]->ops->close(each->transports[kind]);
+        channels_destroy(each);
+        context->service->worker_ended(each);
+        context->workers[each->index] = NULL;
+        free(each);
+    }
+}

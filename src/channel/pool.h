@@ -1,0 +1,23 @@
+/* A context's workers: the main one from the start, and a bounded number of others on demand. No call here
+ * is made with a worker's lock held. */
+#ifndef CHANNEL_POOL_H
+#define CHANNEL_POOL_H
+
+#include "channel/context.h"
+
+rma_status pool_open(rma_context *context);
+
+/* Opens a transport of the main worker, unless it is open. */
+rma_status pool_open_network(rma_context *context, transport_kind kind);
+
+/* A worker other than the main one, with that network open. A thread always gets the same, and threads get
+ * different ones until there are RMA_WORKERS. NULL if none can be had. */
+worker *pool_worker_for_thread(rma_context *context, transport_kind network);
+
+/* Delivers what is buffered, says goodbye to the peers, and stops the progress threads. */
+void pool_stop(rma_context *context);
+
+/* After pool_stop(). */
+void pool_close(rma_context *context);
+
+#endif

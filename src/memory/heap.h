@@ -1,0 +1,69 @@
+/* The memory that a context shares with its node. Small blocks share segments, called pools, and a large one
+ * has its own. Thread-safe. */
+#ifndef MEMORY_HEAP_H
+#define MEMORY_HEAP_H
+
+#include "memory/segment.h"
+
+#include <pthread.h>
+
+enum {
+    HEAP_POOL = 4 << 20,       /* the length of a pool, which lies at a multiple of it in the file */
+    HEAP_POOLED_MAX = 1 << 20, /* the largest size and alignment of a block there */
+};
+
+/* Where a block lies in its owner's file. A peer maps the whole segment, as aligned as the owner's. */
+typedef struct heap_place {
+    int64_t segment, length, alignment;
+    int64_t offset;
+} heap_place;
+
+typedef struct heap {
+    pthread_mutex_t lock;
+    segments segments;
+    ranges pooled_space[SEGMENT_USES]; /* of addresses */
+    int64_t kept;                      /* by all pools that are in use */
+    segment *spares;                   /* freed segments that keep their pages, oldest first */
+    int64_t spare_bytes;
+    struct loan *loans;
+} heap;
+
+rma_status heap_open(heap *memory);
+void heap_close(heap *memory);
+
+/* A block that peers can map. `bytes` may be 0, and `alignment` is the user's. */
+rma_status heap_alloc(heap *memory, int64_t bytes, int64_t alignment, bool zeroed, void **block);
+
+/* A zeroed block of the process's own. It is private if it cannot be shared, and a forked child gets a copy.
+ */
+rma_status heap_alloc_own(heap *memory, int64_t bytes, int64_t alignment, void **block);
+
+/* False if no block starts there. */
+bool heap_free(heap *memory, void *block);
+
+/* The last two, without the zeroes, for the program's own blocks, so that it cannot free a window's. */
+rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **block);
+bool heap_take_back(heap *memory, void *block);
+
+/* Keeps the lent block that holds `address` from being used again after heap_take_back(). */
+void heap_condemn(heap *memory, const void *address);
+
+/* False unless the bytes lie in one segment that peers can map. */
+bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place);
+
+/* The place of a small block, which its offset alone gives. */
+static inline heap_place heap_pooled_place(int64_t offset)
+{
+    return (heap_place){offset & -(int64_t)HEAP_POOL, HEAP_POOL, HEAP_POOLED_MAX, offset};
+}
+
+/* The offset of a small block from heap_alloc(). */
+int64_t heap_offset(heap *memory, const void *block);
+
+/* The three handlers of a fork; the first locks the heap and the others unlock it. Unless the parent `waits`
+ * for the child's handler before it runs its own, the child's memory is copied ahead. */
+void heap_before_fork(heap *memory, bool waits);
+void heap_in_parent(heap *memory);
+void heap_in_child(heap *memory);
+
+#endif

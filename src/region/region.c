@@ -1,0 +1,156 @@
+/* Works out the route to a region, maps it, and keeps its fast-path limits true. */
+#include "region/region.h"
+
+#include "channel/wait.h"
+
+/* The limits */
+
+/* Not a worker's lock, since the thread that loads a driver, or learns of a death, may hold one. */
+static pthread_mutex_t limits_lock = PTHREAD_MUTEX_INITIALIZER;
+static region *open_regions;
+
+static void set_limits(region *self, uint64_t copy, uint64_t update)
+{
+    atomic_store_explicit(&self->copy_limit, copy, memory_order_release);
+    atomic_store_explicit(&self->update_limit, update, memory_order_release);
+    atomic_store_explicit(&self->word_limit, update < 8 ? 0 : update - 7, memory_order_release);
+}
+
+/* The fast paths touch the caller's buffers with the CPU, and ask nothing about them or about failures. */
+static bool must_close(const region *self)
+{
+    return exposure_may_stage(self->own) || group_has_failed(self->own->group);
+}
+
+static void close_limits(region *self)
+{
+    if (!self->prev) return;
+    set_limits(self, 0, 0);
+    DL_DELETE(open_regions, self);
+    self->prev = NULL;
+}
+
+static void open_limits(region *self)
+{
+    pthread_mutex_lock(&limits_lock);
+    if (!must_close(self)) {
+        DL_APPEND(open_regions, self);
+        set_limits(self, (uint64_t)self->size,
+                   self->own->flags & RMA_WIN_NIC_ATOMICS ? 0 : (uint64_t)self->size);
+    }
+    pthread_mutex_unlock(&limits_lock);
+}
+
+void regions_close_failed(void)
+{
+    region *each, *next;
+    pthread_mutex_lock(&limits_lock);
+    DL_FOREACH_SAFE (open_regions, each, next)
+        if (must_close(each)) close_limits(each);
+    pthread_mutex_unlock(&limits_lock);
+}
+
+void regions_watch_driver(void)
+{
+    memory_watch(regions_close_failed);
+}
+
+/* The route */
+
+/* update_area.check(): the holder of a stripe may have died. The owner will know, and tell. The caller may
+ * hold stripes that a request needs, so this neither serves nor waits for a thread that does. */
+static rma_status check_owner(void *argument, int64_t *memo)
+{
+    const region *self = argument;
+    const group *members = self->own->group;
+    waiter wait = waiter_for(context_main(members->context), members, self->rank,
+                             "another update to leave the memory of");
+    wait_report_stall(&wait, memo);
+    if (!worker_try_lock(wait.worker)) return group_status(members);
+    rma_status status = wait_check(&wait);
+    worker_alert(wait.worker); /* to send what gets in touch with the owner */
+    return worker_leave(wait.worker, status);
+}
+
+rma_status region_map(const group *members, int rank, const heap_place *place, endpoint **held,
+                      void **address)
+{
+    waiter wait = waiter_for(context_main(members->context), members, rank, "the shared memory of");
+    endpoint *source;
+    TRY(channel_endpoint_to_member(wait.worker, members, rank, TRANSPORT_NODE, &source));
+    for (;;) {
+        TRY(node_map(source, place, address));
+        if (*address) break;
+        TRY(wait_turn(&wait));
+    }
+    members->members[rank]->mapped = true;
+    *held = source;
+    return RMA_OK;
+}
+
+static heap_place control_place(const region *self)
+{
+    return heap_pooled_place((int64_t)self->window_id);
+}
+
+/* Maps the control words of a rank on this node, and its part if that lies in a heap. */
+static rma_status map_neighbour(region *self, void **base, bool *mapped)
+{
+    const exposure *own = self->own;
+    heap_place place = control_place(self);
+    void *words;
+    TRY(region_map(own->group, self->rank, &place, &self->control_source, &words));
+    self->control = words;
+    self->data = self->control->data;
+    int holder = self->control->data_rank;
+    rma_status status = RMA_OK;
+    if (holder == own->group->rank) /* rank 0 holds all parts of a shared window */
+        *base = address_at(own->base, self->data.offset - own->control->data.offset);
+    else if (holder >= 0 && self->data.length)
+        status = region_map(own->group, holder, &self->data, &self->data_source, base);
+    *mapped = holder >= 0 && status == RMA_OK;
+    /* A part that finds no addresses here is reached as private memory is. */
+    return status == RMA_ERR_NO_MEMORY && own->flavour != FLAVOUR_SHARED ? RMA_OK : status;
+}
+
+rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window_id, int64_t bytes)
+{
+    const rma_context *context = own->group->context;
+    const peer *owner = own->group->members[rank];
+    bool dynamic = own->flavour == FLAVOUR_DYNAMIC, mapped = false;
+    void *base = NULL;
+    ASSERT_LOCKED(context_main(context));
+    *self = (region){.route = ROUTE_MESSAGES,
+                     .rank = rank,
+                     .size = dynamic ? INT64_MAX : bytes,
+                     .owner_checks = dynamic,
+                     .own = own,
+                     .window_id = window_id};
+    if (rank == own->group->rank) {
+        self->route = ROUTE_OWN;
+        self->control = own->control;
+        base = own->base;
+        mapped = !dynamic && !own->kind;
+    } else {
+        if (!dynamic && (context_main(context)->transports[owner->route]->capabilities & CAP_DIRECT))
+            self->route = ROUTE_RDMA;
+        if (owner->route == TRANSPORT_NODE || own->flavour == FLAVOUR_SHARED)
+            TRY(map_neighbour(self, &base, &mapped));
+    }
+    if (self->control)
+        update_area_init(&self->area, base, bytes, &self->control->guard, own->group->rank, check_owner,
+                         self);
+    if (mapped) self->route = ROUTE_MAPPED;
+    if (mapped && !context->monitor) open_limits(self);
+    return RMA_OK;
+}
+
+void region_release(region *self)
+{
+    pthread_mutex_lock(&limits_lock);
+    close_limits(self);
+    pthread_mutex_unlock(&limits_lock);
+    heap_place place = control_place(self);
+    if (self->control_source) node_unmap(self->control_source, &place);
+    if (self->data_source) node_unmap(self->data_source, &self->data);
+}

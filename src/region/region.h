@@ -1,0 +1,50 @@
+/* A region: a range of a target's memory, and the route to it, which is worked out once. */
+#ifndef REGION_REGION_H
+#define REGION_REGION_H
+
+#include "region/exposure.h"
+
+typedef enum route {
+    ROUTE_MAPPED,   /* loads and stores */
+    ROUTE_OWN,      /* the caller's own attached regions or device memory: exposure_access() */
+    ROUTE_MESSAGES, /* the owner applies every operation */
+    ROUTE_RDMA,     /* the same, but the transport moves what it moves better, once the key has come */
+} route;
+
+typedef struct region {
+    /* The fast paths copy and update below these offsets. They are 0 to send every call down the slow path:
+     * if the region is not mapped, a peer has died, a buffer may be a device's, or RMA_STATS is on. */
+    _Atomic uint64_t copy_limit, update_limit;
+    _Atomic uint64_t word_limit; /* the same for the start of an update of 8 bytes */
+    update_area area;            /* its base is the mapped memory */
+    control *control;            /* NULL if only the owner can reach it */
+    route route;
+    int rank;
+    int64_t size;       /* for the origin's check. A dynamic window's is all the address space */
+    bool owner_checks;  /* so the owner may refuse what the origin has let pass */
+    exposure *own;      /* the caller's, in the same window */
+    uint64_t window_id; /* at the target */
+
+    endpoint *control_source, *data_source; /* whose mappings it holds, or NULL */
+    heap_place data;
+    struct region *prev, *next; /* among those with limits above 0 */
+} region;
+
+/* From now on, loading a device's driver sets the limits of windows that take devices to 0. */
+void regions_watch_driver(void);
+
+/* The same at once for the regions of groups that have failed. Any thread may call it. */
+void regions_close_failed(void);
+
+/* The rest needs the main worker's lock, and may release it to wait. */
+
+/* Works out the route to a rank's part, of which `window_id` and `bytes` are known. After an error too, the
+ * region is to be released. */
+rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window_id, int64_t bytes);
+void region_release(region *self);
+
+/* Maps a block of a rank's heap. `held` gets the endpoint for node_unmap(). */
+rma_status region_map(const group *members, int rank, const heap_place *place, endpoint **held,
+                      void **address);
+
+#endif

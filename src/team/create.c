@@ -1,0 +1,287 @@
+/* Making teams. Members exchange their ids, agree on a network, and exchange their addresses on it. */
+#include "team/create.h"
+
+#include "base/error.h"
+#include "channel/channel.h"
+#include "channel/monitor.h"
+#include "channel/pool.h"
+#include "runtime/bootstrap.h"
+#include "team/collective.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+
+typedef struct introduction {
+    uint64_t id, node, host_name;
+    uint64_t node_address;
+    uint64_t team;  /* rank 0's counts */
+    int32_t choice; /* its RMA_TRANSPORT */
+    int32_t version;
+} introduction;
+
+static int compare_nodes(const void *left, const void *right, void *argument)
+{
+    const introduction *all = argument;
+    int a = *(const int *)left, b = *(const int *)right;
+    return all[a].node == all[b].node ? a - b : all[a].node < all[b].node ? -1 : 1;
+}
+
+/* `order` has room for a number for each rank. */
+static void find_nodes(rma_team *team, introduction *all, int *order)
+{
+    for (int rank = 0; rank < team->group.size; rank++) order[rank] = rank;
+    qsort_r(order, (size_t)team->group.size, sizeof *order, compare_nodes, all);
+    for (int i = 0, first = 0; i < team->group.size; i++) {
+        if (all[order[i]].node != all[order[first]].node) first = i;
+        team->nodes[order[i]] = order[first];
+    }
+}
+
+/* Ranks with one node id under two host names are containers, or machines cloned from one snapshot. Without
+ * /proc a rank has no id. In both cases the sockets decide: a node is named after the first rank in reach. */
+static rma_status settle_nodes(rma_team *team, const gathering *ranks, introduction *all, int *order)
+{
+    bool unknown = false, doubt = false;
+    find_nodes(team, all, order);
+    for (int rank = 0; rank < team->group.size; rank++) {
+        unknown |= !all[rank].node;
+        doubt |= all[rank].host_name != all[team->nodes[rank]].host_name;
+    }
+    if (!unknown && !doubt) return RMA_OK;
+    int first = 0;
+    while (first < team->group.rank && !((unknown || all[first].node == all[team->group.rank].node) &&
+                                         node_reaches(all[first].node_address)))
+        first++;
+    uint64_t *nodes;
+    TRY(gathering_exchange(ranks, RMA_OK, &all[first].id, sizeof *nodes, &nodes));
+    for (int rank = 0; rank < team->group.size; rank++) all[rank].node = nodes[rank];
+    free(nodes);
+    find_nodes(team, all, order);
+    return RMA_OK;
+}
+
+/* Every rank reaches the same verdict, since it rests only on what was gathered. */
+static rma_status needs_network(const rma_team *team, const introduction *all, bool *needed)
+{
+    *needed = team->group.size > 1 && transport_forces_network(all[0].choice);
+    for (int rank = 1; rank < team->group.size; rank++) {
+        if (all[rank].version != all[0].version)
+            return FAIL(RMA_ERR_BOOTSTRAP, "ranks 0 and %d run different releases of librma", rank);
+        if (all[rank].choice != all[0].choice)
+            return FAIL(RMA_ERR_SETTING, "RMA_TRANSPORT differs between ranks 0 and %d", rank);
+        if (all[rank].node == all[0].node) continue;
+        if (all[0].choice == transport_choice(TRANSPORT_NODE))
+            return FAIL(RMA_ERR_TRANSPORT, "RMA_TRANSPORT=%s, but ranks 0 and %d are on different nodes",
+                        transport_name(TRANSPORT_NODE), rank);
+        *needed = true;
+    }
+    return RMA_OK;
+}
+
+/* Opens a transport on every rank, and gathers the lengths of their addresses. */
+static rma_status try_network(rma_team *team, const gathering *ranks, transport_kind kind, uint64_t **lengths)
+{
+    rma_status status = pool_open_network(team->group.context, kind);
+    uint64_t length =
+        status == RMA_OK ? context_main(team->group.context)->transports[kind]->address_bytes : 0;
+    TRY(gathering_exchange(ranks, status, &length, sizeof length, lengths));
+    team->network = kind;
+    return RMA_OK;
+}
+
+/* Takes the first that every rank can open. */
+static rma_status choose_network(rma_team *team, const gathering *ranks, uint64_t **lengths)
+{
+    transport_kind kinds[TRANSPORT_KINDS];
+    int count = transport_networks(&team->group.context->settings, kinds);
+    for (int i = 0;; i++) {
+        rma_status status = try_network(team, ranks, kinds[i], lengths);
+        if (i + 1 == count || status == RMA_OK || status == RMA_ERR_BOOTSTRAP || status == RMA_ERR_PEER)
+            return status;
+    }
+}
+
+/* Each member's address on the team's network. */
+typedef struct address_book {
+    uint64_t *lengths;
+    size_t pitch;
+    char *addresses;
+} address_book;
+
+static rma_status gather_addresses(rma_team *team, const gathering *ranks, address_book *found)
+{
+    TRY(choose_network(team, ranks, &found->lengths));
+    const transport *network = context_main(team->group.context)->transports[team->network];
+    found->pitch = 1;
+    for (int rank = 0; rank < team->group.size; rank++)
+        if (found->lengths[rank] > found->pitch) found->pitch = found->lengths[rank];
+    char *mine = calloc(1, found->pitch);
+    if (mine) memcpy(mine, network->address, network->address_bytes);
+    rma_status status = mine ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for an address");
+    status = gathering_exchange(ranks, status, mine, found->pitch, &found->addresses);
+    free(mine);
+    return status;
+}
+
+static rma_status add_members(rma_team *team, introduction *all, const address_book *network)
+{
+    rma_context *context = team->group.context;
+    if (all[team->group.rank].id != context->id)
+        return FAIL(RMA_ERR_BOOTSTRAP, "the allgather did not put this process at rank %d", team->group.rank);
+    for (int rank = 0; rank < team->group.size; rank++) {
+        bool near = all[rank].node == all[team->group.rank].node;
+        transport_kind route =
+            near && !transport_forces_network(context->settings.transport) ? TRANSPORT_NODE : team->network;
+        TRY(peer_add(context, all[rank].id, near, route, &team->group.members[rank]));
+        peer *member = team->group.members[rank];
+        if (near)
+            TRY(peer_set_address(context, member, TRANSPORT_NODE, &all[rank].node_address,
+                                 sizeof all[rank].node_address));
+        if (network->addresses)
+            TRY(peer_set_address(context, member, team->network,
+                                 network->addresses + (size_t)rank * network->pitch, network->lengths[rank]));
+    }
+    return RMA_OK;
+}
+
+static rma_status team_join(rma_team *team, const gathering *ranks, introduction *all)
+{
+    rma_context *context = team->group.context;
+    bool networked;
+    TRY(needs_network(team, all, &networked));
+    address_book network = {0};
+    rma_status status = networked ? gather_addresses(team, ranks, &network) : RMA_OK;
+    if (status == RMA_OK) {
+        team->group.id = all[0].team;
+        status = add_members(team, all, &network);
+        if (context->options.label < 0)
+            monitor_label(context->monitor, context->options.label = team->group.rank);
+        /* After this agreement every member knows every other, and so takes its messages. */
+        status = gathering_agree(ranks, status);
+    }
+    free(network.lengths);
+    free(network.addresses);
+    return status;
+}
+
+rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgather_fn allgather,
+                           void *argument, rma_team **made)
+{
+    if (!context || !allgather || !made) return FAIL(RMA_ERR_ARG, "rma_team_create: a NULL argument");
+    if (rank < 0 || rank >= size) return FAIL(RMA_ERR_RANK, "rank %d is not in a team of %d", rank, size);
+    gathering ranks = {.rank = rank, .size = size, .allgather = allgather, .argument = argument};
+    introduction mine = {.id = context->id,
+                         .node = context->node.id,
+                         .host_name = context->node.host_name,
+                         .choice = context->settings.transport,
+                         .version = PROTOCOL_VERSION};
+    memcpy(&mine.node_address, context_main(context)->transports[TRANSPORT_NODE]->address,
+           sizeof mine.node_address);
+
+    rma_team *team;
+    introduction *all = NULL;
+    rma_status status = team_allocate(context, rank, size, &team);
+    int *order = malloc((size_t)size * sizeof *order); /* now, while the others can still be told of a lack */
+    if (!order) status = FAIL(RMA_ERR_NO_MEMORY, "no memory for a team of %d", size);
+    if (getrandom(&mine.team, sizeof mine.team, 0) < 0)
+        status = FAIL(RMA_ERR_SYSTEM, "cannot draw an id: %m");
+    status = gathering_exchange(&ranks, status, &mine, sizeof mine, &all);
+    if (status == RMA_OK) status = settle_nodes(team, &ranks, all, order);
+    free(order);
+    if (status == RMA_OK) status = team_join(team, &ranks, all);
+    free(all);
+    if (status != RMA_OK) {
+        team_discard(team);
+        return status;
+    }
+    group_watch(&team->group);
+    *made = team;
+    return RMA_OK;
+}
+
+rma_status rma_team_world(rma_context *context, rma_team **team)
+{
+    if (!context || !team) return FAIL(RMA_ERR_ARG, "rma_team_world: a NULL argument");
+    /* It stays open until the context ends, since a launcher takes its closing for the rank's orderly end. */
+    if (!context->job.bootstrap)
+        TRY(bootstrap_open(&context->job.bootstrap, &context->job.rank, &context->job.size));
+    return rma_team_create(context, context->job.rank, context->job.size, bootstrap_allgather,
+                           context->job.bootstrap, team);
+}
+
+rma_status team_decline_world(rma_status status)
+{
+    held_error first = {0};
+    error_hold(&first, status);
+    bootstrap *job;
+    gathering ranks = {.allgather = bootstrap_allgather};
+    if (bootstrap_open(&job, &ranks.rank, &ranks.size) == RMA_OK) {
+        ranks.argument = job;
+        gathering_exchange(&ranks, error_resume(&first), NULL, sizeof(introduction), NULL);
+        bootstrap_close(job);
+    }
+    return error_resume(&first);
+}
+
+typedef struct preference {
+    int colour, key, rank;
+} preference;
+
+static int compare_preferences(const void *left, const void *right)
+{
+    const preference *a = left, *b = right;
+    return a->key == b->key ? a->rank - b->rank : a->key < b->key ? -1 : 1;
+}
+
+/* The members know each other from the parent, so a part of it needs no further exchange. */
+static rma_status team_select(rma_team *parent, preference *all, int colour, rma_team **made)
+{
+    gathering ranks = {0};
+    for (int rank = 0; rank < parent->group.size; rank++)
+        if (all[rank].colour == colour) all[ranks.size++] = all[rank];
+    qsort(all, (size_t)ranks.size, sizeof *all, compare_preferences);
+    while (all[ranks.rank].rank != parent->group.rank) ranks.rank++;
+    TRY(team_allocate(parent->group.context, ranks.rank, ranks.size, made));
+
+    rma_team *team = *made;
+    int *first = calloc((size_t)parent->group.size, sizeof *first); /* by the parent's node, plus one */
+    if (!first) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a team of %d", team->group.size);
+    for (int rank = 0; rank < team->group.size; rank++) {
+        int *node = &first[parent->nodes[all[rank].rank]];
+        if (!*node) *node = rank + 1;
+        team->nodes[rank] = *node - 1;
+        team->group.members[rank] = parent->group.members[all[rank].rank];
+    }
+    free(first);
+    team->network = parent->network;
+    return RMA_OK;
+}
+
+rma_status rma_team_split(rma_team *parent, int colour, int key, rma_team **made)
+{
+    if (!parent) return FAIL(RMA_ERR_ARG, "rma_team_split: the parent is NULL");
+    gathering ranks = team_gathering(parent);
+    rma_status status = made ? RMA_OK : FAIL(RMA_ERR_ARG, "rma_team_split: no place for the team");
+    if (colour < RMA_NO_COLOUR) status = FAIL(RMA_ERR_ARG, "colour %d is negative", colour);
+    preference *all;
+    TRY(gathering_exchange(&ranks, status, &(preference){colour, key, parent->group.rank}, sizeof *all,
+                           &all));
+
+    rma_team *team = NULL;
+    uint64_t id = 0, *ids = NULL;
+    if (colour != RMA_NO_COLOUR) status = team_select(parent, all, colour, &team);
+    if (getrandom(&id, sizeof id, 0) < 0) status = FAIL(RMA_ERR_SYSTEM, "cannot draw an id: %m");
+    status = gathering_exchange(&ranks, status, &id, sizeof id, &ids);
+    if (status != RMA_OK) {
+        team_discard(team);
+    } else {
+        if (team) {
+            team->group.id = ids[all[0].rank];
+            group_watch(&team->group);
+        }
+        if (made) *made = team;
+    }
+    free(ids);
+    free(all);
+    return status;
+}

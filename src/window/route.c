@@ -1,0 +1,186 @@
+/* The one place where a checked operation takes its route. */
+#include "window/route.h"
+
+#include "channel/monitor.h"
+#include "protocol/completion.h"
+#include "protocol/lock.h"
+#include "protocol/nic.h"
+#include "protocol/order.h"
+#include "protocol/placement.h"
+#include "protocol/rdma.h"
+#include "protocol/transfer.h"
+#include "protocol/user_request.h"
+
+#include <stdlib.h>
+
+static bool is_for_nic(const target *to, const operation *what)
+{
+    return UNLIKELY(to->region.own->flags & RMA_WIN_NIC_ATOMICS) && operation_updates(what);
+}
+
+static bool needs_worker(const target *to, const operation *what)
+{
+    return to->region.route >= ROUTE_MESSAGES || is_for_nic(to, what);
+}
+
+/* The routes of the caller's own CPU, which take no worker's lock. */
+static rma_status apply_here(const target *to, const operation *what)
+{
+    const region *place = &to->region;
+    return place->route == ROUTE_MAPPED ? staging_apply_any(what, &place->area, MEMORY_HOST, 0, what->bytes)
+                                        : exposure_access(place->own, &place->area, what);
+}
+
+/* The others, with the handle's lock held. */
+static rma_status send(target *to, const operation *what, bool may_piggyback)
+{
+    TRY(target_connect(to));
+    if (UNLIKELY(target_lock_state(to) == LOCK_REQUESTED))
+        TRY(lock_before_access(to, may_piggyback ? transfer_piggyback_bytes(what) : 0));
+    bool done = false;
+    if (to->region.route == ROUTE_RDMA && target_lock_state(to) != LOCK_REQUESTED && rdma_suits(to, what))
+        TRY(rdma_transfer(to, what, &done));
+    return done ? RMA_OK : transfer_start(to, what);
+}
+
+/* The nic_fallback. */
+static rma_status update_by_cpu(target *to, const operation *what)
+{
+    if (to->region.route >= ROUTE_MESSAGES) return send(to, what, false);
+    worker_unlock(handle_worker(to->handle));
+    rma_status status = apply_here(to, what);
+    worker_lock(handle_worker(to->handle));
+    return status;
+}
+
+static rma_status start_on_worker(target *to, const operation *what, rma_request **request)
+{
+    rma_request *made = NULL;
+    if (request) TRY(user_request_allocate(&made));
+    sequence before = to->work.local;
+    /* What is piggybacked is acknowledged before its result comes, so that cannot complete a request. */
+    rma_status status = is_for_nic(to, what) ? nic_update(to, what, update_by_cpu)
+                                             : send(to, what, !request || !operation_reads(what));
+    bool pending = status == RMA_OK && made &&
+                   (to->work.local.message != before.message || to->work.local.direct != before.direct);
+    if (pending) user_request_start(made, to);
+    if (request && status == RMA_OK) *request = pending ? made : NULL;
+    if (!pending) free(made);
+    return status;
+}
+
+/* RMA_STATS and RMA_TRACE */
+
+/* Why an operation that went to another process's worker took no faster route. */
+static detour detour_of(const target *to, const peer *owner)
+{
+    if (owner->near && owner->route != TRANSPORT_NODE) return DETOUR_FORCED;
+    if (!owner->near &&
+        !(context_main(to->handle->context)->transports[owner->route]->capabilities & CAP_DIRECT))
+        return DETOUR_EMULATED;
+    if (to->region.owner_checks) return DETOUR_DYNAMIC;
+    /* A window on a device's memory has no faster route to advise. */
+    return owner->near && !to->region.own->kind ? DETOUR_PRIVATE : DETOUR_NONE;
+}
+
+static NOINLINE void observe(const target *to, const operation *what, int64_t start)
+{
+    static const char *const names[] = {[ACCESS_PUT] = "put",
+                                        [ACCESS_GET] = "get",
+                                        [ACCESS_UPDATE] = "accumulate",
+                                        [ACCESS_FETCH] = "get_accumulate",
+                                        [ACCESS_SWAP] = "compare_swap"};
+    monitor *watcher = to->handle->context->monitor;
+    const peer *owner = to->handle->group->members[to->region.rank];
+    bool by_adapter = nic_carries(to, what), here = !by_adapter && to->region.route < ROUTE_MESSAGES;
+    transport_kind kind = by_adapter ? to->handle->window->team->network
+                          : here     ? TRANSPORT_NODE
+                                     : owner->route;
+    trace_slice slice = {.name = what->notifies ? "notify" : names[what->kind],
+                         .route = here ? "mapped" : transport_name(kind),
+                         .start = start,
+                         .end = monitor_clock(watcher),
+                         .bytes = what->bytes,
+                         .rank = to->region.rank};
+    monitor_access(watcher, &slice, kind, by_adapter || here ? DETOUR_NONE : detour_of(to, owner));
+}
+
+/* Starting */
+
+/* With the lock held, for the signal of a notification: the caller's earlier writes come first. Those in the
+ * signal's own channel do so by themselves. */
+static rma_status start_signal_by_message(target *to, const operation *signal, unsigned workers)
+{
+    worker *held = handle_worker(to->handle);
+    workers &= ~(1U << held->index);
+    if (UNLIKELY(workers)) {
+        worker_unlock(held);
+        rma_status status =
+            order_complete(held->context, workers, to->handle->group->members[to->region.rank]);
+        worker_lock(held);
+        TRY(status);
+    }
+    TRY(target_connect(to));
+    TRY(order_before_message(to->channel));
+    TRY(send(to, signal, true));
+    channel_hasten(to->channel, 0);
+    return RMA_OK;
+}
+
+static ALWAYS_INLINE rma_status prepare(rma_win *win, int rank, operation *what, target **to)
+{
+    TRY(target_get(win, rank, to));
+    TRY(operation_check_range(what, rank, (*to)->region.size));
+    return exposure_may_stage((*to)->region.own) && !what->notifies ? staging_classify(what) : RMA_OK;
+}
+
+/* `behind` has a bit for each worker whose operations must come before a signal that goes by message. */
+static ALWAYS_INLINE rma_status start(target *to, const operation *what, rma_request **request,
+                                      unsigned behind)
+{
+    rma_win *win = to->handle;
+    monitor *watcher = win->context->monitor;
+    int64_t began = UNLIKELY(watcher) ? monitor_clock(watcher) : 0;
+    stores_unfenced = true;
+    if (needs_worker(to, what)) {
+        handle_lock_to_send(win);
+        TRY(handle_unlock(win, behind ? start_signal_by_message(to, what, behind)
+                                      : start_on_worker(to, what, request)));
+    } else {
+        TRY(apply_here(to, what));
+        if (request) *request = NULL;
+    }
+    if (UNLIKELY(watcher)) observe(to, what, began);
+    return RMA_OK;
+}
+
+rma_status route_operation(rma_win *win, int rank, operation *what, rma_request **request)
+{
+    if (UNLIKELY(what->bytes == 0)) {
+        TRY(handle_check(win, rank));
+        if (request) *request = NULL;
+        return RMA_OK;
+    }
+    target *to;
+    TRY(prepare(win, rank, what, &to));
+    return start(to, what, request, 0);
+}
+
+rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *signal_win, operation *signal)
+{
+    target *to, *signalled;
+    if (win && signal_win && win->group != signal_win->group)
+        return FAIL(RMA_ERR_ARG, "the signal's window is on another team than the data's");
+    signal->notifies = true;
+    TRY(data->bytes ? prepare(win, rank, data, &to) : target_get(win, rank, &to));
+    TRY(prepare(signal_win, rank, signal, &signalled));
+    bool by_message = signalled->region.route >= ROUTE_MESSAGES && !is_for_nic(signalled, signal);
+    data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
+    if (data->bytes) TRY(start(to, data, NULL, 0));
+    /* If the owner may yet refuse the data, the signal must not go before that is known. */
+    if (data->bytes && to->region.owner_checks) TRY(rma_flush(win, rank));
+    unsigned workers =
+        thread_use.ever | 1U << handle_worker(win)->index | 1U << handle_worker(signal_win)->index;
+    if (!by_message) TRY(order_complete(win->context, workers, win->group->members[rank]));
+    return start(signalled, signal, NULL, by_message ? workers : 0);
+}
