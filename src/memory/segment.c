@@ -45,6 +45,7 @@ rma_status segments_open(segments *set)
         strict = true;
     }
     if (ranges_add(&set->file_space, 0, INT64_MAX / 2)) return RMA_OK;
+    close(set->file);
     return FAIL(RMA_ERR_NO_MEMORY, "no memory for a heap");
 }
 
