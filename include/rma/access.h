@@ -49,9 +49,9 @@ RMA_API rma_status rma_compare_swap(rma_win *win, int rank, int64_t offset, cons
 
 /** A put, followed by an update, with `value` and `op`, of the RMA_UINT64 at `signal_offset` in the same
  * rank's part of `signal_win`, which is `win` or another window on the same team. `bytes` may be 0. Whoever
- * sees the update also sees the data, and the caller's earlier writes to that rank. Both travel in one
- * message where they can; where they cannot, the call may wait for the data to arrive. A lone notification
- * leaves at once, and those that follow it closely share messages until rma_push(). */
+ * sees the update also sees the data, and the earlier writes to that rank of the calling thread and of the
+ * two handles. Both travel in one message where they can; where they cannot, the call may wait for the data
+ * to arrive. A lone notification leaves at once, and those that follow it closely share messages. */
 RMA_API rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes,
                                   rma_win *signal_win, int64_t signal_offset, uint64_t value, rma_op op);
 

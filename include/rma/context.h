@@ -11,7 +11,8 @@
 
 RMA_BEGIN_DECLS
 
-/** One instance of the library, with one progress thread. Several can share a process. */
+/** One instance of the library, with one progress thread, and one more for each worker that competing threads
+ * make it add. Several can share a process. */
 typedef struct rma_context rma_context;
 
 /** Options of a context. Start from RMA_CONTEXT_OPTIONS_INIT. */

@@ -14,8 +14,8 @@ enum {
     AWAKE_BUSY_NS = 50000, /* the same beside one that computes: a round trip on any network */
     SLEEP_SHARE = 32,      /* a sleep lengthens a wait by at most this part of it */
     LONGEST_SLEEP_NS = 1000000,
-    ALONE_NS = 1000,         /* two switches of the core take longer */
-    SLICE_NS = 700000,       /* Linux gives none shorter */
+    ALONE_NS = 2500,   /* the bare call takes up to 1 us in a virtual machine, and two switches 2 more */
+    SLICE_NS = 700000, /* Linux gives none shorter */
     LONGEST_GAP_NS = 100000, /* between the yields of a thread that is alone */
     SLICES_PER_TRY = 32,     /* so finding out costs a thread beside a busy one 3% of its time */
 };
