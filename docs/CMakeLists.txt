@@ -1,6 +1,6 @@
 # Installs the manual, and makes man pages: the tools' from their --help, and the API's from the headers.
 set(manual ${CMAKE_INSTALL_DOCDIR})
-install(FILES ../README.md DESTINATION ${manual})
+install(FILES ../README.md ../CHANGELOG.md DESTINATION ${manual})
 install(DIRECTORY ../docs ../examples DESTINATION ${manual} PATTERN CMakeLists.txt EXCLUDE PATTERN *.in EXCLUDE)
 
 find_program(RMA_DOXYGEN doxygen)
