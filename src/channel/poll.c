@@ -56,7 +56,8 @@ static bool arm(worker *self)
     self->armed = true;
     for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
         transport *open = self->transports[kind];
-        if (open && !open->ops->arm(open)) return false;
+        if (open && open->descriptor < 0) self->unsettled = true; /* so the timer polls it */
+        if (open && open->descriptor >= 0 && !open->ops->arm(open)) return false;
     }
     return true;
 }

@@ -128,8 +128,7 @@ static rma_status post(nic_job *job, nic_op op, int64_t offset, uint64_t operand
     uint64_t number;
     TRY(group_status(wait.group)); /* the target may be freeing the memory */
     while (!to->rdma.endpoint->transport->ops->atomic(to->rdma.endpoint, op, job->width, operand, expected,
-                                                      old, to->rdma.address + (uint64_t)offset, to->rdma.key,
-                                                      &number))
+                                                      old, (uint64_t)offset, to->rdma.key, &number))
         TRY(wait_turn(&wait));
     if (number) job->sequence = number;
     rdma_note(to->rdma.endpoint, number);
@@ -145,7 +144,7 @@ static rma_status await_posted(const nic_job *job)
 
 static bool is_aligned(const nic_job *job, int64_t offset)
 {
-    return (job->to->rdma.address + (uint64_t)offset) % job->width == 0;
+    return (job->to->rdma.misalignment + (uint64_t)offset) % job->width == 0;
 }
 
 /* The fast path: adjacent elements at every end and an op that the adapter has. Nothing waits. */
@@ -166,7 +165,7 @@ static rma_status guess(nic_job *job, batch *some)
 {
     target *to = job->to;
     size_t bytes = some->count * job->width;
-    transport_block all = {some->guesses, to->rdma.address + (uint64_t)some->offsets[0], bytes};
+    transport_block all = {some->guesses, (uint64_t)some->offsets[0], bytes};
     uint64_t number = 0;
     memset(some->guesses, 0, bytes);
     if (job->what->layout || some->count == 1 ||
@@ -263,7 +262,8 @@ bool nic_carries(const target *to, const operation *what)
 {
     return (to->region.own->flags & RMA_WIN_NIC_ATOMICS) && operation_updates(what) &&
            adapter_takes(adapter_of(to->handle->window->team), what->type) &&
-           (what->layout || (to->rdma.address + (uint64_t)what->offset) % elements[what->type].size == 0);
+           (what->layout ||
+            (to->rdma.misalignment + (uint64_t)what->offset) % elements[what->type].size == 0);
 }
 
 rma_status nic_update(target *to, const operation *what, nic_fallback by_cpu)

@@ -1,7 +1,8 @@
 /* Keys and direct transfers.
  *
- * WIRE_KEY is a wire_place and a wire_read, with the transport in `op`. Its answer is the part's address and
- * then its key, or nothing if it has none. So a window holds no key for a peer that it never touches. */
+ * WIRE_KEY is a wire_place and a wire_read, with the transport in `op`. Its answer is a byte with the part's
+ * misalignment and then its key, or nothing if it has none. So a window holds no key for a peer that it never
+ * touches. */
 #include "protocol/rdma.h"
 
 #include "channel/poll.h"
@@ -18,9 +19,9 @@ enum {
 static bool take_key(target *to, const char *body, size_t bytes)
 {
     endpoint *direct = to->rdma.endpoint;
-    size_t start = sizeof to->rdma.address;
+    size_t start = sizeof to->rdma.misalignment;
     if (bytes > start + TRANSPORT_KEY_MAX) return false;
-    if (bytes >= start) memcpy(&to->rdma.address, body, start);
+    if (bytes >= start) to->rdma.misalignment = (uint8_t)*body;
     bool imported = bytes >= start && direct->transport->ops->import_key(direct, body + start, bytes - start,
                                                                          &to->rdma.key) == RMA_OK;
     to->rdma.state = imported ? KEY_READY : KEY_REFUSED;
@@ -56,10 +57,9 @@ bool rdma_serve_key(channel *from, const record *head, const char *body, int64_t
     if (!request_begin(&in, from, head, body, true)) return request_is_malformed(from);
     if (request_is_stale(&in)) return true;
     const registration *memory = head->op < TRANSPORT_KINDS ? in.exposure->registered[head->op] : NULL;
-    uint64_t address = (uintptr_t)in.exposure->base;
-    char *answer = request_answer(&in, memory ? sizeof address + memory->key_bytes : 0);
-    if (answer && memory)
-        wire_put(wire_put(answer, &address, sizeof address), memory->key, memory->key_bytes);
+    uint8_t misalignment = (uintptr_t)in.exposure->base % sizeof(uint64_t);
+    char *answer = request_answer(&in, memory ? 1 + memory->key_bytes : 0);
+    if (answer && memory) wire_put(wire_put(answer, &misalignment, 1), memory->key, memory->key_bytes);
     return answer != NULL;
 }
 
@@ -153,7 +153,7 @@ static rma_status post(target *to, bool put, const transport_block *blocks, size
 rma_status rdma_transfer(target *to, const operation *what, bool *done)
 {
     block_reader local = {.left = what->bytes}, remote = {.left = what->bytes};
-    side part = operation_target(what, address_at(NULL, (int64_t)to->rdma.address));
+    side part = operation_target(what, NULL);
     side_walk(local_side(what), 0, what->bytes, &local.walk);
     side_walk(&part, 0, what->bytes, &remote.walk);
     *done = true;

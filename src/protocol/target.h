@@ -61,7 +61,7 @@ typedef struct target {
         key_state state;
         endpoint *endpoint;
         transport_key *key;
-        uint64_t address; /* of the part, in the target */
+        uint8_t misalignment; /* of the part in the target, from a multiple of 8 */
     } rdma;
 
     struct { /* nic.c: the adapter's atomics that may still be on their way, in any order */

@@ -135,7 +135,8 @@ void progress_stop(progress_thread *self)
 
 rma_status progress_watch(progress_thread *self, int descriptor)
 {
-    if (epoll_ctl(self->descriptors, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN}))
+    if (descriptor >= 0 &&
+        epoll_ctl(self->descriptors, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN}))
         return FAIL(RMA_ERR_SYSTEM, "the progress thread cannot watch a transport: %m");
     progress_soon(self); /* to arm it */
     return RMA_OK;

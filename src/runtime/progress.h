@@ -31,7 +31,7 @@ typedef struct progress_thread {
 rma_status progress_start(progress_thread *self, progress_outcome (*serve)(void *), void *argument);
 void progress_stop(progress_thread *self);
 
-/* Adds a descriptor to sleep on. */
+/* Adds a descriptor to sleep on, unless it is -1. */
 rma_status progress_watch(progress_thread *self, int descriptor);
 
 void progress_set_timer(progress_thread *self);

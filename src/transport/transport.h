@@ -1,7 +1,11 @@
 /* What a transport does: it moves bytes between processes, and knows no windows, layouts or locks.
  *
  * Calls on one transport never overlap, though they come from different threads. No call waits for a
- * peer. One that returns false or NULL has done nothing for lack of room: poll, and try again. */
+ * peer. One that returns false or NULL has done nothing for lack of room: poll, and try again.
+ *
+ * The only order is that of one endpoint's messages, which arrive whole, once, and in the order of their
+ * commits. A transport whose network may reorder them numbers them itself. Puts, gets and atomics are not
+ * ordered against messages or against each other; only their completion is reported in order. */
 #ifndef TRANSPORT_TRANSPORT_H
 #define TRANSPORT_TRANSPORT_H
 
@@ -11,14 +15,14 @@
 #include <rma/window.h>
 
 /* X(flag, name, meaning) */
-#define TRANSPORT_CAPABILITIES(X)                                         \
-    X(MESSAGES, "messages", "ordered messages")                           \
-    X(REMOTE, "remote", "reaches other nodes")                            \
-    X(MAPPING, "mapping", "maps a peer's allocated memory")               \
-    X(ZERO_COPY, "tail", "sends the end of a message from where it lies") \
-    X(DIRECT, "direct", "put and get without the target's CPU")           \
-    X(ATOMIC32, "atomic32", "the adapter's atomics on 4-byte words")      \
-    X(ATOMIC64, "atomic64", "the adapter's atomics on 8-byte words")      \
+#define TRANSPORT_CAPABILITIES(X)                                        \
+    X(MESSAGES, "messages", "ordered messages")                          \
+    X(REMOTE, "remote", "reaches other nodes")                           \
+    X(MAPPING, "mapping", "maps a peer's allocated memory")              \
+    X(ZERO_COPY, "tail", "sends a zero-copy payload from where it lies") \
+    X(DIRECT, "direct", "put and get without the target's CPU")          \
+    X(ATOMIC32, "atomic32", "the adapter's atomics on 4-byte words")     \
+    X(ATOMIC64, "atomic64", "the adapter's atomics on 8-byte words")     \
     X(ATOMIC_BITS, "atomic_bits", "swap, and, or and xor too, besides add and compare-and-swap")
 
 #define CAPABILITY_BIT(flag, name, meaning) CAP_BIT_##flag,
@@ -65,8 +69,8 @@ typedef struct transport_host {
 typedef struct transport {
     const struct transport_ops *ops;
     unsigned capabilities; /* of this instance, on its device */
-    int descriptor;        /* after arm(), readable when poll() has work */
-    size_t message_max;    /* the most that reserve() gives, and that a message with its tail holds */
+    int descriptor;        /* after arm(), readable when poll() has work; if -1, a timer polls instead */
+    size_t message_max;    /* the most that reserve() gives, and that a message with its payload holds */
     const void *address;
     size_t address_bytes;
     bool copies_at_once; /* put() and get() are complete on return, and may overlap with any other call */
@@ -78,17 +82,17 @@ typedef struct transport {
 /* The first member of a transport's state for one peer. */
 typedef struct endpoint {
     transport *transport;
-    /* Put, get, atomic and flush give tickets that grow; ticket 0 means complete on return. Every
-     * operation with a ticket up to this one is complete. poll() advances it, with no further call. */
+    /* Put, get, atomic and flush give sequence numbers that grow; 0 means complete on return. Every
+     * operation with a number up to this one is complete. poll() advances it, with no further call. */
     uint64_t completed;
     size_t direct_ceiling; /* unless 0, messages win again above it; direct_threshold() sets it */
     /* Unless 0, the peer is polling and a message costs so little that one of this size is worth sending,
      * for the peer to work on while the next is written. commit() sets it. */
     size_t overlap_bytes;
-    bool lost; /* set with the call of lost(), by a transport that gives tickets */
+    bool lost; /* set with the call of lost(), by a transport that gives sequence numbers */
 
     /* The library's own. */
-    uint64_t issued;    /* the latest ticket */
+    uint64_t issued;    /* the latest sequence number */
     uint64_t abandoned; /* the latest of any window that has failed */
     int copying;        /* calls under way on a transport that copies at once */
     bool unflushed;     /* a put has followed the latest flush */
@@ -100,7 +104,7 @@ typedef struct transport_key transport_key;       /* a peer's, imported */
 /* One block of a direct transfer. The local side need not be registered. */
 typedef struct transport_block {
     void *local;
-    uint64_t remote; /* an address in the peer */
+    uint64_t remote; /* an offset in the key's registration */
     size_t bytes;    /* any number above 0 */
 } transport_block;
 
@@ -121,41 +125,43 @@ typedef struct transport_ops {
     /* Room for a message of message_max bytes, aligned to 8. An endpoint holds one reservation at a
      * time, for as long as the caller likes, until commit(). */
     void *(*reserve)(endpoint *to);
-    /* Sends the first `bytes` of it, followed, with CAP_ZERO_COPY, by `tail`, which is free on return. With a
-     * tail, `bytes` is at most half of TRANSPORT_LEAD, and the TRANSPORT_LEAD bytes before the tail may be
-     * sent too. An endpoint's messages arrive whole and in order. */
-    void (*commit)(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes);
+    /* Sends the first `bytes` of it, followed, with CAP_ZERO_COPY, by a zero-copy payload, which is free on
+     * return. With a payload, `bytes` is at most half of TRANSPORT_LEAD, and the TRANSPORT_LEAD bytes before
+     * the payload may be sent too. */
+    void (*commit)(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes);
 
     /* Moves traffic; returns whether anything happened. */
     bool (*poll)(transport *self);
-    /* Prepares to sleep on the descriptor; false if poll() must run first. Work that other calls
+    /* Only with a descriptor: prepares to sleep on it; false if poll() must run first. Work that other calls
      * start afterwards still makes the descriptor readable when it needs a poll. */
     bool (*arm)(transport *self);
     /* Optional: nobody sleeps on the descriptor until the next arm(), so peers need not wake it. */
     void (*disarm)(transport *self);
 
-    /* The rest needs CAP_DIRECT. None of it is ordered, against messages or within itself. */
+    /* The rest needs CAP_DIRECT. */
 
     /* The smallest block for which put (or get) beats messages at present; SIZE_MAX for none. */
     size_t (*direct_threshold)(endpoint *to, bool put);
-    /* `key` gets up to TRANSPORT_KEY_MAX bytes for peers' import_key(). `bytes` is above 0. */
+    /* `key` gets up to TRANSPORT_KEY_MAX bytes for peers' import_key(): all that they need to reach an offset
+     * from `base`, and so `base` itself where the device takes virtual addresses. `bytes` is above 0. */
     rma_status (*register_memory)(transport *self, void *base, size_t bytes, transport_memory **memory,
                                   void *key, size_t *key_bytes);
     void (*release_memory)(transport *self, transport_memory *memory);
     rma_status (*import_key)(endpoint *to, const void *packed, size_t bytes, transport_key **key);
     void (*release_key)(endpoint *to, transport_key *key);
-    /* The ticket stands for local completion. The array of blocks is free on return. If direct_threshold() is
-     * SIZE_MAX after a refusal, the blocks must go by messages, and nothing of them is still under way. */
+    /* The sequence number stands for local completion. The array of blocks is free on return. If
+     * direct_threshold() is SIZE_MAX after a refusal, the blocks must go by messages, and nothing of them is
+     * still under way. */
     bool (*put)(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-                uint64_t *ticket);
+                uint64_t *sequence);
     bool (*get)(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-                uint64_t *ticket);
-    /* With CAP_ATOMIC*: an aligned word of `width` bytes. `result`, unless NULL, gets the old value in
-     * host order and may be unaligned. The ticket stands for completion at both ends. */
+                uint64_t *sequence);
+    /* With CAP_ATOMIC*: a word of `width` bytes whose address is aligned. `result`, unless NULL, gets the old
+     * value in host order and may be unaligned. The sequence number stands for completion at both ends. */
     bool (*atomic)(endpoint *to, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
-                   uint64_t remote, transport_key *key, uint64_t *ticket);
-    /* The ticket completes when all earlier puts are in the peer's memory. */
-    bool (*flush)(endpoint *to, uint64_t *ticket);
+                   uint64_t offset, transport_key *key, uint64_t *sequence);
+    /* The sequence number completes when all earlier puts are in the peer's memory. */
+    bool (*flush)(endpoint *to, uint64_t *sequence);
 } transport_ops;
 
 /* Its name in RMA_TRANSPORT and in reports, and its value in the API. */

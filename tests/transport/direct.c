@@ -63,20 +63,20 @@ static void withdraw(exposure *exposed)
 static bool transfer(const exposure *exposed, bool put, const transport_block *blocks, size_t count)
 {
     endpoint *to = exposed->to[0];
-    uint64_t ticket = 0;
+    uint64_t sequence = 0;
     bool taken = false;
     TURN_UNTIL((taken = (put ? exposed->ops->put : exposed->ops->get)(to, blocks, count, exposed->key[0],
-                                                                      &ticket)) ||
+                                                                      &sequence)) ||
                exposed->ops->direct_threshold(to, put) == SIZE_MAX);
-    if (taken) TURN_UNTIL(to->completed >= ticket);
+    if (taken) TURN_UNTIL(to->completed >= sequence);
     return taken;
 }
 
 static void flush(const exposure *exposed)
 {
-    uint64_t ticket = 0;
-    TURN_UNTIL(exposed->ops->flush(exposed->to[0], &ticket));
-    TURN_UNTIL(exposed->to[0]->completed >= ticket);
+    uint64_t sequence = 0;
+    TURN_UNTIL(exposed->ops->flush(exposed->to[0], &sequence));
+    TURN_UNTIL(exposed->to[0]->completed >= sequence);
 }
 
 /* Blocks that overlap at neither end, and often touch at one. */
@@ -91,7 +91,7 @@ static size_t random_blocks(const exposure *exposed, char *local, transport_bloc
         here += random_below(2) * random_below(largest);
         there += random_below(2) * random_below(largest);
         blocks[i].local = local + here;
-        blocks[i].remote = (uintptr_t)exposed->memory + there;
+        blocks[i].remote = there;
         blocks[i].bytes = bytes;
         here += bytes;
         there += bytes;
@@ -116,7 +116,7 @@ void puts_and_gets_match_a_model(void **state)
         transfer(&exposed, put, blocks, count);
         for (size_t i = 0; i < count; i++) {
             char *here = local_model + ((char *)blocks[i].local - local);
-            char *there = model + (blocks[i].remote - (uintptr_t)exposed.memory);
+            char *there = model + blocks[i].remote;
             memcpy(put ? there : here, put ? here : there, blocks[i].bytes);
             if (!put) continue;
             scribble(here, blocks[i].bytes); /* the buffer is free at local completion */
@@ -141,7 +141,7 @@ static void remap_and_transfer(size_t bytes, int rounds)
         local = map(local, bytes);
         scribble(put ? local : exposed.memory, bytes);
         if (put) assert_int_equal(mprotect(local, bytes, round % 2 ? PROT_READ : PROT_READ | PROT_WRITE), 0);
-        if (!transfer(&exposed, put, &(transport_block){local, (uintptr_t)exposed.memory, bytes}, 1)) {
+        if (!transfer(&exposed, put, &(transport_block){local, 0, bytes}, 1)) {
             assert_true(kind_under_test == TRANSPORT_UCX && put &&
                         round % 2); /* it registers only for writing */
             continue;
@@ -160,13 +160,12 @@ void a_long_transfer_goes_on_while_its_origin_sleeps(void **state)
     exposure exposed = expose((size_t)2 * PIECES * PIECE, 1);
     static char source[PIECE] = {[PIECE - 1] = 1};
     static transport_block blocks[PIECES];
-    for (size_t i = 0; i < PIECES; i++)
-        blocks[i] = (transport_block){source, (uintptr_t)exposed.memory + 2 * i * PIECE, PIECE};
+    for (size_t i = 0; i < PIECES; i++) blocks[i] = (transport_block){source, 2 * i * PIECE, PIECE};
     transfer(&exposed, false, &(transport_block){source, blocks[0].remote, 1}, 1);
     origin->sleepy = target->sleepy = true;
     TURN_UNTIL(origin->armed);
-    uint64_t ticket = 0;
-    assert_true(exposed.ops->put(exposed.to[0], blocks, PIECES, exposed.key[0], &ticket));
+    uint64_t sequence = 0;
+    assert_true(exposed.ops->put(exposed.to[0], blocks, PIECES, exposed.key[0], &sequence));
     const volatile char *last = exposed.memory + (size_t)(2 * PIECES - 1) * PIECE - 1;
     TURN_UNTIL(*last);
     origin->sleepy = origin->armed = false;
@@ -203,7 +202,7 @@ static void run_atomics(const exposure *exposed, size_t width, size_t ops)
 {
     const uint64_t mask = UINT64_MAX >> (64 - 8 * width);
     uint64_t model = 0;
-    uint64_t word = (uintptr_t)exposed->memory + 8;
+    uint64_t word = 8;
     memset(exposed->memory, 0, exposed->bytes);
     for (int round = 0; round < 200; round++) {
         size_t who = random_below(2);
@@ -212,10 +211,10 @@ static void run_atomics(const exposure *exposed, size_t width, size_t ops)
         uint64_t expected = model ^ random_below(2);
         char result[1 + sizeof model] = {0};
         char *wanted = random_below(4) ? result + 1 : NULL;
-        uint64_t ticket = 0;
+        uint64_t sequence = 0;
         TURN_UNTIL(exposed->ops->atomic(exposed->to[who], op, width, operand, expected, wanted, word,
-                                        exposed->key[who], &ticket));
-        TURN_UNTIL(exposed->to[who]->completed >= ticket);
+                                        exposed->key[who], &sequence));
+        TURN_UNTIL(exposed->to[who]->completed >= sequence);
         if (wanted) assert_memory_equal(wanted, &model, sizeof model);
         model = apply(op, model, operand, expected) & mask;
         assert_memory_equal(exposed->memory + 8, &model, sizeof model);
@@ -247,15 +246,15 @@ void atomics_return_what_a_model_does(void **state)
 void a_transfer_outlasts_the_release_of_its_key(void **state)
 {
     (void)state;
-    uint64_t value = 0, ticket = 0;
+    uint64_t value = 0, sequence = 0;
     exposure first = expose(4096, 1);
     scribble(first.memory, first.bytes);
-    transport_block block = {&value, (uintptr_t)first.memory, sizeof value};
-    TURN_UNTIL(first.ops->get(first.to[0], &block, 1, first.key[0], &ticket));
+    transport_block block = {&value, 0, sizeof value};
+    TURN_UNTIL(first.ops->get(first.to[0], &block, 1, first.key[0], &sequence));
     first.ops->release_key(first.to[0], first.key[0]);
     first.key[0] = NULL;
     exposure second = expose(4096, 1);
-    TURN_UNTIL(first.to[0]->completed >= ticket || origin->lost);
+    TURN_UNTIL(first.to[0]->completed >= sequence || origin->lost);
     assert_memory_equal(&value, first.memory, sizeof value);
     withdraw(&first);
     withdraw(&second);
@@ -270,14 +269,14 @@ void a_revoked_key_loses_the_peer(void **state)
     }
     exposure exposed = expose(4096, 1);
     uint64_t value = 1;
-    transport_block block = {&value, (uintptr_t)exposed.memory, sizeof value};
+    transport_block block = {&value, 0, sizeof value};
     transfer(&exposed, false, &block, 1);
     exposed.ops->release_memory(target->transport, exposed.registration);
     exposed.registration = NULL;
-    uint64_t ticket = 0;
-    TURN_UNTIL(exposed.ops->get(exposed.to[0], &block, 1, exposed.key[0], &ticket));
+    uint64_t sequence = 0;
+    TURN_UNTIL(exposed.ops->get(exposed.to[0], &block, 1, exposed.key[0], &sequence));
     TURN_UNTIL(origin->lost == target->host.self);
-    assert_true(exposed.to[0]->completed < ticket);
+    assert_true(exposed.to[0]->completed < sequence);
     TURN_UNTIL(station_send(origin, 2, STATION_HEADER, 0));
     TURN_UNTIL(stations[2].received[0] == 1);
     withdraw(&exposed);

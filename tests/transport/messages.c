@@ -23,8 +23,8 @@ static void exchange(int messages)
         int to = (from + 1 + i / STATIONS % (STATIONS - 1)) % STATIONS;
         size_t body =
             i % 50 == 7 ? most - STATION_HEADER : random_below((most - STATION_HEADER) >> random_below(12));
-        size_t tail = random_below(2) ? random_below(body + 1) : 0;
-        TURN_UNTIL(station_send(&stations[from], to, STATION_HEADER + body, tail));
+        size_t payload = random_below(2) ? random_below(body + 1) : 0;
+        TURN_UNTIL(station_send(&stations[from], to, STATION_HEADER + body, payload));
     }
     TURN_UNTIL(all_arrived());
 }

@@ -123,7 +123,7 @@ endpoint *station_endpoint(station *from, int to)
     return from->to[to];
 }
 
-bool station_send(station *from, int to, size_t bytes, size_t tail)
+bool station_send(station *from, int to, size_t bytes, size_t payload)
 {
     const transport_ops *ops = from->transport->ops;
     endpoint *link = station_endpoint(from, to);
@@ -131,13 +131,13 @@ bool station_send(station *from, int to, size_t bytes, size_t tail)
     if (!room) return false;
     assert_int_equal((uintptr_t)room % 8, 0);
     assert_true(bytes <= PATTERN);
-    if (!(from->transport->capabilities & CAP_ZERO_COPY)) tail = 0;
-    if (tail && bytes - tail > TRANSPORT_LEAD / 2) tail = bytes - TRANSPORT_LEAD / 2;
+    if (!(from->transport->capabilities & CAP_ZERO_COPY)) payload = 0;
+    if (payload && bytes - payload > TRANSPORT_LEAD / 2) payload = bytes - TRANSPORT_LEAD / 2;
     header message = {(uint32_t)from->index, from->sent[to]++, bytes};
-    size_t copied = bytes - tail - sizeof message;
+    size_t copied = bytes - payload - sizeof message;
     memcpy(room, &message, sizeof message);
     memcpy(room + sizeof message, body_of(message), copied);
-    ops->commit(link, bytes - tail, tail ? body_of(message) + copied : NULL, tail);
+    ops->commit(link, bytes - payload, payload ? body_of(message) + copied : NULL, payload);
     return true;
 }
 
@@ -147,7 +147,7 @@ static bool turn(station *self)
     struct pollfd wake = {own->descriptor, POLLIN, 0};
     if (self->armed && poll(&wake, 1, 0) == 0) return false;
     bool moved = own->ops->poll(own);
-    self->armed = self->sleepy && !moved && own->ops->arm(own);
+    self->armed = self->sleepy && !moved && own->descriptor >= 0 && own->ops->arm(own);
     return moved;
 }
 

@@ -38,8 +38,9 @@ int stations_open(void **state);
 int stations_close(void **state);
 
 endpoint *station_endpoint(station *from, int to);
-/* Sends a message of `bytes`, at least STATION_HEADER, whose last `tail` go as a tail. False without room. */
-bool station_send(station *from, int to, size_t bytes, size_t tail);
+/* Sends a message of `bytes`, at least STATION_HEADER, whose last `payload` go as a zero-copy payload. False
+ * without room. */
+bool station_send(station *from, int to, size_t bytes, size_t payload);
 enum { STATION_HEADER = 16 };
 
 /* One turn of every station. Fails the test when `deadline` has passed. */

@@ -89,14 +89,14 @@ static void *network_reserve(endpoint *to)
     return mirror.stalled ? NULL : network.reserved;
 }
 
-static void network_commit(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes)
+static void network_commit(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes)
 {
-    REQUIRE(bytes + tail_bytes <= to->transport->message_max);
-    echo *copy = malloc(sizeof *copy + bytes + tail_bytes);
+    REQUIRE(bytes + payload_bytes <= to->transport->message_max);
+    echo *copy = malloc(sizeof *copy + bytes + payload_bytes);
     REQUIRE(copy);
-    copy->bytes = bytes + tail_bytes;
+    copy->bytes = bytes + payload_bytes;
     memcpy(copy->batch, network.reserved, bytes);
-    if (tail_bytes) memcpy(copy->batch + bytes, tail, tail_bytes);
+    if (payload_bytes) memcpy(copy->batch + bytes, payload, payload_bytes);
     mirror.sent++;
     memcpy(mirror.latest, copy->batch, copy->bytes);
     if (mirror.reflecting)
@@ -143,10 +143,10 @@ static rma_status network_import_key(endpoint *to, const void *packed, size_t by
 }
 
 static bool network_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-                        uint64_t *ticket)
+                        uint64_t *sequence)
 {
     (void)to, (void)blocks, (void)count, (void)key;
-    *ticket = 0;
+    *sequence = 0;
     return true;
 }
 

@@ -7,11 +7,11 @@
  * which wins again once the pipeline is long. A sleeping target would have to wake and give up its core. */
 enum { THRESHOLD_ASLEEP = 4 << 10, THRESHOLD_POLLING = 32 << 10, CEILING_POLLING = 256 << 10 };
 
-static bool copy(pid_t pid, transport_block block, bool put)
+static bool copy(pid_t pid, const void *base, transport_block block, bool put)
 {
     while (block.bytes) {
         struct iovec local = {block.local, block.bytes},
-                     remote = {address_at(NULL, (int64_t)block.remote), block.bytes};
+                     remote = {address_at(base, (int64_t)block.remote), block.bytes};
         ssize_t done = (put ? process_vm_writev : process_vm_readv)(pid, &local, 1, &remote, 1, 0);
         if (done <= 0) return false;
         block = (transport_block){(char *)block.local + done, block.remote + (size_t)done,
@@ -25,7 +25,7 @@ static cma_state probe(const shm_link *link)
 {
     uint64_t id = 0;
     bool works = link_transport(link)->host->settings->cma &&
-                 copy(link->pid, (transport_block){&id, link->notice->address, sizeof id}, false) &&
+                 copy(link->pid, NULL, (transport_block){&id, link->notice->address, sizeof id}, false) &&
                  id == link->id;
     return works ? CMA_WORKS : CMA_REFUSED;
 }
@@ -42,22 +42,21 @@ size_t cma_threshold(endpoint *to, bool put)
     return asleep ? THRESHOLD_ASLEEP : THRESHOLD_POLLING;
 }
 
-static bool transfer(shm_link *link, const transport_block *blocks, size_t count, bool put, uint64_t *ticket)
+static bool transfer(shm_link *link, const transport_block *blocks, size_t count, const void *base, bool put,
+                     uint64_t *ticket)
 {
     for (size_t i = 0; i < count && link->cma == CMA_WORKS; i++)
-        if (link->gone || !copy(link->pid, blocks[i], put)) link->cma = CMA_REFUSED;
+        if (link->gone || !copy(link->pid, base, blocks[i], put)) link->cma = CMA_REFUSED;
     *ticket = 0;
     return link->cma == CMA_WORKS;
 }
 
 bool cma_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key, uint64_t *ticket)
 {
-    (void)key;
-    return transfer((shm_link *)to, blocks, count, true, ticket);
+    return transfer((shm_link *)to, blocks, count, key, true, ticket);
 }
 
 bool cma_get(endpoint *to, const transport_block *blocks, size_t count, transport_key *key, uint64_t *ticket)
 {
-    (void)key;
-    return transfer((shm_link *)to, blocks, count, false, ticket);
+    return transfer((shm_link *)to, blocks, count, key, false, ticket);
 }

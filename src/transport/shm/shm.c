@@ -159,14 +159,14 @@ static void shm_disarm(transport *base)
     atomic_store_explicit(&((shm_transport *)base)->notice->asleep, false, memory_order_relaxed);
 }
 
-/* Cross-memory attach needs no registration and no key, and is complete on return. */
+/* Cross-memory attach needs no registration, and is complete on return. A key is the base address. */
 
 static rma_status shm_register(transport *self, void *base, size_t bytes, transport_memory **memory,
                                void *key, size_t *key_bytes)
 {
-    (void)self, (void)base, (void)bytes, (void)key;
+    (void)self, (void)bytes;
     *memory = NULL;
-    *key_bytes = 0;
+    memcpy(key, &base, *key_bytes = sizeof base);
     return RMA_OK;
 }
 
@@ -177,8 +177,9 @@ static void shm_release_memory(transport *self, transport_memory *memory)
 
 static rma_status shm_import_key(endpoint *to, const void *packed, size_t bytes, transport_key **key)
 {
-    (void)to, (void)packed, (void)bytes;
-    *key = NULL;
+    (void)to;
+    if (bytes != sizeof(void *)) return FAIL(RMA_ERR_TRANSPORT, "a key of %zu bytes is no address", bytes);
+    memcpy(key, packed, bytes);
     return RMA_OK;
 }
 

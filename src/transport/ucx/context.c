@@ -52,7 +52,7 @@ static void ucx_close(transport *self)
     for (ucx_endpoint *next = NULL; ucx->endpoints; ucx->endpoints = next) {
         next = ucx->endpoints->next;
         free(ucx->endpoints->reserved);
-        free(ucx->endpoints->tickets);
+        free(ucx->endpoints->transfers);
         free(ucx->endpoints);
     }
     ucx_messages_free(ucx);

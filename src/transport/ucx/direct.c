@@ -1,10 +1,11 @@
-/* Put, get and atomics on UCX. Its requests complete in any order; a ring turns them into tickets. */
+/* Put, get and atomics on UCX. Its requests complete in any order; a ring turns them into sequence numbers.
+ */
 #include "transport/ucx/ucx.h"
 
 #include <stdlib.h>
 
 enum {
-    TICKETS = 128,
+    TRANSFERS = 128,
     ACCESSING_MAX = 1024, /* UCX itself would queue without bound */
     SMALLEST_BLOCK = 1,
 };
@@ -18,10 +19,11 @@ typedef union word {
  */
 struct transport_key {
     ucp_rkey_h handle;
+    uint64_t base; /* which comes first in a packed key */
     size_t users;
 };
 
-/* One ticket's operation. */
+/* One sequence number's operation. */
 typedef struct operation {
     ucx_endpoint *to;
     transport_key *key; /* or NULL */
@@ -31,12 +33,12 @@ typedef struct operation {
     size_t width;
 } operation;
 
-struct ucx_tickets {
+struct ucx_transfers {
     uint64_t issued;
     uint64_t refused;       /* unless 0, a transfer whose local side UCX would not register */
     transport_key *put_key; /* of the latest put that no flush has followed */
     uint64_t put_end;
-    operation ring[TICKETS];
+    operation ring[TRANSFERS];
 };
 
 static void drop_key(transport_key *key)
@@ -50,8 +52,8 @@ size_t ucx_direct_threshold(endpoint *base, bool put)
 {
     (void)put;
     const ucx_endpoint *to = ucx_endpoint_of(base);
-    if (UNLIKELY(to->tickets && to->tickets->refused) && base->completed >= to->tickets->refused) {
-        to->tickets->refused = 0;
+    if (UNLIKELY(to->transfers && to->transfers->refused) && base->completed >= to->transfers->refused) {
+        to->transfers->refused = 0;
         return SIZE_MAX;
     }
     return to->rdma ? SMALLEST_BLOCK : SIZE_MAX;
@@ -72,8 +74,8 @@ rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transp
     ucs_status_t status = ucp_mem_map(ucx->context, &range, &mapped);
     if (status == UCS_OK && module_memlock_is_short()) status = UCS_ERR_NO_MEMORY;
     if (status == UCS_OK) status = ucp_rkey_pack(ucx->context, mapped, &packed, key_bytes);
-    if (status == UCS_OK && *key_bytes > TRANSPORT_KEY_MAX) status = UCS_ERR_EXCEEDS_LIMIT;
-    if (status == UCS_OK) memcpy(key, packed, *key_bytes);
+    if (status == UCS_OK && (*key_bytes += sizeof base) > TRANSPORT_KEY_MAX) status = UCS_ERR_EXCEEDS_LIMIT;
+    if (status == UCS_OK) memcpy(mempcpy(key, &base, sizeof base), packed, *key_bytes - sizeof base);
     if (packed) ucp_rkey_buffer_release(packed);
     if (status != UCS_OK && mapped) ucp_mem_unmap(ucx->context, mapped);
     if (status != UCS_OK) return ucx_failure(ucx, "register memory (is `ulimit -l` high enough?)", status);
@@ -89,29 +91,30 @@ void ucx_release_memory(transport *self, transport_memory *memory)
 
 rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, transport_key **key)
 {
-    (void)bytes;
     ucx_endpoint *to = ucx_endpoint_of(base);
     ucx_transport *ucx = ucx_of(base->transport);
-    if (!to->tickets && !(to->tickets = calloc(1, sizeof *to->tickets)))
-        return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a peer's tickets");
+    if (!to->transfers && !(to->transfers = calloc(1, sizeof *to->transfers)))
+        return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a peer's transfers");
     UCX_SCOPE;
-    ucp_rkey_h handle = NULL;
-    ucs_status_t status =
-        to->failure != UCS_OK ? to->failure : ucp_ep_rkey_unpack(to->handle, packed, &handle);
+    transport_key made = {.users = 1};
+    ucs_status_t status = bytes > sizeof made.base ? to->failure : UCS_ERR_INVALID_PARAM;
+    if (status == UCS_OK)
+        status = ucp_ep_rkey_unpack(to->handle, address_at(packed, sizeof made.base), &made.handle);
     if (status != UCS_OK) return ucx_failure(ucx, "import a key", status);
     if (!(*key = malloc(sizeof **key))) {
-        ucp_rkey_destroy(handle);
+        ucp_rkey_destroy(made.handle);
         return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a key");
     }
-    **key = (transport_key){handle, 1};
+    memcpy(&made.base, packed, sizeof made.base);
+    **key = made;
     return RMA_OK;
 }
 
 void ucx_release_key(endpoint *base, transport_key *key)
 {
-    ucx_tickets *tickets = ucx_endpoint_of(base)->tickets;
+    ucx_transfers *transfers = ucx_endpoint_of(base)->transfers;
     UCX_SCOPE;
-    if (tickets->put_key == key) tickets->put_key = NULL;
+    if (transfers->put_key == key) transfers->put_key = NULL;
     drop_key(key);
 }
 
@@ -123,8 +126,8 @@ static void settle(operation *done)
     drop_key(done->key);
     if (to->failure != UCS_OK) return;
     if (done->result) memcpy(done->result, &done->old, done->width);
-    while (to->base.completed < to->tickets->issued &&
-           !to->tickets->ring[to->base.completed % TICKETS].requests)
+    while (to->base.completed < to->transfers->issued &&
+           !to->transfers->ring[to->base.completed % TRANSFERS].requests)
         to->base.completed++;
 }
 
@@ -137,14 +140,14 @@ static void on_complete(void *request, ucs_status_t status, void *argument)
     settle(done);
 }
 
-/* Takes a ticket, if there is room. The operation stays open until finish(). */
+/* Takes a sequence number, if there is room. The operation stays open until finish(). */
 static operation *begin(ucx_endpoint *to, transport_key *key, ucp_request_param_t *how)
 {
-    ucx_tickets *tickets = to->tickets;
+    ucx_transfers *transfers = to->transfers;
     if (to->failure != UCS_OK || to->accessing >= ACCESSING_MAX ||
-        tickets->issued - to->base.completed == TICKETS)
+        transfers->issued - to->base.completed == TRANSFERS)
         return NULL;
-    operation *begun = &tickets->ring[tickets->issued++ % TICKETS];
+    operation *begun = &transfers->ring[transfers->issued++ % TRANSFERS];
     *begun = (operation){.to = to, .key = key, .requests = 1};
     if (key) key->users++;
     *how = (ucp_request_param_t){
@@ -165,12 +168,12 @@ static void track(operation *open, ucs_status_ptr_t request)
     }
 }
 
-static bool finish(operation *open, uint64_t *ticket)
+static bool finish(operation *open, uint64_t *sequence)
 {
     ucx_endpoint *to = open->to;
     settle(open);
     bool complete = !open->requests && to->failure == UCS_OK;
-    *ticket = complete ? 0 : to->tickets->issued;
+    *sequence = complete ? 0 : to->transfers->issued;
     if (!complete) ucx_wake(ucx_of(to->base.transport));
     return true;
 }
@@ -178,42 +181,43 @@ static bool finish(operation *open, uint64_t *ticket)
 /* UCX registers the local side of a large block, and always for writing. If it cannot, direct_threshold()
  * sends the caller to messages, once the blocks before that one have arrived. */
 static bool transfer(endpoint *base, bool put, const transport_block *blocks, size_t count,
-                     transport_key *key, uint64_t *ticket)
+                     transport_key *key, uint64_t *sequence)
 {
     ucx_endpoint *to = ucx_endpoint_of(base);
-    ucx_tickets *tickets = to->tickets;
+    ucx_transfers *transfers = to->transfers;
     UCX_SCOPE;
     ucp_request_param_t how;
-    operation *open = tickets->refused ? NULL : begin(to, key, &how);
+    operation *open = transfers->refused ? NULL : begin(to, key, &how);
     if (!open) return false;
     for (const transport_block *block = blocks; block < blocks + count; block++) {
+        uint64_t remote = key->base + block->remote;
         ucs_status_ptr_t request =
-            put ? ucp_put_nbx(to->handle, block->local, block->bytes, block->remote, key->handle, &how)
-                : ucp_get_nbx(to->handle, block->local, block->bytes, block->remote, key->handle, &how);
+            put ? ucp_put_nbx(to->handle, block->local, block->bytes, remote, key->handle, &how)
+                : ucp_get_nbx(to->handle, block->local, block->bytes, remote, key->handle, &how);
         if (UNLIKELY(UCS_PTR_IS_ERR(request))) {
-            tickets->refused = tickets->issued;
+            transfers->refused = transfers->issued;
             if (put && block > blocks) track(open, ucp_ep_flush_nbx(to->handle, &how));
-            finish(open, ticket);
+            finish(open, sequence);
             return false;
         }
         track(open, request);
         if (!put) continue;
-        tickets->put_key = key;
-        tickets->put_end = block->remote + block->bytes;
+        transfers->put_key = key;
+        transfers->put_end = remote + block->bytes;
     }
-    return finish(open, ticket);
+    return finish(open, sequence);
 }
 
 bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
-             uint64_t *ticket)
+             uint64_t *sequence)
 {
-    return transfer(base, true, blocks, count, key, ticket);
+    return transfer(base, true, blocks, count, key, sequence);
 }
 
 bool ucx_get(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
-             uint64_t *ticket)
+             uint64_t *sequence)
 {
-    return transfer(base, false, blocks, count, key, ticket);
+    return transfer(base, false, blocks, count, key, sequence);
 }
 
 static word word_of(uint64_t value, size_t width)
@@ -222,7 +226,7 @@ static word word_of(uint64_t value, size_t width)
 }
 
 bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
-                uint64_t remote, transport_key *key, uint64_t *ticket)
+                uint64_t offset, transport_key *key, uint64_t *sequence)
 {
     static const ucp_atomic_op_t codes[] = {
         [NIC_ADD] = UCP_ATOMIC_OP_ADD,   [NIC_COMPARE_SWAP] = UCP_ATOMIC_OP_CSWAP,
@@ -243,24 +247,25 @@ bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint6
     how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
     how.datatype = ucp_dt_make_contig(width);
     how.reply_buffer = &open->old;
-    track(open, ucp_atomic_op_nbx(to->handle, codes[op], &open->operand, 1, remote, key->handle, &how));
-    return finish(open, ticket);
+    track(open,
+          ucp_atomic_op_nbx(to->handle, codes[op], &open->operand, 1, key->base + offset, key->handle, &how));
+    return finish(open, sequence);
 }
 
-bool ucx_flush(endpoint *base, uint64_t *ticket)
+bool ucx_flush(endpoint *base, uint64_t *sequence)
 {
     ucx_endpoint *to = ucx_endpoint_of(base);
-    *ticket = 0;
-    if (!to->tickets) return true;
+    *sequence = 0;
+    if (!to->transfers) return true;
     UCX_SCOPE;
     ucp_request_param_t how;
-    operation *open = begin(to, to->tickets->put_key, &how);
+    operation *open = begin(to, to->transfers->put_key, &how);
     if (!open) return false;
     /* UCX's flush ends when the peer's adapter has the data; a read behind it pushes that into memory. */
-    ucx_tickets *tickets = to->tickets;
+    ucx_transfers *transfers = to->transfers;
     if (open->key)
-        track(open, ucp_get_nbx(to->handle, &open->old, 1, tickets->put_end - 1, open->key->handle, &how));
-    tickets->put_key = NULL;
+        track(open, ucp_get_nbx(to->handle, &open->old, 1, transfers->put_end - 1, open->key->handle, &how));
+    transfers->put_key = NULL;
     track(open, ucp_ep_flush_nbx(to->handle, &how));
-    return finish(open, ticket);
+    return finish(open, sequence);
 }

@@ -77,20 +77,21 @@ static void on_sent(void *request, ucs_status_t status, void *argument)
 }
 
 /* UCX writes to a socket without a copy only from one block, and puts its header behind that. So the block
- * starts before the tail, and the receiver lays the header over that part. False if it would have to wait. */
-static bool send_in_place(ucx_endpoint *to, const envelope *front, size_t front_bytes, const char *tail,
-                          size_t tail_bytes, ucs_status_ptr_t *outcome)
+ * starts before the payload, and the receiver lays the header over that part. False if it would have to wait.
+ */
+static bool send_in_place(ucx_endpoint *to, const envelope *front, size_t front_bytes, const char *payload,
+                          size_t payload_bytes, ucs_status_ptr_t *outcome)
 {
     const ucp_request_param_t at_once = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
         .flags = UCP_AM_SEND_FLAG_EAGER,
     };
-    *outcome = ucp_am_send_nbx(to->handle, MESSAGE_ID, front, front_bytes, tail - front_bytes,
-                               front_bytes + tail_bytes, &at_once);
+    *outcome = ucp_am_send_nbx(to->handle, MESSAGE_ID, front, front_bytes, payload - front_bytes,
+                               front_bytes + payload_bytes, &at_once);
     return UCS_PTR_RAW_STATUS(*outcome) != UCS_ERR_NO_RESOURCE;
 }
 
-void ucx_commit(endpoint *base, size_t bytes, const void *tail, size_t tail_bytes)
+void ucx_commit(endpoint *base, size_t bytes, const void *payload, size_t payload_bytes)
 {
     ucx_endpoint *to = ucx_endpoint_of(base);
     ucx_transport *ucx = ucx_of(base->transport);
@@ -109,10 +110,10 @@ void ucx_commit(endpoint *base, size_t bytes, const void *tail, size_t tail_byte
     size_t front = sizeof(envelope) + bytes;
     ucs_status_ptr_t request = NULL;
     UCX_SCOPE;
-    if (!tail_bytes || !send_in_place(to, &buffer->envelope, front, tail, tail_bytes, &request)) {
-        if (tail_bytes) memcpy(buffer->message + bytes, tail, tail_bytes);
+    if (!payload_bytes || !send_in_place(to, &buffer->envelope, front, payload, payload_bytes, &request)) {
+        if (payload_bytes) memcpy(buffer->message + bytes, payload, payload_bytes);
         request =
-            ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, &buffer->envelope, front + tail_bytes, &how);
+            ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, &buffer->envelope, front + payload_bytes, &how);
     }
     if (UCS_PTR_IS_PTR(request)) {
         to->sending++;

@@ -151,7 +151,7 @@ static void drop_context(ucx_transport *ucx)
 /* Makes the worker, and first the context unless there is one. */
 static rma_status open_devices(ucx_transport *ucx, const char *devices, bool rdma)
 {
-    /* No tails on RDMA: UCX would register them, which fails for read-only memory. */
+    /* No zero-copy payloads on RDMA: UCX would register them, which fails for read-only memory. */
     ucx->base.capabilities = CAP_MESSAGES | CAP_REMOTE | (rdma ? CAP_DIRECT : CAP_ZERO_COPY);
     ucx->base.message_max = rdma ? TRANSPORT_MESSAGE_MIN : TCP_MESSAGE; /* one segment */
     ucs_status_t status = ucx->context ? UCS_OK : create_context(ucx, devices, rdma);

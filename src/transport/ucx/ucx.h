@@ -14,18 +14,18 @@ enum { MESSAGE_ID = 0 }; /* of probes too: the handler drops what is too short f
 
 typedef struct ucx_buffer ucx_buffer;
 typedef struct ucx_sender ucx_sender;
-typedef struct ucx_tickets ucx_tickets;
+typedef struct ucx_transfers ucx_transfers;
 
 typedef struct ucx_endpoint {
     endpoint base;
     struct ucx_endpoint *next;
     ucp_ep_h handle;
     uint64_t peer;
-    uint64_t sent;        /* messages so far */
-    ucx_buffer *reserved; /* between reserve() and commit() */
-    unsigned sending;     /* messages that UCX still holds */
-    unsigned accessing;   /* the same for puts, gets, atomics and flushes */
-    ucx_tickets *tickets; /* from the first of those */
+    uint64_t sent;            /* messages so far */
+    ucx_buffer *reserved;     /* between reserve() and commit() */
+    unsigned sending;         /* messages that UCX still holds */
+    unsigned accessing;       /* the same for puts, gets, atomics and flushes */
+    ucx_transfers *transfers; /* from the first of those */
     ucs_status_t failure;
     int64_t failed_at;
     int64_t unanswered; /* seconds of polling since the first message, while none has left */
@@ -123,7 +123,7 @@ ucs_status_t ucx_messages_listen(ucx_transport *ucx);
 void ucx_messages_deliver_held(ucx_transport *ucx);
 void ucx_messages_free(ucx_transport *ucx);
 void *ucx_reserve(endpoint *base);
-void ucx_commit(endpoint *base, size_t bytes, const void *tail, size_t tail_bytes);
+void ucx_commit(endpoint *base, size_t bytes, const void *payload, size_t payload_bytes);
 
 /* direct.c */
 
@@ -134,11 +134,11 @@ void ucx_release_memory(transport *self, transport_memory *memory);
 rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, transport_key **key);
 void ucx_release_key(endpoint *base, transport_key *key);
 bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
-             uint64_t *ticket);
+             uint64_t *sequence);
 bool ucx_get(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
-             uint64_t *ticket);
+             uint64_t *sequence);
 bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
-                uint64_t remote, transport_key *key, uint64_t *ticket);
-bool ucx_flush(endpoint *base, uint64_t *ticket);
+                uint64_t offset, transport_key *key, uint64_t *sequence);
+bool ucx_flush(endpoint *base, uint64_t *sequence);
 
 #endif

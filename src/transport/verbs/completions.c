@@ -21,7 +21,7 @@ static rma_status add_queue(verbs_transport *verbs, int64_t entries)
 rma_status completions_open(verbs_transport *verbs)
 {
     TRY(add_queue(verbs, FIRST_ENTRIES));
-    verbs->promised = VERBS_RECEIVES + 2L * VERBS_GREETINGS;
+    verbs->promised = VERBS_RECEIVES + 2L * VERBS_WIREUPS;
     return RMA_OK;
 }
 

@@ -1,4 +1,5 @@
-/* The verbs transport's life, its progress, and the clock that retries greetings and finds dead peers. */
+/* The verbs transport's life, its progress, and the clock that retries wire-up datagrams and finds dead
+ * peers. */
 #include "transport/verbs/verbs.h"
 
 #include <endian.h>
@@ -13,8 +14,8 @@
 enum {
     SECOND = 1000000000,
     KEEPALIVE_NS = SECOND / 2,
-    GREET_AGAIN_MIN_NS = SECOND / 100,
-    GREET_AGAIN_MAX_NS = SECOND / 2,
+    WIREUP_AGAIN_MIN_NS = SECOND / 100,
+    WIREUP_AGAIN_MAX_NS = SECOND / 2,
     FIRST_SLABS = 2,
 };
 
@@ -36,12 +37,12 @@ void verbs_watch(verbs_link *link)
     verbs_transport *verbs = link_owner(link);
     if (link->state < LINK_UP) {
         int64_t now = clock_ns();
-        if (link->greet_at <= now) {
-            int64_t pause = max64(GREET_AGAIN_MIN_NS, min64(link->unanswered, GREET_AGAIN_MAX_NS));
-            link->greet_at = now + pause;
+        if (link->wireup_at <= now) {
+            int64_t pause = max64(WIREUP_AGAIN_MIN_NS, min64(link->unanswered, WIREUP_AGAIN_MAX_NS));
+            link->wireup_at = now + pause;
             link->unanswered += pause;
         }
-        verbs_tick_by(verbs, link->greet_at);
+        verbs_tick_by(verbs, link->wireup_at);
     } else if (link->state == LINK_UP && (link->peer != verbs->host->self || verbs->listener >= 0)) {
         verbs_tick_by(verbs, verbs->keepalive_at);
     }
@@ -66,13 +67,13 @@ static void tick(verbs_transport *verbs, int64_t now)
     if (keepalive) liveness_answer(verbs);
     set_timer(verbs, INT64_MAX);
     for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) {
-        if (link->state < LINK_UP && now >= link->greet_at &&
+        if (link->state < LINK_UP && now >= link->wireup_at &&
             link->unanswered / SECOND >= host->settings->timeout && !liveness_excuses_silence(link, now))
             link_fail(
                 link,
                 "it has not answered in %lld s (RMA_TIMEOUT); do the ranks' ports and GIDs share a network?",
                 (long long)host->settings->timeout);
-        if (link->state < LINK_UP && now >= link->greet_at) greeting_send(link);
+        if (link->state < LINK_UP && now >= link->wireup_at) wireup_send(link);
         if (link->state == LINK_UP && keepalive && link->peer != host->self && !verbs->muted) {
             if (liveness_peer_has_ended(link, now)) link_fail(link, "its process has ended");
             queue_ping(link);
@@ -104,7 +105,7 @@ static bool verbs_poll(transport *self)
         switch (done->wr_id % WORK_KINDS) {
         case WORK_LINK: work_completed(verbs, done); break;
         case WORK_RECEIVE: receive_completed(verbs, done); break;
-        default: greeting_completed(verbs, done);
+        default: wireup_completed(verbs, done);
         }
     }
     if (UNLIKELY(verbs->starved && verbs->spare)) {
@@ -149,7 +150,7 @@ static rma_status verbs_connect(transport *self, uint64_t peer, const void *pack
         link_join(link, link->pair->qp_num);
         if (link->state == LINK_LISTENING) link->state = LINK_UP;
     }
-    if (link->state == LINK_NEW) greeting_send(link);
+    if (link->state == LINK_NEW) wireup_send(link);
     verbs_watch(link);
     *made = &link->base;
     return RMA_OK;
@@ -165,13 +166,12 @@ static rma_status try_atomics(verbs_transport *verbs)
     const uint64_t before = 0xff;
     volatile uint64_t *word = verbs->probe->addr;
     uint64_t old = 0;
-    uint64_t ticket = 1;
+    uint64_t sequence = 1;
     *word = before;
-    verbs_atomic(self, NIC_ADD, sizeof old, 1, 0, &old, verbs->address.probe,
-                 &(transport_key){verbs->probe->rkey}, &ticket);
+    verbs_atomic(self, NIC_ADD, sizeof old, 1, 0, &old, 0, &verbs->address.probe, &sequence);
     /* The adapter's own retries bound this wait. */
     verbs->muted = true;
-    while (self->completed < ticket && link_of(self)->state != LINK_LOST)
+    while (self->completed < sequence && link_of(self)->state != LINK_LOST)
         if (!verbs_poll(&verbs->base)) sched_yield();
     verbs->muted = false;
     verbs->swapped_atomics = old != before;
@@ -217,8 +217,7 @@ static rma_status start(verbs_transport *verbs)
     TRY(receives_open(verbs));
 
     verbs->address = (verbs_address){
-        .probe = (uintptr_t)verbs->probe->addr,
-        .probe_key = verbs->probe->rkey,
+        .probe = {(uintptr_t)verbs->probe->addr, verbs->probe->rkey},
         .lid = device->port.lid,
         .mtu = (uint8_t)device->port.active_mtu,
         .reads = (uint8_t)min64(limits->max_qp_rd_atom, UINT8_MAX),
@@ -226,7 +225,7 @@ static rma_status start(verbs_transport *verbs)
     };
     memcpy(verbs->address.gid, device->gid.gid.raw, sizeof verbs->address.gid);
     liveness_open(verbs);
-    TRY(greeter_open(verbs));
+    TRY(wireup_open(verbs));
     return try_atomics(verbs);
 }
 
@@ -249,8 +248,8 @@ static void take_leave(verbs_transport *verbs)
             if (!verbs_poll(&verbs->base)) sched_yield();
         if (link->state >= LINK_FAILED) continue;
         link_fail(link, "this end closes");
-        greeting_send(link);
-        while (verbs->greetings_retired < verbs->greetings_posted && clock_ns() < deadline)
+        wireup_send(link);
+        while (verbs->wireups_retired < verbs->wireups_posted && clock_ns() < deadline)
             verbs_poll(&verbs->base);
     }
 }
@@ -259,7 +258,7 @@ static void verbs_close(transport *self)
 {
     verbs_transport *verbs = verbs_of(self);
     take_leave(verbs);
-    if (verbs->greeter) ibv_destroy_qp(verbs->greeter);
+    if (verbs->wireup_pair) ibv_destroy_qp(verbs->wireup_pair);
     links_close(verbs);
     if (verbs->receives) ibv_destroy_srq(verbs->receives);
     completions_close(verbs);

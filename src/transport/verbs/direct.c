@@ -17,8 +17,8 @@ enum {
 struct verbs_job {
     verbs_job *next;
     enum ibv_wr_opcode opcode;
-    uint32_t key;
-    uint64_t ticket;
+    transport_key key;
+    uint64_t sequence;
     const transport_block *block, *end;
     size_t done; /* of the current block */
     transport_memory *memory;
@@ -165,18 +165,18 @@ static bool run(verbs_chain *chain, verbs_job *job)
         if (!queue_has_room(chain->link)) return false;
         verbs_work *work = NULL;
         struct ibv_send_wr *request = chain_open(chain, job->opcode, &work);
-        uint64_t remote = job->block->remote + job->done;
+        uint64_t remote = job->key.base + job->block->remote + job->done;
         if (job->opcode == IBV_WR_RDMA_WRITE || job->opcode == IBV_WR_RDMA_READ) {
             request->wr.rdma.remote_addr = remote;
-            request->wr.rdma.rkey = job->key;
+            request->wr.rdma.rkey = (uint32_t)job->key.remote;
         } else {
             request->wr.atomic.remote_addr = remote;
             request->wr.atomic.compare_add = job->compare_add;
             request->wr.atomic.swap = job->swap;
-            request->wr.atomic.rkey = job->key;
+            request->wr.atomic.rkey = (uint32_t)job->key.remote;
         }
         if (!fill(chain->link, job, request, work)) return false;
-        if (job->block == job->end && job->awaited) work->ticket = job->ticket;
+        if (job->block == job->end && job->awaited) work->sequence = job->sequence;
         /* A full list leaves at once, so that the next is filled while it travels. */
         bool full = (uint32_t)request->num_sge == link_owner(chain->link)->gather;
         chain_close(chain);
@@ -207,17 +207,17 @@ void jobs_abandon(verbs_link *link)
 }
 
 /* Runs a job from the caller's stack, and keeps what is left of it. */
-static bool submit(verbs_link *link, verbs_job *job, uint64_t *ticket)
+static bool submit(verbs_link *link, verbs_job *job, uint64_t *sequence)
 {
     if (link->job_count == JOBS_MAX || link->state >= LINK_FAILED) return false;
-    job->ticket = *ticket = ++link->tickets;
+    job->sequence = *sequence = ++link->issued;
     verbs_chain chain;
     chain_begin(&chain, link);
     bool posted = !link->jobs && run(&chain, job);
     chain_post(&chain);
     if (!posted || link->borrowed) verbs_watch_sends(link);
     if (LIKELY(posted)) {
-        if (!job->awaited) *ticket = 0;
+        if (!job->awaited) *sequence = 0;
         return true;
     }
     size_t count = (size_t)(job->end - job->block);
@@ -238,52 +238,52 @@ static bool submit(verbs_link *link, verbs_job *job, uint64_t *ticket)
 }
 
 bool verbs_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-               uint64_t *ticket)
+               uint64_t *sequence)
 {
-    verbs_job job = {.opcode = IBV_WR_RDMA_WRITE, .key = key->remote, .block = blocks, .end = blocks + count};
+    verbs_job job = {.opcode = IBV_WR_RDMA_WRITE, .key = *key, .block = blocks, .end = blocks + count};
     link_of(to)->unflushed = true;
-    return submit(link_of(to), &job, ticket);
+    return submit(link_of(to), &job, sequence);
 }
 
 bool verbs_get(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-               uint64_t *ticket)
+               uint64_t *sequence)
 {
     verbs_job job = {.opcode = IBV_WR_RDMA_READ,
-                     .key = key->remote,
+                     .key = *key,
                      .block = blocks,
                      .end = blocks + count,
                      .awaited = count > 0};
-    return submit(link_of(to), &job, ticket);
+    return submit(link_of(to), &job, sequence);
 }
 
-static verbs_job fetch_job(enum ibv_wr_opcode opcode, const transport_block *word, uint32_t key)
+static verbs_job fetch_job(enum ibv_wr_opcode opcode, const transport_block *word, transport_key key)
 {
     return (verbs_job){
         .opcode = opcode, .key = key, .block = word, .end = word + 1, .bounced = true, .awaited = true};
 }
 
 bool verbs_atomic(endpoint *to, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
-                  uint64_t remote, transport_key *key, uint64_t *ticket)
+                  uint64_t offset, transport_key *key, uint64_t *sequence)
 {
-    transport_block word = {result, remote, width};
-    verbs_job job = fetch_job(op == NIC_ADD ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP, &word,
-                              key->remote);
+    transport_block word = {result, offset, width};
+    verbs_job job =
+        fetch_job(op == NIC_ADD ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP, &word, *key);
     job.compare_add = op == NIC_ADD ? operand : expected;
     job.swap = operand;
-    return submit(link_of(to), &job, ticket);
+    return submit(link_of(to), &job, sequence);
 }
 
 /* A write completes when the peer's adapter has it. A read, which follows at once, returns only when
  * earlier writes have left the adapter for memory. */
-bool verbs_flush(endpoint *to, uint64_t *ticket)
+bool verbs_flush(endpoint *to, uint64_t *sequence)
 {
     verbs_link *link = link_of(to);
     if (link->unflushed) {
-        transport_block word = {NULL, link->address.probe, sizeof(uint64_t)};
-        verbs_job job = fetch_job(IBV_WR_RDMA_READ, &word, link->address.probe_key);
-        if (!submit(link, &job, &link->flush_ticket)) return false;
+        transport_block word = {NULL, 0, sizeof(uint64_t)};
+        verbs_job job = fetch_job(IBV_WR_RDMA_READ, &word, link->address.probe);
+        if (!submit(link, &job, &link->flush_sequence)) return false;
         link->unflushed = false;
     }
-    *ticket = link->flush_ticket;
+    *sequence = link->flush_sequence;
     return true;
 }

@@ -27,7 +27,7 @@ static void take_event(verbs_transport *verbs, const struct ibv_async_event *eve
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
-        if (event->element.qp != verbs->greeter) {
+        if (event->element.qp != verbs->wireup_pair) {
             end_link(link_by_number(verbs, event->element.qp->qp_num), type);
             break;
         }

@@ -190,7 +190,7 @@ rma_status verbs_register_memory(transport *self, void *base, size_t bytes, tran
     memmove(verbs->exposed + place + 1, verbs->exposed + place,
             (verbs->exposed_count++ - place) * sizeof(void *));
     verbs->exposed[place] = made;
-    memcpy(key, &(transport_key){made->region->rkey}, sizeof(transport_key));
+    memcpy(key, &(transport_key){(uintptr_t)base, made->region->rkey}, sizeof(transport_key));
     *key_bytes = sizeof(transport_key);
     *memory = made;
     return RMA_OK;

@@ -43,7 +43,7 @@ void receive_completed(verbs_transport *verbs, const struct ibv_wc *done)
         await_message(verbs, index);
         return;
     }
-    if (UNLIKELY(link->state == LINK_LISTENING)) link->state = LINK_UP; /* it overtook the greeting */
+    if (UNLIKELY(link->state == LINK_LISTENING)) link->state = LINK_UP; /* it overtook the wire-up */
     link->credited = be32toh(done->imm_data);
     if (done->byte_len) { /* else it only brings credit */
         const char *message = (const char *)verbs->receive_buffers->addr + index * VERBS_BUFFER;
@@ -74,7 +74,7 @@ void chain_close(verbs_chain *chain)
     verbs_link *link = chain->link;
     struct ibv_send_wr *request = &chain->requests[chain->count];
     const verbs_work *work = &link->work[link->posted++ % VERBS_DEPTH];
-    if (work->buffers || work->memory || work->ticket ||
+    if (work->buffers || work->memory || work->sequence ||
         link->posted - link->signalled >= link_owner(link)->depth / 2)
         request->send_flags |= IBV_SEND_SIGNALED;
     if (request->send_flags & IBV_SEND_SIGNALED) link->signalled = link->posted;
@@ -103,7 +103,7 @@ static void retire(verbs_link *link, bool succeeded)
     buffers_give(verbs, work->buffers,
                  work->opcode == IBV_WR_SEND_WITH_IMM ? &link->message_buffers : &link->bounce_buffers);
     memory_drop(work->memory);
-    if (work->ticket && succeeded) link->base.completed = work->ticket;
+    if (work->sequence && succeeded) link->base.completed = work->sequence;
 }
 
 void work_completed(verbs_transport *verbs, const struct ibv_wc *done)
@@ -174,8 +174,8 @@ void queue_ping(verbs_link *link)
     verbs_work *work = NULL;
     chain_begin(&chain, link);
     struct ibv_send_wr *request = chain_open(&chain, IBV_WR_RDMA_WRITE, &work);
-    request->wr.rdma.remote_addr = link->address.probe;
-    request->wr.rdma.rkey = link->address.probe_key;
+    request->wr.rdma.remote_addr = link->address.probe.base;
+    request->wr.rdma.rkey = (uint32_t)link->address.probe.remote;
     request->send_flags = IBV_SEND_SIGNALED;
     chain_close(&chain);
     chain_post(&chain);
@@ -190,9 +190,9 @@ void *verbs_reserve(endpoint *to)
     return NULL;
 }
 
-void verbs_commit(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes)
+void verbs_commit(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes)
 {
-    (void)tail, (void)tail_bytes;
+    (void)payload, (void)payload_bytes;
     verbs_link *link = link_of(to);
     if (UNLIKELY(link->state >= LINK_FAILED || !bytes)) return;
     link->reserved->bytes = (uint32_t)bytes;

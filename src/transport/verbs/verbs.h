@@ -18,19 +18,23 @@ enum {
     VERBS_GATHER = 8,       /* the same for the entries of a scatter-gather list */
     VERBS_INLINE = 256,     /* the same for inline bytes */
     VERBS_CHAIN = 16,       /* work requests to a doorbell */
-    VERBS_GREETINGS = 64,   /* datagrams on their way in, and as many on their way out */
+    VERBS_WIREUPS = 64,     /* datagrams on their way in, and as many on their way out */
     VERBS_COMPLETIONS = 16, /* taken at a time */
     VERBS_QUEUES = 16,      /* completion queues, where one cannot grow */
 };
 
 /* The low bits of a work request's id; the rest is an index or a link's count of requests. */
-enum { WORK_LINK, WORK_RECEIVE, WORK_GREETING_IN, WORK_GREETING_OUT, WORK_KINDS };
+enum { WORK_LINK, WORK_RECEIVE, WORK_WIREUP_IN, WORK_WIREUP_OUT, WORK_KINDS };
+
+/* Packed or imported. */
+struct transport_key {
+    uint64_t base, remote;
+};
 
 typedef struct verbs_address {
     uint8_t gid[16];
-    uint64_t probe; /* a word that peers read to flush their writes */
-    uint32_t probe_key;
-    uint32_t greeter; /* the datagram queue pair */
+    transport_key probe;  /* a word that peers read to flush their writes */
+    uint32_t wireup_pair; /* the datagram queue pair */
     uint16_t lid;
     uint8_t mtu;
     uint8_t reads; /* how many reads and atomics it serves at once for a peer */
@@ -69,7 +73,7 @@ struct transport_memory {
 typedef struct verbs_work {
     verbs_buffer *buffers;
     transport_memory *memory;
-    uint64_t ticket; /* that it completes, or 0 */
+    uint64_t sequence; /* that it completes, or 0 */
     enum ibv_wr_opcode opcode;
 } verbs_work;
 
@@ -98,9 +102,9 @@ typedef struct verbs_link {
     uint64_t peer;
     uint64_t number; /* of the queue pair, widened as a key must be */
     struct ibv_qp *pair;
-    struct ibv_ah *route; /* for greetings */
+    struct ibv_ah *route; /* for wire-up datagrams */
     verbs_address address;
-    int64_t greet_at, unanswered; /* the latter leaves out any time for which this process was stopped */
+    int64_t wireup_at, unanswered; /* the latter leaves out any time for which this process was stopped */
     verbs_liveness liveness;
 
     uint64_t posted, signalled, retired; /* counts of work requests */
@@ -114,9 +118,9 @@ typedef struct verbs_link {
     verbs_job *jobs, **jobs_end;
     unsigned job_count, bounce_buffers, borrowed;
     uint64_t watched; /* requests whose completion must wake a sleeper */
-    uint64_t tickets;
+    uint64_t issued;
     bool unflushed;
-    uint64_t flush_ticket;
+    uint64_t flush_sequence;
 
     char reason[MODULE_REASON];
     UT_hash_handle by_peer, by_number;
@@ -143,9 +147,9 @@ typedef struct verbs_transport {
     int listener;          /* for peers' questions of liveness, or -1 */
     unsigned asking;       /* links with a question under way */
 
-    struct ibv_qp *greeter;
+    struct ibv_qp *wireup_pair;
     struct ibv_mr *mailbox;
-    uint64_t greetings_posted, greetings_retired;
+    uint64_t wireups_posted, wireups_retired;
 
     verbs_link *by_peer, *by_number;
     size_t links;
@@ -276,12 +280,12 @@ bool liveness_excuses_silence(verbs_link *link, int64_t now);
 /* Drops the link's question, if it has one. */
 void liveness_forget(verbs_link *link);
 
-/* greeting.c */
+/* wireup.c */
 
-rma_status greeter_open(verbs_transport *verbs);
+rma_status wireup_open(verbs_transport *verbs);
 /* Tells the peer the link's state, or that this end closes. It may get lost. */
-void greeting_send(verbs_link *link);
-void greeting_completed(verbs_transport *verbs, const struct ibv_wc *done);
+void wireup_send(verbs_link *link);
+void wireup_completed(verbs_transport *verbs, const struct ibv_wc *done);
 
 /* queue.c */
 
@@ -312,7 +316,7 @@ void queue_advance(verbs_link *link);
 void queue_ping(verbs_link *link);
 void queue_abandon(verbs_link *link);
 void *verbs_reserve(endpoint *to);
-void verbs_commit(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes);
+void verbs_commit(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes);
 
 /* direct.c */
 
@@ -322,15 +326,11 @@ size_t verbs_direct_threshold(endpoint *to, bool put);
 rma_status verbs_import_key(endpoint *to, const void *packed, size_t bytes, transport_key **key);
 void verbs_release_key(endpoint *to, transport_key *key);
 bool verbs_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-               uint64_t *ticket);
+               uint64_t *sequence);
 bool verbs_get(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-               uint64_t *ticket);
+               uint64_t *sequence);
 bool verbs_atomic(endpoint *to, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
-                  uint64_t remote, transport_key *key, uint64_t *ticket);
-bool verbs_flush(endpoint *to, uint64_t *ticket);
-
-struct transport_key {
-    uint32_t remote;
-};
+                  uint64_t offset, transport_key *key, uint64_t *sequence);
+bool verbs_flush(endpoint *to, uint64_t *sequence);
 
 #endif
