@@ -77,7 +77,7 @@ static void in_child(void)
     for (rma_context *each = contexts; each; each = each->next_watched) {
         FOR_EACH_WORKER (each, self) {
             if (!each->forked) disconnect(self);
-            self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+            worker_unlock(self);
         }
         /* The groups fail without a word to the peers. */
         for (group *members = each->directory.groups; members; members = members->next)

@@ -35,7 +35,6 @@ static rma_status add_worker(rma_context *context, unsigned index)
     worker *self = aligned_alloc(CACHE_LINE, bytes);
     if (!self) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a worker");
     memset(self, 0, bytes);
-    self->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     self->context = context;
     self->index = index;
     self->host = (transport_host){.settings = &context->settings,

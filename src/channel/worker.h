@@ -7,6 +7,7 @@
 #ifndef CHANNEL_WORKER_H
 #define CHANNEL_WORKER_H
 
+#include "base/spinlock.h"
 #include "runtime/progress.h"
 #include "transport/node.h"
 #include <rma/context.h>
@@ -18,7 +19,7 @@ enum { WORKERS_MAX = 16 /* a power of two; a context's id is a multiple of it */
 typedef struct channel channel;
 
 typedef struct worker {
-    pthread_mutex_t lock;
+    spinlock lock;
     rma_context *context;
     unsigned index;
     _Atomic uint32_t worked; /* counts the polls that have done something, which waiters sleep on */
@@ -49,17 +50,17 @@ extern _Thread_local worker_use thread_use __attribute__((tls_model("initial-exe
 
 static inline void worker_lock(worker *self)
 {
-    pthread_mutex_lock(&self->lock);
+    spinlock_take(&self->lock);
 }
 
 static inline bool worker_try_lock(worker *self)
 {
-    return pthread_mutex_trylock(&self->lock) == 0;
+    return spinlock_try(&self->lock);
 }
 
 static inline void worker_unlock(worker *self)
 {
-    pthread_mutex_unlock(&self->lock);
+    spinlock_release(&self->lock);
 }
 
 /* Unlocks and passes a status on: return worker_leave(self, work(...)). */
@@ -69,7 +70,7 @@ static inline rma_status worker_leave(worker *self, rma_status status)
     return status;
 }
 
-#define ASSERT_LOCKED(self) assert(!worker_try_lock(self))
+#define ASSERT_LOCKED(self) assert((self)->lock.held)
 
 /* Makes sure that some thread polls the worker soon. Without the lock too. */
 static inline void worker_alert(worker *self)

@@ -55,7 +55,7 @@ static void equal_numbers_take_nothing_and_ids_three_bytes(void **state)
 static void a_handle_takes_only_the_pages_of_touched_ranks(void **state)
 {
     (void)state;
-    static worker main_worker = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    static worker main_worker;
     static rma_context context = {.workers = {&main_worker}};
     group members = {.size = RANKS, .context = &context};
     window shared = {.exposure.group = &members};

@@ -1,0 +1,46 @@
+/* A lock among a process's threads for short, mostly uncontended holds.
+ *
+ * A mutex's release is an atomic instruction, which waits for the holder's stores to a peer's cache lines.
+ * That would be a fifth of a small operation's time. This release is a plain store, so it wakes nobody: a
+ * waiter spins briefly and then sleeps on a timer. */
+#ifndef BASE_SPINLOCK_H
+#define BASE_SPINLOCK_H
+
+#include "base/backoff.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+/* Starts zeroed. */
+typedef struct spinlock {
+    atomic_bool held;
+} spinlock;
+
+static ALWAYS_INLINE bool spinlock_try(spinlock *self)
+{
+    return !atomic_exchange_explicit(&self->held, true, memory_order_acquire);
+}
+
+static NOINLINE __attribute__((unused)) void spinlock_wait(spinlock *self)
+{
+    enum { SPINS = 128, NAP_NS = 10000 };
+    int before = errno;
+    for (unsigned turn = 1; atomic_load_explicit(&self->held, memory_order_relaxed) || !spinlock_try(self);
+         turn++) {
+        cpu_relax();
+        if (turn % SPINS == 0) nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    }
+    errno = before;
+}
+
+static ALWAYS_INLINE void spinlock_take(spinlock *self)
+{
+    if (UNLIKELY(!spinlock_try(self))) spinlock_wait(self);
+}
+
+static ALWAYS_INLINE void spinlock_release(spinlock *self)
+{
+    atomic_store_explicit(&self->held, false, memory_order_release);
+}
+
+#endif
