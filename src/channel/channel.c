@@ -5,7 +5,11 @@
 
 #include <stdlib.h>
 
-enum { BURST_NS = 20000 /* between two requests of one burst: a few sends on the slowest network */ };
+enum {
+    BURST_NS = 20000, /* between two requests of one burst: a few sends on the slowest network */
+    /* A batch may lie in the peer's cache, and the next lock would wait for each line that is written. */
+    WRITE_AHEAD = 4 * CACHE_LINE,
+};
 
 _Thread_local worker_use thread_use __attribute__((tls_model("initial-exec")));
 
@@ -171,6 +175,7 @@ static ALWAYS_INLINE char *append(channel *self, record head)
 {
     assert(self->batch && self->used + head.bytes <= self->capacity);
     char *start = self->batch + self->used;
+    prefetch_to_write(start + WRITE_AHEAD);
     memcpy(start, &head, sizeof head);
     self->used += sizeof head + (size_t)round_up(head.bytes, 8);
     if (!(head.kind & RECORD_REPLY)) self->front.written += sizeof head + head.bytes;
@@ -228,8 +233,12 @@ rma_status worker_leave_pushing(worker *self, rma_status status)
     rma_context *context = self->context;
     if (thread_use.context == context && (thread_use.unpushed >> self->index & 1)) {
         thread_use.unpushed ^= 1U << self->index;
-        for (channel *each = self->scheduled; each; each = each->next_scheduled)
-            if (channel_is_open(each)) channel_send(each);
+        for (channel *each = self->scheduled; each; each = each->next_scheduled) {
+            if (!each->batch || !channel_is_open(each)) continue;
+            /* Where a message costs next to nothing, an acknowledgement saves a later flush its round trip. */
+            each->ack_requested |= each->endpoint->overlap_bytes && each->asked < each->front.written;
+            channel_send(each);
+        }
     }
     worker_unlock(self);
     channels_push(context);
