@@ -26,7 +26,11 @@ void api_release(void);
 /* Makes the transfer `times` times, with a flush after each. */
 void api_repeat(const bench_transfer *transfer, double *local, int64_t times);
 
-/* Puts 1 in, or adds 1 to, the target's 64-bit integer `index` BURST times, then flushes. */
-void api_burst(bench_op op, int64_t index);
+enum { STREAMS = 2, ARRAY_WORDS = 16 };
+static const int64_t api_ones[ARRAY_WORDS] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
+/* Puts 1 in, or adds 1 to, the target's 64-bit integer `index` BURST times, then flushes. OP_ACC_ARRAY adds
+ * to ARRAY_WORDS of them. Threads name different streams, which a library that has none ignores. */
+void api_burst(bench_op op, int64_t index, int stream);
 
 #endif

@@ -77,14 +77,18 @@ void api_repeat(const bench_transfer *transfer, double *local, int64_t times)
     }
 }
 
-void api_burst(bench_op op, int64_t index)
+void api_burst(bench_op op, int64_t index, int stream)
 {
+    (void)stream;
     volatile _Atomic int64_t *word = (_Atomic int64_t *)window + index;
     for (int i = 0; i < BURST; i++) {
         if (op == OP_PUT)
             atomic_store_explicit(word, 1, memory_order_relaxed);
+        else if (op == OP_ACC_ARRAY)
+            for (int n = 0; n < ARRAY_WORDS; n++) ((int64_t *)window)[index + n] += api_ones[n];
         else
             atomic_fetch_add(word, 1);
+        atomic_signal_fence(memory_order_seq_cst); /* keeps the compiler from merging the sums */
     }
     atomic_thread_fence(memory_order_seq_cst);
 }

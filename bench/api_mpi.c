@@ -93,19 +93,20 @@ void api_repeat(const bench_transfer *transfer, double *local, int64_t times)
     }
 }
 
-void api_burst(bench_op op, int64_t index)
+void api_burst(bench_op op, int64_t index, int stream)
 {
-    const int64_t one = 1;
+    (void)stream;
+    const int words = op == OP_ACC_ARRAY ? ARRAY_WORDS : 1;
     const MPI_Aint at = window.base + 8 * index;
     MPI_Win win = window.win;
     int64_t seen[BURST];
     for (int i = 0; i < BURST; i++) {
         if (op == OP_PUT)
-            MPI_Put(&one, 1, MPI_INT64_T, TARGET, at, 1, MPI_INT64_T, win);
-        else if (op == OP_ACC)
-            MPI_Accumulate(&one, 1, MPI_INT64_T, TARGET, at, 1, MPI_INT64_T, MPI_SUM, win);
+            MPI_Put(api_ones, 1, MPI_INT64_T, TARGET, at, 1, MPI_INT64_T, win);
+        else if (op != OP_FETCH_ADD)
+            MPI_Accumulate(api_ones, words, MPI_INT64_T, TARGET, at, words, MPI_INT64_T, MPI_SUM, win);
         else
-            MPI_Fetch_and_op(&one, &seen[i], MPI_INT64_T, TARGET, at, MPI_SUM, win);
+            MPI_Fetch_and_op(api_ones, &seen[i], MPI_INT64_T, TARGET, at, MPI_SUM, win);
     }
     MPI_Win_flush(TARGET, win);
 }

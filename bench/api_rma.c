@@ -9,7 +9,7 @@
 #define MUST(call) ((call) == RMA_OK ? (void)0 : errx(1, "%s: %s", #call, rma_last_error()))
 
 static rma_team *world;
-static rma_win *win;
+static rma_win *win, *streams[STREAMS];
 static void *from_malloc;
 static int64_t base;
 static rma_local origin;
@@ -18,7 +18,6 @@ static rma_layout *made[2];
 
 void api_start(bench_job *job, bench_flavour flavour, int64_t bytes, bool threads)
 {
-    (void)threads;
     MUST(rma_init(&world));
     if (rma_team_size(world) != 2) errx(2, "needs 2 ranks");
     job->is_origin = rma_team_rank(world) == ORIGIN;
@@ -38,10 +37,13 @@ void api_start(bench_job *job, bench_flavour flavour, int64_t bytes, bool thread
         MUST(rma_win_create(world, memory, bytes, NULL, &win));
     }
     job->window = memory;
+    streams[0] = win;
+    for (int i = 0; i < STREAMS && threads; i++) MUST(rma_win_stream(win, &streams[i]));
 }
 
 void api_stop(void)
 {
+    for (int i = 0; i < STREAMS && streams[STREAMS - 1]; i++) MUST(rma_win_free(streams[i]));
     MUST(rma_win_free(win));
     MUST(rma_finalize(world));
     free(from_malloc);
@@ -111,13 +113,14 @@ void api_repeat(const bench_transfer *transfer, double *local, int64_t times)
     }
 }
 
-void api_burst(bench_op op, int64_t index)
+void api_burst(bench_op op, int64_t index, int stream)
 {
-    const int64_t one = 1, at = base + 8 * index;
+    const int64_t at = base + 8 * index, words = op == OP_ACC_ARRAY ? ARRAY_WORDS : 1;
+    rma_win *handle = streams[stream];
     int64_t seen[BURST];
     for (int i = 0; i < BURST; i++)
-        MUST(op == OP_PUT   ? rma_put(win, TARGET, at, &one, sizeof one)
-             : op == OP_ACC ? rma_accumulate(win, TARGET, at, &one, 1, RMA_INT64, RMA_SUM)
-                            : rma_fetch_op(win, TARGET, at, &one, &seen[i], RMA_INT64, RMA_SUM));
-    MUST(rma_flush(win, TARGET));
+        MUST(op == OP_PUT         ? rma_put(handle, TARGET, at, api_ones, 8)
+             : op == OP_FETCH_ADD ? rma_fetch_op(handle, TARGET, at, api_ones, &seen[i], RMA_INT64, RMA_SUM)
+                                  : rma_accumulate(handle, TARGET, at, api_ones, words, RMA_INT64, RMA_SUM));
+    MUST(rma_flush(handle, TARGET));
 }

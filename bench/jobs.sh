@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # How scripts/bench finds the MPIs, runs a column's jobs, and records them in $output/results.txt as lines of
 #   cell PLACE/FLAVOUR COLUMN OP SHAPE BYTES RESULT
-#   call PLACE/FLAVOUR COLUMN NAME RESULT    (OpenSHMEM's flavour is "shmem")
+#   call PLACE/FLAVOUR COLUMN NAME RESULT    (OpenSHMEM's flavour is "shmem", and the crowd's place "crowd")
 #   probe COLUMN NAME VALUE
 #   host COLUMN MPI                          (the MPI under a column of the shim)
 #   library COLUMN TEXT
@@ -54,13 +54,18 @@ compile() {
     case $1 in
         sweep) sources=(bench/{api_mpi,mpi_job}.c) ;;
         calls) sources=(bench/{calls_mpi,mpi_job}.c) ;;
-        p2p) sources=(bench/{p2p,mpi_job}.c) ;;
+        p2p | crowd) sources=(bench/{"$1",mpi_job}.c) ;;
         shmem) sources=(bench/shmem.c) compiler=$(folder_of "$2")/oshcc ;;
     esac
+    local home=${compiler%/bin/*}
+    # Intel MPI's runtime package has no header, but MPICH's serves.
+    if [[ $home != /usr && ! -e $home/include/mpi.h ]]; then
+        compiler=cc sources+=("-I$(pkg-config --variable=includedir mpich)" "$home/lib/libmpi.so")
+    fi
     for file in "${sources[@]}" bench/*.h "$common" "$compiler"; do [[ $program -nt $file ]] || stale=true; done
     $stale || return 0
     OMPI_CC=${CC:-cc} OSHMEM_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$compiler" -O3 -D_GNU_SOURCE -pthread "${sources[@]}" \
-        "$common" -ldl -Xlinker -rpath -Xlinker "${compiler%/bin/*}/lib" -o "$program"
+        "$common" -ldl -Xlinker -rpath -Xlinker "$home/lib" -o "$program"
 }
 
 # Sets cpus to the first two CPUs that this process may use and that are on different cores.
@@ -90,7 +95,7 @@ describe_machine() {
 
 # run_job PROGRAM PLACE COLUMN ARGUMENT...: the array `wrapper` goes before a rank's command.
 run_job() {
-    local name=$1 place=$2 column=$3 mpi launcher=() words=()
+    local name=$1 place=$2 column=$3 mpi ranks=2 launcher=() words=()
     shift 3
     case $name/$column in
         sweep/floor) bench/pin "${cpus[@]}" "$built/bench/bench-floor" "$@"; return ;;
@@ -104,6 +109,7 @@ run_job() {
             launcher=(--mpi "$(tool_of "$mpi" mpirun)")
             # The rig lets Open MPI yield, for tests with more ranks than cores. That would slow it here.
             words=(env OMPI_MCA_mpi_yield_when_idle=0)
+            [[ $place != crowd ]] || place=node ranks=8 words=(env "${yielding[@]}")
             case $name/$place/$column in
                 shmem/node/*) words+=('UCX_TLS=posix,sysv,self') ;; # faster than UCX's own choice
                 */*+sm) words+=('OMPI_MCA_osc=sm,pt2pt') ;;
@@ -115,9 +121,12 @@ run_job() {
             words+=("$built/bench/bench-$name-$mpi") ;;
     esac
     # Open MPI would wait a second or two before it ends the other rank of a job that has crashed.
-    OMPI_MCA_odls_base_sigkill_timeout=0 tests/rigs/launch "${launcher[@]}" "$place" 2 "$PWD/bench/pin" "${cpus[@]}" "${words[@]}" "$@"
+    OMPI_MCA_odls_base_sigkill_timeout=0 tests/rigs/launch "${launcher[@]}" "$place" $ranks "$PWD/bench/pin" "${cpus[@]}" "${words[@]}" "$@"
 }
 wrapper=()
+# What makes Open MPI, MPICH with its derivatives, and Intel MPI give up their cores while they wait.
+yielding=(OMPI_MCA_mpi_yield_when_idle=1 MPIR_CVAR_POLLS_BEFORE_YIELD=1 MPIR_CVAR_ENABLE_HEAVY_YIELD=1
+    MPIR_CVAR_CH4_PROGRESS_THROTTLE=1 I_MPI_THREAD_YIELD=2 I_MPI_SPIN_COUNT=1)
 
 # read_job LABEL TOTAL PROGRAM PLACE COLUMN ARGUMENT...: runs a job, records what it prints, and shows progress.
 # It adds the cells to $finished and callgrind's dumps to the array `counted`. It leaves the job's exit status in
@@ -164,7 +173,7 @@ run_cells() {
     local finished=0 wrong=0 failed=0 status=0 started false_starts=0 series
     shift 3
     local all=("$@")
-    [[ $# -gt 0 && ($place == node || ($column != floor && $column != *+sm)) ]] || return 0
+    [[ $# -gt 0 && ($place != hosts || ($column != floor && $column != *+sm)) ]] || return 0
     [[ $program != sweep ]] || kind=cell noun=cells
     while ((finished < $#)); do
         read_job "$label" $# "$program" "$place" "$column" "${settings[@]}" "${all[@]:finished}"
@@ -196,9 +205,16 @@ hang_seconds() { if is_ours "$1"; then echo 120; else echo $((5 + option[sample]
 time_calls() {
     local settings=("${1#*/}" "${option[sample]}" "$(hang_seconds "$2")") names
     [[ $2 != c-api && $2 != shmem ]] || return 0
-    mapfile -t names < <(awk -v where="$1" -v peer="$2" -v names="${*:3}" -f bench/results.awk \
-        -f bench/contenders.awk <"$output/results.txt")
+    read -ra names < <(bench/results.py "$output" "$@")
     run_cells calls "$1" "$2" "${names[@]}"
+}
+
+# time_crowd FLAVOUR COLUMN: four ranks on each core.
+time_crowd() {
+    local settings=("$1" "${option[sample]}" $(($(hang_seconds "$2") + 5))) names
+    [[ ! $2 =~ ^(c-api|shmem|floor)$ ]] || return 0
+    mapfile -t names < <(names_in bench/crowd.c)
+    run_cells crowd "crowd/$1" "$2" "${names[@]}"
 }
 
 # time_shmem PLACE COLUMN: does nothing if the column has no OpenSHMEM. Debian's oshcc is Open MPI's.

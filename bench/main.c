@@ -4,7 +4,7 @@
 #include <err.h>
 #include <stdio.h>
 
-const char *const bench_op_names[] = {"put", "get", "acc", "fetch_add"};
+const char *const bench_op_names[] = {"put", "get", "acc", "acc_array", "fetch_add"};
 
 void bench_usage(void)
 {

@@ -33,6 +33,7 @@ typedef struct sender {
     pthread_barrier_t *gate;
     size_t cpu;
     bench_op op;
+    int stream;
     double seconds, began, ended;
     int64_t index, calls;
 } sender;
@@ -48,7 +49,7 @@ static void *send_for_a_while(void *argument)
     int64_t calls = 0;
     double began = bench_seconds(CLOCK_MONOTONIC), now;
     do {
-        for (int i = 0; i < 64; i++, calls += BURST) api_burst(self->op, self->index);
+        for (int i = 0; i < 64; i++, calls += BURST) api_burst(self->op, self->index, self->stream);
     } while ((now = bench_seconds(CLOCK_MONOTONIC)) < began + self->seconds);
     self->began = began;
     self->ended = now;
@@ -82,15 +83,16 @@ static double message_rate(const bench_job *job, sender *senders, int threads)
     return job->is_origin ? calls / (ended - began) : 0;
 }
 
-/* Each thread has its own word of one window. */
+/* Each thread has its own stream, and its own words of one window. */
 void mode_threads(int argc, char **argv)
 {
-    static const bench_op ops[] = {OP_PUT, OP_ACC, OP_FETCH_ADD};
+    static const bench_op ops[] = {OP_PUT, OP_ACC, OP_ACC_ARRAY, OP_FETCH_ADD};
     if (argc != 3) bench_usage();
     sender senders[2];
     for (int i = 0; i < 2; i++)
         senders[i] = (sender){.seconds = 1e-5 * (double)bench_number(argv[0], 1000000),
                               .cpu = (size_t)bench_number(argv[1 + i], CPU_SETSIZE - 1),
+                              .stream = i,
                               .index = i * APART_WORDS};
     const bench_job job = bench_start(ALLOCATE, WINDOW_BYTES, true);
     for (int i = 0; i < COUNT_OF(ops); i++) {
@@ -124,7 +126,7 @@ void mode_idle(int argc, char **argv)
     const double seconds = 5e-4 * (double)bench_number(argv[0], 1000000);
     const bench_job job = bench_start(CREATE, WINDOW_BYTES, false);
     clear_window(&job);
-    if (job.is_origin) api_burst(OP_ACC, 0);
+    if (job.is_origin) api_burst(OP_ACC, 0, 0);
     check_word(&job, OP_ACC, 0, job.is_origin ? BURST : 0);
 
     const long slept = sleeps();
@@ -151,7 +153,7 @@ void mode_calls(int argc, char **argv)
     const bench_job job = bench_start(ALLOCATE, WINDOW_BYTES, false);
     clear_window(&job);
     for (int i = 0; i < COUNT_OF(ops); i++) {
-        for (int n = 0; n < BURSTS && job.is_origin; n++) api_burst(ops[i], i);
+        for (int n = 0; n < BURSTS && job.is_origin; n++) api_burst(ops[i], i, 0);
         check_word(&job, ops[i], i, job.is_origin ? BURSTS * BURST : 0);
         if (job.is_origin)
             printf("counted %d %d instructions_%s\n", BURSTS * (i + 1), BURST, bench_op_names[ops[i]]);

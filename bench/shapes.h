@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum bench_op { OP_PUT, OP_GET, OP_ACC, OP_FETCH_ADD } bench_op;
+typedef enum bench_op { OP_PUT, OP_GET, OP_ACC, OP_ACC_ARRAY, OP_FETCH_ADD } bench_op;
 
 /* The nested struct. Members named `gap` stay behind. */
 typedef struct bench_part {

@@ -7,8 +7,8 @@ build_packages=(gcc libc6-dev cmake ninja-build pkgconf uthash-dev libjansson-de
     libucx-dev libibverbs-dev ibverbs-providers libopenmpi-dev openmpi-bin libmpich-dev mpich)
 manual_packages=(doxygen help2man)
 demo_packages=("${build_packages[@]}" iproute2 util-linux netbase) # the last makes /etc/hosts
-bench_packages=("${demo_packages[@]}" mount hostname gnuplot-nox valgrind)
-test_packages=("${demo_packages[@]}" mount hostname gnuplot-nox libcmocka-dev g++ gfortran binutils jq
+bench_packages=("${demo_packages[@]}" mount hostname python3-matplotlib valgrind)
+test_packages=("${demo_packages[@]}" mount hostname python3-matplotlib libcmocka-dev g++ gfortran binutils jq
     python3-mpi4py python3-numpy qemu-system-x86 busybox-static cpio kmod xz-utils zstd
     "${manual_packages[@]}" abigail-tools clang dpkg-dev file git
     libclang-rt-dev spin gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
