@@ -2,6 +2,7 @@
 #ifndef BASE_BASE_H
 #define BASE_BASE_H
 
+#include <assert.h>
 #include <rma/status.h>
 #include <stdbool.h>
 #include <stddef.h>

@@ -13,6 +13,7 @@ static int compare(const void *left, const void *right)
 
 interval *intervals_add(intervals *set, interval *item)
 {
+    assert(item->low < item->high);
     interval **found = tsearch(item, &set->root, compare);
     return found ? *found : NULL;
 }

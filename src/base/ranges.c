@@ -49,6 +49,7 @@ void ranges_remove(ranges *set, int64_t start, int64_t bytes)
 {
     range *span = set->bins[bin_of(bytes)];
     while (span->start != start) span = span->bin_next;
+    assert(span->opens_span && span->bytes == bytes);
     bin_remove(set, span);
     DL_DELETE(set->all, span);
     free(span);
@@ -99,6 +100,7 @@ static void release(ranges *set, range *part)
 
 int64_t ranges_take(ranges *set, int64_t bytes, int64_t alignment)
 {
+    assert(bytes > 0 && alignment > 0 && (alignment & (alignment - 1)) == 0);
     range *part = find_fit(set, bytes, alignment, TRIES);
     if (!part) part = find_fit(set, bytes, alignment, INT64_MAX);
     if (!part) return -1;

@@ -1,6 +1,6 @@
 /* The public constructors: their argument checks and MPI's rules for the lower and upper bound. */
 #include "base/error.h"
-#include "datatype/make.h"
+#include "datatype/layout.h"
 #include "datatype/normalise.h"
 #include <inttypes.h>
 #include <stdlib.h>

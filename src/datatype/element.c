@@ -1,6 +1,6 @@
 /* The static layouts and the names of the element types. */
 #include "datatype/element.h"
-#include "datatype/wire.h"
+#include "datatype/layout.h"
 
 /* The one pair with a hole between its value and its index. */
 #define HAS_HOLE(value, index_offset) ((index_offset) > (value))

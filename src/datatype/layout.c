@@ -1,8 +1,7 @@
 /* The life of a layout, and the queries on it. */
+#include "datatype/layout.h"
 #include "base/error.h"
 #include "datatype/element.h"
-#include "datatype/make.h"
-#include "datatype/wire.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -14,7 +13,7 @@ rma_status layout_new(shape_node *node, rma_layout **layout)
     static int64_t no_offset;
     int64_t wire_size = node ? 0 : WIRE_HEADER;
     if (node && WIRE_HEADER + node->wire_bound > LAYOUT_WIRE_MAX)
-        wire_size = WIRE_HEADER + wire_nodes_size(node);
+        wire_size = WIRE_HEADER + shape_visit(node, NULL, NULL);
     if (wire_size > LAYOUT_WIRE_MAX)
         return FAIL(RMA_ERR_LIMIT, "the layout's description takes %" PRId64 " bytes; the limit is %" PRId64,
                     wire_size, LAYOUT_WIRE_MAX);
@@ -29,6 +28,16 @@ rma_status layout_new(shape_node *node, rma_layout **layout)
     if (node) shape_node_retain(node);
     *layout = made;
     return RMA_OK;
+}
+
+/* Counted at the first need, or a layout that grows by appending would be counted anew at each step. */
+int64_t layout_wire_size(const rma_layout *layout)
+{
+    int64_t size = atomic_load_explicit(&layout->wire_size, memory_order_relaxed);
+    if (size != 0) return size;
+    size = WIRE_HEADER + shape_visit(layout->whole.item.node, NULL, NULL);
+    atomic_store_explicit(&((rma_layout *)layout)->wire_size, size, memory_order_relaxed);
+    return size;
 }
 
 rma_layout *layout_retain(const rma_layout *layout)

@@ -53,13 +53,37 @@ static ALWAYS_INLINE bool layout_measure(const rma_layout *layout, int64_t count
 rma_layout *layout_retain(const rma_layout *layout);
 
 /* The size of the serialised form, which is a multiple of 8 and at most LAYOUT_WIRE_MAX. */
-#define LAYOUT_WIRE_MAX ((int64_t)1 << 31)
 int64_t layout_wire_size(const rma_layout *layout);
 
-/* Writes layout_wire_size() bytes. `wire` may be unaligned. */
-void layout_serialise(const rma_layout *layout, void *wire);
+/* What cannot be worked out from the rest. */
+typedef struct layout_draft {
+    shape_part root;
+    int64_t lb, ub;
+    rma_type type;
+    bool resized;
+} layout_draft;
 
-/* Trusts nothing: whatever it accepts has bounds that it worked out itself. `wire` may be unaligned. */
-rma_status layout_deserialise(const void *wire, int64_t bytes, rma_layout **layout);
+/* A layout that lacks all that a draft gives, with a reference to its root's node, if any. */
+rma_status layout_new(shape_node *node, rma_layout **layout);
+
+/* The one way in which a layout comes to be. It takes the size and the true bounds from the very parts that a
+ * walker follows, so they cannot differ. */
+static ALWAYS_INLINE rma_status layout_make(const layout_draft *draft, rma_layout **layout)
+{
+    shape_part root = draft->root.size ? draft->root : shape_block(0, 0);
+    shape_measures measures;
+    int64_t extent;
+    if (!shape_part_measure(&root, &measures) || __builtin_sub_overflow(draft->ub, draft->lb, &extent))
+        return SHAPE_OVERFLOW();
+    TRY(layout_new(root.node, layout));
+    rma_layout *made = *layout;
+    made->bounds = (rma_bounds){measures.size, draft->lb, extent, measures.low, measures.high - measures.low};
+    made->type = draft->type;
+    made->resized = draft->resized;
+    made->blocks = root.size ? measures.blocks : 0;
+    made->whole.item = root;
+    made->whole.measures = measures;
+    return RMA_OK;
+}
 
 #endif

@@ -1,6 +1,5 @@
 /* The inner loops: copies of many blocks, specialised by the blocks' length. */
 #include "datatype/rows.h"
-#include "datatype/lanes.h"
 #include "datatype/shape.h"
 
 enum { WORD = 8, VECTOR = 16, SHORT_MAX = 128 /* longer blocks repay a call to the C library */ };
@@ -130,10 +129,51 @@ static const length_class *class_of(int64_t length)
     return found;
 }
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+/* A loop over short blocks that lie close together is bound by its stores. With AVX-512, one masked store
+ * takes several blocks, and like the masked load it touches no byte between them. */
+enum { LANE = 4, WIDE_VECTOR = 64, MASKED_COUNT_MIN = 128 /* fewer blocks do not repay the set-up */ };
+
+/* A bit for each lane that the blocks cover. */
+static __mmask16 mask_of(int blocks, int64_t length, int64_t stride)
+{
+    unsigned mask = 0;
+    for (int i = 0; i < blocks; i++) mask |= ((1U << length / LANE) - 1) << i * stride / LANE;
+    return (__mmask16)mask;
+}
+
+/* Returns how many of the first blocks it has copied. */
+__attribute__((target("avx512f"))) static int64_t
+copy_masked(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t length, int64_t count)
+{
+    int blocks = WIDE_VECTOR / (int)max64(to_stride, from_stride);
+    __mmask16 read = mask_of(blocks, length, from_stride), written = mask_of(blocks, length, to_stride);
+    __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    __m512i sources = _mm512_maskz_expand_epi32(written, _mm512_maskz_compress_epi32(read, lanes));
+    int64_t done = 0;
+#pragma GCC unroll 2
+    for (; done + blocks <= count; done += blocks) {
+        __m512i data = _mm512_maskz_loadu_epi32(read, address_at(from, done * from_stride));
+        _mm512_mask_storeu_epi32(address_at(to, done * to_stride), written,
+                                 _mm512_permutexvar_epi32(sources, data));
+    }
+    return done;
+}
+#endif
+
 void rows_copy(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t length,
                int64_t count)
 {
-    int64_t done = count >= LANES_COUNT_MIN ? lanes_copy(to, to_stride, from, from_stride, length, count) : 0;
+    int64_t done = 0;
+#if defined(__x86_64__)
+    /* Packing is bound by its stores only for the shortest blocks, since words are stored in pairs. */
+    if (count >= MASKED_COUNT_MIN && (to_stride > length || length == LANE) &&
+        min64(to_stride, from_stride) >= length && max64(to_stride, from_stride) <= WIDE_VECTOR / 3 &&
+        (length | to_stride | from_stride) % LANE == 0 && __builtin_cpu_supports("avx512f"))
+        done = copy_masked(to, to_stride, from, from_stride, length, count);
+#endif
     class_of(length)->strided(shape_step(to, done, to_stride), to_stride, shape_step(from, done, from_stride),
                               from_stride, length, count - done);
 }

@@ -1,8 +1,8 @@
-/* The life of a shape's nodes: allocation, measuring and reference counts. */
+/* The life of a shape's nodes: allocation, measuring, numbering and reference counts. */
 #include "datatype/shape.h"
 #include "base/error.h"
-#include "datatype/wire.h"
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 void shape_describe_overflow(void)
@@ -12,6 +12,7 @@ void shape_describe_overflow(void)
 
 rma_status shape_node_new(shape_kind kind, int64_t count, shape_node **node)
 {
+    assert(count > 0);
     size_t entries = (size_t)count;
     size_t starts = kind == SHAPE_INDEXED ? 0 : entries + 1;
     size_t entry_size = kind == SHAPE_LIST ? sizeof(shape_part) : sizeof(int64_t);
@@ -92,6 +93,32 @@ rma_status shape_node_seal(shape_builder *builder, shape_node *node)
     node->made_before = builder->made;
     builder->made = node;
     return RMA_OK;
+}
+
+/* Marks tell which nodes have been seen. Without them a shared node could double the size at each level. */
+static uint64_t current_visit;
+
+static int64_t visit(shape_node *node, int64_t *numbered, void (*each)(const shape_node *, void *),
+                     void *argument)
+{
+    if (!node || node->visit == current_visit) return 0;
+    int64_t count, bytes = wire_node_size(node);
+    const shape_part *branches = shape_branches(node, &count);
+    for (int64_t i = 0; i < count; i++) bytes += visit(branches[i].node, numbered, each, argument);
+    node->visit = current_visit;
+    node->number = (*numbered)++;
+    if (each) each(node, argument);
+    return bytes;
+}
+
+int64_t shape_visit(shape_node *root, void (*each)(const shape_node *, void *), void *argument)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    current_visit++;
+    int64_t numbered = 0, bytes = visit(root, &numbered, each, argument);
+    pthread_mutex_unlock(&lock);
+    return bytes;
 }
 
 void shape_node_retain(shape_node *node)

@@ -46,9 +46,37 @@ struct shape_node {
     _Atomic unsigned char overlap; /* what overlap.c has found out; 0 until it is asked */
     _Atomic int64_t references;    /* 0 for a node that is not allocated */
     shape_node *made_before;       /* belongs to the builder that made the node */
-    uint64_t visit;                /* these two belong to the serialiser, under its lock */
+    uint64_t visit;                /* these two belong to shape_visit(), under its lock */
     int64_t number;
 };
+
+#define LAYOUT_WIRE_MAX ((int64_t)1 << 31)
+
+/* The bytes of the form in wire.h. The header's figure includes the root. */
+enum {
+    WIRE_WORD = 8,
+    WIRE_BLOCK = 2 * WIRE_WORD,
+    WIRE_PART = 4 * WIRE_WORD,
+    WIRE_HEADER = 3 * WIRE_WORD + WIRE_PART,
+};
+
+static const struct {
+    int64_t fixed, entry;
+} wire_node_bytes[SHAPE_KINDS] = {
+    [SHAPE_INDEXED] = {WIRE_PART, WIRE_WORD},
+    [SHAPE_RAGGED] = {0, WIRE_BLOCK},
+    [SHAPE_LIST] = {0, WIRE_PART},
+};
+
+/* The bytes that a node takes by itself. */
+static inline int64_t wire_node_size(const shape_node *node)
+{
+    return WIRE_WORD + wire_node_bytes[node->kind].fixed + node->count * wire_node_bytes[node->kind].entry;
+}
+
+/* Numbers a node and those below it, children first and each once, and passes them to `each` unless that is
+ * NULL. Returns the bytes that they take on the wire. It allocates nothing. */
+int64_t shape_visit(shape_node *root, void (*each)(const shape_node *, void *), void *argument);
 
 /* Holds the nodes made for one layout until that has its own references. Starts zeroed. */
 typedef struct shape_builder {

@@ -63,9 +63,6 @@ void walk_pack(walker *from, void *packed, int64_t bytes);
 void walk_unpack(walker *to, const void *packed, int64_t bytes);
 void walk_copy(walker *to, walker *from, int64_t bytes);
 
-/* walk_copy()'s way for two walkers at the same byte of equal streams, which differ only in their bases. */
-void walk_mirror(walker *to, walker *from, int64_t bytes);
-
 /* All of walk_next() but its shortcut. */
 walk_run walk_next_general(walker *walk, int64_t limit);
 

@@ -2,21 +2,14 @@
 #include "datatype/wire.h"
 #include "base/error.h"
 #include "datatype/element.h"
-#include "datatype/make.h"
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 enum { FIELD_BITS = 8, FIELD_MASK = (1 << FIELD_BITS) - 1 };
 
-/* A shared node is written once, or the size could double with each level. Marks in the nodes tell which
- * have been seen, so that writing allocates nothing and cannot fail. */
-static pthread_mutex_t marks_lock = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t current_visit;
-
 typedef struct writer {
-    char *next; /* NULL when only counting */
-    int64_t nodes, bytes;
+    char *next;
+    int64_t nodes;
 } writer;
 
 static void write_word(writer *out, int64_t word)
@@ -33,17 +26,12 @@ static void write_part(writer *out, const shape_part *part)
     write_word(out, part->node ? -1 - part->node->number : part->size);
 }
 
-static void write_node(writer *out, shape_node *node)
+static void write_node(const shape_node *node, void *argument)
 {
-    if (!node || node->visit == current_visit) return;
+    writer *out = argument;
     int64_t count;
     const shape_part *branches = shape_branches(node, &count);
-    for (int64_t i = 0; i < count; i++) write_node(out, branches[i].node);
-    node->visit = current_visit;
-    node->number = out->nodes++;
-    out->bytes += wire_node_size(node);
-    if (!out->next) return;
-
+    out->nodes++;
     write_word(out, node->count << FIELD_BITS | node->kind);
     for (int64_t i = 0; i < count; i++) write_part(out, &branches[i]);
     if (node->kind == SHAPE_LIST) return;
@@ -53,42 +41,17 @@ static void write_node(writer *out, shape_node *node)
     }
 }
 
-/* The root, if there is one, comes last, so its number is known without the lock. */
-static void write_nodes(writer *out, shape_node *root)
-{
-    pthread_mutex_lock(&marks_lock);
-    current_visit++;
-    write_node(out, root);
-    pthread_mutex_unlock(&marks_lock);
-}
-
-int64_t wire_nodes_size(shape_node *node)
-{
-    writer counter = {0};
-    write_nodes(&counter, node);
-    return counter.bytes;
-}
-
-/* Counted at the first need, or a layout that grows by appending would be counted anew at each step. */
-int64_t layout_wire_size(const rma_layout *layout)
-{
-    int64_t size = atomic_load_explicit(&layout->wire_size, memory_order_relaxed);
-    if (size != 0) return size;
-    size = WIRE_HEADER + wire_nodes_size(layout->whole.item.node);
-    atomic_store_explicit(&((rma_layout *)layout)->wire_size, size, memory_order_relaxed);
-    return size;
-}
-
 void layout_serialise(const rma_layout *layout, void *wire)
 {
     shape_part root = layout->whole.item;
     writer header = {.next = wire}, body = {.next = header.next + WIRE_HEADER - WIRE_PART};
     if (root.node) {
-        write_nodes(&body, root.node);
-        root.size = -body.nodes;
+        shape_visit(root.node, write_node, &body);
+        root.size = -body.nodes; /* it came last, and its number may have changed since */
         root.node = NULL;
     }
     write_part(&body, &root);
+    assert(body.next - header.next == layout_wire_size(layout));
     write_word(&header, (body.nodes << FIELD_BITS | layout->resized) << FIELD_BITS | layout->type);
     write_word(&header, layout->bounds.lb);
     write_word(&header, layout->bounds.extent);

@@ -14,29 +14,10 @@
 
 #include "datatype/layout.h"
 
-/* In bytes. The header's figure includes the root. */
-enum {
-    WIRE_WORD = 8,
-    WIRE_BLOCK = 2 * WIRE_WORD,
-    WIRE_PART = 4 * WIRE_WORD,
-    WIRE_HEADER = 3 * WIRE_WORD + WIRE_PART,
-};
+/* Writes layout_wire_size() bytes. `wire` may be unaligned. */
+void layout_serialise(const rma_layout *layout, void *wire);
 
-static const struct {
-    int64_t fixed, entry;
-} wire_node_bytes[SHAPE_KINDS] = {
-    [SHAPE_INDEXED] = {WIRE_PART, WIRE_WORD},
-    [SHAPE_RAGGED] = {0, WIRE_BLOCK},
-    [SHAPE_LIST] = {0, WIRE_PART},
-};
-
-/* The bytes that a node takes by itself. */
-static inline int64_t wire_node_size(const shape_node *node)
-{
-    return WIRE_WORD + wire_node_bytes[node->kind].fixed + node->count * wire_node_bytes[node->kind].entry;
-}
-
-/* The bytes that a node and those below it take, each counted once. */
-int64_t wire_nodes_size(shape_node *node);
+/* Trusts nothing: whatever it accepts has bounds that it worked out itself. `wire` may be unaligned. */
+rma_status layout_deserialise(const void *wire, int64_t bytes, rma_layout **layout);
 
 #endif

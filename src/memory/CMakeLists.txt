@@ -1,6 +1,1 @@
-target_sources(rma_objects PRIVATE heap.c memory.c segment.c)
-if(RMA_WITH_CUDA)
-    target_sources(rma_objects PRIVATE cuda.c loader.c)
-else()
-    target_sources(rma_objects PRIVATE none.c)
-endif()
+target_sources(rma_objects PRIVATE device.c heap.c loader.c memory.c segment.c)

@@ -1,8 +1,30 @@
-/* What a kind of device implements, besides memory_watch() and memory_start_driver(). */
+/* A device's memory and copies, through CUDA's driver API. */
 #ifndef MEMORY_DEVICE_H
 #define MEMORY_DEVICE_H
 
-#include "memory/memory.h"
+#include "base/base.h"
+
+/* MEMORY_HOST, or one more than a device's number. */
+typedef uint8_t memory_kind;
+enum { MEMORY_HOST = 0 };
+
+enum { LANE_BUFFERS = 3, LANE_BYTES = 1 << 20 };
+
+/* Addresses of one kind, up to `high`, that one copy may span: a device's allocation or a host's page. */
+typedef struct memory_region {
+    memory_kind kind;
+    uintptr_t low, high;
+} memory_region;
+
+/* Pinned host memory, and a queue of copies to and from it. It serves one thread at a time. */
+typedef struct memory_lane {
+    char *buffers[LANE_BUFFERS]; /* of LANE_BYTES each */
+    memory_kind kind;
+    bool pending;
+    memory_region latest;
+    void *context, *stream; /* the driver's */
+    struct memory_lane *next;
+} memory_lane;
 
 /* The farthest apart that the rows of one copy may be. */
 enum { DEVICE_PITCH_MAX = INT32_MAX };
@@ -13,6 +35,9 @@ typedef struct device_rows {
     const char *from;
     int64_t to_pitch, from_pitch, length, count;
 } device_rows;
+
+/* Loads the driver and starts it, or says why devices cannot be used. */
+rma_status memory_start_driver(void);
 
 /* Leaves `region` as it is unless the address is in a device's memory. */
 void device_find(const void *address, memory_region *region);

@@ -4,14 +4,16 @@
  * process defines it, before that object's constructors. So defining it gets librma a call from inside the
  * dlopen() of the driver, before a device pointer can exist. A program built with -pg has its own, and then
  * only the calls of memory_watch() notice. */
+#include "memory/loader.h"
+
 #include "memory/driver.h"
-#include "memory/memory.h"
 
 #include <dlfcn.h>
 #include <link.h>
 
 typedef void listener(void);
 
+atomic_bool memory_driver_seen;
 static listener *_Atomic on_load;
 
 /* How many objects had ever been loaded when a search last found no driver. */
@@ -39,6 +41,7 @@ static void search(void)
     told = true;
 }
 
+#if RMA_CUDA_AWARE_SUPPORT
 RMA_API void __gmon_start__(void);
 
 /* It is called before librma's own constructors too, and then does nothing. */
@@ -46,6 +49,7 @@ void __gmon_start__(void)
 {
     if (on_load) search();
 }
+#endif
 
 /* Later objects see the definition only if librma is in the global scope, and Python loads it outside. */
 static void become_global(void)
@@ -59,6 +63,7 @@ static void become_global(void)
 
 void memory_watch(void (*loaded)(void))
 {
+    if (!RMA_CUDA_AWARE_SUPPORT) return;
     if (loaded) {
         on_load = loaded;
         become_global();

@@ -1,5 +1,5 @@
 /* Tells the kinds of memory apart, lends lanes, and cuts layouts into copies that a driver takes. */
-#include "memory/device.h"
+#include "memory/memory.h"
 
 #include "base/error.h"
 
@@ -8,8 +8,6 @@
 #include <stdlib.h>
 
 enum { PAGE_MIN = 4096 };
-
-atomic_bool memory_driver_seen;
 
 static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
 static memory_lane *idle_lanes; /* kept until exit, since pinning memory is slow */

@@ -4,6 +4,7 @@
  * A count of 0 empties the slot. The origin alone decides what the slots hold. */
 #include "protocol/layout_cache.h"
 
+#include "datatype/wire.h"
 #include "protocol/request.h"
 
 #include <stdlib.h>

@@ -1,2 +1,1 @@
-rma_add_unit_test(copy copy.c)
 rma_add_unit_test(ranges ranges.c)

@@ -1,6 +1,7 @@
 /* Layouts that grow step by step stay shallow and keep their order. The model is a list of offsets. */
 #include "datatype/random_layout.h"
 #include "datatype/walk.h"
+#include "datatype/wire.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -2,6 +2,7 @@
 #include "datatype/overlap.h"
 #include "datatype/random_layout.h"
 #include "datatype/walk.h"
+#include "datatype/wire.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

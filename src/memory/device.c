@@ -1,8 +1,11 @@
-/* CUDA devices, through the driver API. */
+/* CUDA devices, through the driver API. Every call of the driver has the default floating-point environment.
+ */
 #include "memory/device.h"
 
 #include "base/error.h"
+#include "base/fp.h"
 #include "memory/driver.h"
+#include "memory/loader.h"
 #include "runtime/library.h"
 
 #include <pthread.h>
@@ -41,6 +44,9 @@ static rma_status judge(const char *call, driver_result result)
 
 rma_status memory_start_driver(void)
 {
+    if (!RMA_CUDA_AWARE_SUPPORT)
+        return FAIL(RMA_ERR_SYSTEM, "this librma was built without CUDA (RMA_WITH_CUDA)");
+    FP_SCOPE;
     int device;
     TRY(bind_driver());
     memory_watch(NULL);
@@ -51,6 +57,7 @@ rma_status memory_start_driver(void)
 /* A driver that the program has not started answers with an error, and has no memory. */
 void device_find(const void *address, memory_region *region)
 {
+    FP_SCOPE;
     unsigned questions[] = {DRIVER_ASK_TYPE, DRIVER_ASK_DEVICE, DRIVER_ASK_START, DRIVER_ASK_SIZE}, type = 0;
     int device = 0;
     driver_address start = 0;
@@ -82,6 +89,8 @@ static rma_status equip(memory_lane *lane)
 /* The primary context, since memory from pools has none of its own and a program may destroy any other. */
 rma_status device_enter(memory_lane *lane)
 {
+    FP_SCOPE;
+    assert(lane->kind != MEMORY_HOST);
     if (!lane->context) {
         int device;
         driver_context context;
@@ -97,6 +106,7 @@ rma_status device_enter(memory_lane *lane)
 
 void device_leave(void)
 {
+    FP_SCOPE;
     driver_context popped;
     driver.cuCtxPopCurrent_v2(&popped);
 }
@@ -108,6 +118,7 @@ static driver_end end_at(const char *address, int64_t pitch)
 
 rma_status device_copy(memory_lane *lane, const device_rows *rows)
 {
+    FP_SCOPE;
     driver_rows copy = {end_at(rows->from, rows->from_pitch), end_at(rows->to, rows->to_pitch),
                         (size_t)rows->length, (size_t)rows->count};
     return rows->count == 1
@@ -117,5 +128,6 @@ rma_status device_copy(memory_lane *lane, const device_rows *rows)
 
 rma_status device_wait(memory_lane *lane)
 {
+    FP_SCOPE;
     return CALL(cuStreamSynchronize, lane->stream);
 }
