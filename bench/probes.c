@@ -143,7 +143,7 @@ void mode_idle(int argc, char **argv)
 }
 
 /* Some bursts of puts, then of fetch-and-adds. The last of each is counted; the others pay for what is done
- * once, and for the fences of a part's first atomic updates. */
+ * once. */
 void mode_calls(int argc, char **argv)
 {
     enum { BURSTS = 4 };

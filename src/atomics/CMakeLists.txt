@@ -1,4 +1,4 @@
-target_sources(rma_objects PRIVATE combine.c guard.c kernels.c ops.c update.c)
+target_sources(rma_objects PRIVATE acc_lock.c combine.c kernels.c ops.c update.c)
 
 # A fused multiply-add would make a result depend on the CPU that applied the update. The kernels spell
 # their vectors out; left on, the vectoriser would only unroll their short tails, and fuse complex products.

@@ -8,25 +8,24 @@ enum {
     FETCH_PIECE = 8192 /* fetched elements are combined while they are still in the first cache */
 };
 
-/* A thread's right to one atomic instruction: an announcement or, failing that, the stripe. Either ends
- * with a store. */
-typedef struct permit {
-    atomic_uint *state;
-    unsigned next;
-} permit;
+/* The right to one atomic instruction: a reader slot or, failing that, a stripe. */
+typedef struct word_hold {
+    reader_slot *slot;
+    unsigned stripes;
+} word_hold;
 
-static ALWAYS_INLINE rma_status permit_take(const update_area *area, int64_t offset, permit *held)
+static ALWAYS_INLINE rma_status lock_word(const update_area *area, int64_t offset, word_hold *held)
 {
-    held->next = SLOT_IDLE;
-    if (LIKELY(guard_announce(area, offset, &held->state))) return RMA_OK;
-    guard_stripe *stripe = guard_stripe_at(area->guard, guard_stripe_offset(area, offset));
-    held->state = &stripe->state;
-    return guard_lock_word(area, stripe, &held->next);
+    *held = (word_hold){acc_try_word(area, offset), 0};
+    return LIKELY(held->slot) ? RMA_OK : acc_lock_word(area, offset, &held->stripes);
 }
 
-static ALWAYS_INLINE void permit_give(permit held)
+static ALWAYS_INLINE void unlock_word(const update_area *area, word_hold held)
 {
-    atomic_store_explicit(held.state, held.next, memory_order_release);
+    if (LIKELY(held.slot))
+        acc_release_slot(held.slot);
+    else
+        acc_unlock_stripes(area, held.stripes);
 }
 
 static ALWAYS_INLINE rma_status update_word(const update_area *area, int64_t offset, const void *operand,
@@ -35,15 +34,15 @@ static ALWAYS_INLINE rma_status update_word(const update_area *area, int64_t off
     char *address = address_at(area->base, offset);
     word value = op == RMA_NO_OP ? (word){.u64 = 0} : word_read(operand, width);
     bool direct = op == RMA_NO_OP || op == RMA_REPLACE || (op == RMA_SUM && word_is_integer(type));
-    permit held;
-    TRY(permit_take(area, offset, &held));
+    word_hold held;
+    TRY(lock_word(area, offset, &held));
     word old = word_fetch(address, value, width, direct ? op : RMA_NO_OP);
     while (!direct) {
         word combined = old;
         op_combine(op, type, &combined, operand, 1);
         if (word_swap(address, &old, combined, width)) break;
     }
-    permit_give(held);
+    unlock_word(area, held);
     word_write(result, old, width);
     return RMA_OK;
 }
@@ -56,10 +55,10 @@ rma_status update_swap(const update_area *area, int64_t offset, const void *expe
     if (word_holds(address, type)) {
         word seen = word_read(expected, size);
         word value = word_read(desired, size);
-        permit held;
-        TRY(permit_take(area, offset, &held));
+        word_hold held;
+        TRY(lock_word(area, offset, &held));
         word_swap(address, &seen, value, size);
-        permit_give(held);
+        unlock_word(area, held);
         word_write(result, seen, size);
         return RMA_OK;
     }
@@ -68,11 +67,11 @@ rma_status update_swap(const update_area *area, int64_t offset, const void *expe
     walker reader;
     walk_start(&reader, rma_layout_of(type), 1, address);
     walker writer = reader;
-    unsigned stripes = guard_stripes(area, offset, offset + elements[type].extent);
-    TRY(guard_enter(area, stripes));
+    unsigned stripes;
+    TRY(acc_lock_stripes(area, offset, offset + elements[type].extent, &stripes));
     walk_pack(&reader, old, size);
     if (op_same_bits(type, old, expected)) walk_unpack(&writer, desired, size);
-    guard_leave(area, stripes);
+    acc_unlock_stripes(area, stripes);
     if (result) memcpy(result, old, (size_t)size);
     return RMA_OK;
 }
@@ -94,25 +93,23 @@ static NOINLINE rma_status update_pieces(const update_area *area, int64_t offset
     int64_t most = result && op != RMA_NO_OP ? FETCH_PIECE : PIECE;
     for (int64_t done = 0; done < bytes; done += most) {
         int64_t piece = min64(most, bytes - done);
-        unsigned stripes = guard_stripes(area, offset + done, offset + done + piece);
-        TRY(guard_enter(area, stripes));
+        unsigned stripes;
+        TRY(acc_lock_stripes(area, offset + done, offset + done + piece, &stripes));
         apply(address_at(area->base, offset + done), address_at(operand, done),
               result ? address_at(result, done) : NULL, piece, type, op);
-        guard_leave(area, stripes);
+        acc_unlock_stripes(area, stripes);
     }
     return RMA_OK;
 }
 
-/* The usual array is short, lies in one stripe and finds it free. */
+/* The usual array is short, lies in one block and finds it free. */
 static ALWAYS_INLINE rma_status update_locked(const update_area *area, int64_t offset, const void *operand,
                                               void *result, int64_t bytes, rma_type type, rma_op op)
 {
-    guard_stripe *stripe;
-    if (UNLIKELY((uint64_t)bytes - 1 >= FETCH_PIECE ||
-                 !guard_try_enter(area, offset, offset + bytes, &stripe)))
-        return update_pieces(area, offset, operand, result, bytes, type, op);
+    reader_slot *slot = acc_try_block(area, offset, offset + bytes);
+    if (!slot) return update_pieces(area, offset, operand, result, bytes, type, op);
     apply(address_at(area->base, offset), operand, result, bytes, type, op);
-    guard_unlock(stripe);
+    acc_release_slot(slot);
     return RMA_OK;
 }
 
@@ -133,6 +130,8 @@ static NOINLINE rma_status update_element(const update_area *area, int64_t offse
 rma_status update_array(const update_area *area, int64_t offset, const void *operand, void *result,
                         int64_t bytes, rma_type type, rma_op op)
 {
+    assert(op_defined(op, type) && elements[type].size == elements[type].extent &&
+           bytes % elements[type].size == 0);
     if (bytes == elements[type].size) return update_element(area, offset, operand, result, type, op);
     return update_locked(area, offset, operand, result, bytes, type, op);
 }
@@ -140,12 +139,13 @@ rma_status update_array(const update_area *area, int64_t offset, const void *ope
 rma_status update_walk(const update_area *area, int64_t low, int64_t high, walker *target, walker *operand,
                        walker *result, int64_t bytes, rma_type type, rma_op op)
 {
-    unsigned stripes = guard_stripes(area, low, high);
+    assert(bytes % elements[type].size == 0);
+    unsigned stripes;
     while (bytes > 0) {
         int64_t piece = min64(bytes, combine_whole(PIECE, type));
-        TRY(guard_enter(area, stripes));
+        TRY(acc_lock_stripes(area, low, high, &stripes));
         combine_walk(target, operand, result, piece, type, op);
-        guard_leave(area, stripes);
+        acc_unlock_stripes(area, stripes);
         bytes -= piece;
     }
     return RMA_OK;

@@ -1,5 +1,5 @@
 /* Atomic updates of window memory by a CPU. Single elements use atomic instructions; all else runs the
- * op table's kernels under striped locks; a guard in shared memory makes the two exclude each other.
+ * op table's kernels under locks; the accumulate lock in shared memory makes the two exclude each other.
  *
  * Callers have checked the bounds and, except for update_try(), the op. Operands and results are
  * packed and may be unaligned. A result may be NULL, as may the operand of RMA_NO_OP. The result of
@@ -7,7 +7,7 @@
 #ifndef ATOMICS_UPDATE_H
 #define ATOMICS_UPDATE_H
 
-#include "atomics/guard.h"
+#include "atomics/acc_lock.h"
 #include "atomics/word.h"
 #include "datatype/walk.h"
 
@@ -15,18 +15,18 @@ static ALWAYS_INLINE bool update_try_word(const update_area *area, int64_t offse
                                           void *result, int width, rma_op op, bool is_float)
 {
     char *address = address_at(area->base, offset);
-    atomic_uint *slot;
-    if (UNLIKELY(!word_aligned(address, width)) || !guard_announce(area, offset, &slot)) return false;
+    reader_slot *slot = LIKELY(word_aligned(address, width)) ? acc_try_word(area, offset) : NULL;
+    if (UNLIKELY(!slot)) return false;
     word value = op == RMA_NO_OP ? (word){.u64 = 0} : word_read(operand, width);
     word old = is_float ? word_add_float(address, value, width) : word_fetch(address, value, width, op);
-    guard_withdraw(slot);
+    acc_release_slot(slot);
     word_write(result, old, width);
     return true;
 }
 
 /* The fast path: a sum, replacement or no-op on one element of 4 or 8 bytes, with an atomic instruction,
  * no call and no wait. `type` is valid, and `op` is any value. Returns false, with nothing done, for any
- * other op or type, a misaligned element, a busy guard, and now and then besides: go on to update_array(),
+ * other op or type, a misaligned element, or a busy lock: go on to update_array(),
  * which uses atomic instructions wherever there are any. */
 static ALWAYS_INLINE bool update_try(const update_area *area, int64_t offset, const void *operand,
                                      void *result, rma_type type, rma_op op)
@@ -47,11 +47,11 @@ static ALWAYS_INLINE bool update_try_swap_word(const update_area *area, int64_t 
                                                const void *desired, void *result, int width)
 {
     char *address = address_at(area->base, offset);
-    atomic_uint *slot;
-    if (UNLIKELY(!word_aligned(address, width)) || !guard_announce(area, offset, &slot)) return false;
+    reader_slot *slot = LIKELY(word_aligned(address, width)) ? acc_try_word(area, offset) : NULL;
+    if (UNLIKELY(!slot)) return false;
     word seen = word_read(expected, width);
     word_swap(address, &seen, word_read(desired, width), width);
-    guard_withdraw(slot);
+    acc_release_slot(slot);
     word_write(result, seen, width);
     return true;
 }

@@ -17,7 +17,7 @@ enum { FENCE_ROUNDS = 32 };
 
 /* Starts zeroed. */
 typedef struct control {
-    update_guard guard;
+    acc_lock updates;
     _Alignas(CACHE_LINE) lock_word lock;
     int data_rank; /* whose heap holds the part, or -1 if it is private memory */
     heap_place data;

@@ -60,7 +60,7 @@ static rma_status check_neighbours(void *argument, int64_t *memo)
 rma_status exposure_publish(exposure *self)
 {
     ASSERT_LOCKED(main_of(self));
-    update_area_init(&self->area, self->base, self->bytes, &self->control->guard, self->group->rank,
+    update_area_init(&self->area, self->base, self->bytes, &self->control->updates, self->group->rank,
                      check_neighbours, self);
     HASH_ADD_WORD(self->group->context->exposures, id, self);
     return HASH_ADDED(self) ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");

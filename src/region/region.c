@@ -138,7 +138,7 @@ rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window
             TRY(map_neighbour(self, &base, &mapped));
     }
     if (self->control)
-        update_area_init(&self->area, base, bytes, &self->control->guard, own->group->rank, check_owner,
+        update_area_init(&self->area, base, bytes, &self->control->updates, own->group->rank, check_owner,
                          self);
     if (mapped) self->route = ROUTE_MAPPED;
     if (mapped && !context->monitor) open_limits(self);

@@ -109,13 +109,13 @@ static rma_status modify(memory_lane *lane, const operation *what, cursor *memor
     return memory_lane_wait(lane);
 }
 
-static rma_status modify_guarded(memory_lane *lane, const operation *what, const update_area *area,
-                                 cursor *memory, int64_t bytes)
+static rma_status modify_locked(memory_lane *lane, const operation *what, const update_area *area,
+                                cursor *memory, int64_t bytes)
 {
-    unsigned stripes = guard_stripes(area, what->low, what->high);
-    TRY(guard_enter(area, stripes));
+    unsigned stripes;
+    TRY(acc_lock_stripes(area, what->low, what->high, &stripes));
     rma_status status = modify(lane, what, memory, bytes);
-    guard_leave(area, stripes);
+    acc_unlock_stripes(area, stripes);
     return status;
 }
 
@@ -136,7 +136,7 @@ static rma_status update(memory_lane *lane, const operation *what, const update_
         piece = min64(bytes - done, most);
         TRY(load(lane, &source, on_host.source.address, operation_payload(what, piece)));
         TRY(memory_lane_wait(lane));
-        TRY(memory->kind ? modify_guarded(lane, what, area, memory, piece)
+        TRY(memory->kind ? modify_locked(lane, what, area, memory, piece)
                          : operation_apply(&on_host, area, position + done, piece));
         if (operation_reads(what)) TRY(store(lane, &result, on_host.result.address, piece));
     }

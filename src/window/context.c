@@ -1,6 +1,5 @@
 /* The life of a context, its memory, and the short way to start and end. */
 #include "base/options.h"
-#include "base/remote_fence.h"
 #include "channel/fork.h"
 #include "channel/monitor.h"
 #include "channel/pool.h"
@@ -22,7 +21,6 @@ static rma_status start(rma_context *context, const rma_context_options *options
     if (getrandom(&context->id, sizeof context->id, 0) < 0)
         return FAIL(RMA_ERR_SYSTEM, "cannot draw an id: %m");
     context->id = (context->id | 1) * WORKERS_MAX;
-    remote_fence_enlist();
     TRY(heap_open(&context->heap));
     rma_status status = pool_open(context);
     if (status != RMA_OK) heap_close(&context->heap);

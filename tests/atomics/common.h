@@ -4,12 +4,10 @@
 
 #include "atomics/op_model.h"
 #include "atomics/update.h"
-#include "base/remote_fence.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -44,15 +42,6 @@ static inline void settle_element(rma_op op, rma_type type, char *found, const c
         fail_msg("%s on %s is wrong with %s kernels", rma_op_name(op), rma_type_name(type), op_active->name);
     for (size_t byte = 0; byte < model_extent(type); byte++)
         if (!model_is_padding(type, byte)) found[byte] = expected[byte];
-}
-
-static inline void need_remote_fences(void)
-{
-    remote_fence_enlist();
-    for (int i = 0; i < 20000 && !remote_fence_reaches_here(); i++) usleep(1000);
-    if (remote_fence_reaches_here()) return;
-    print_message("skipped: the kernel refuses membarrier, so every announcement has its fence\n");
-    skip();
 }
 
 #endif

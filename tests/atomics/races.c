@@ -8,24 +8,22 @@ enum {
     COUNT = 8, /* elements, of which the middle one starts at the end of the first stripe or straddles it */
     MIDDLE = COUNT / 2,
     RACE_NS = 150000000,
-    AMBUSH_NS = 200000,
     BATCH = 64,
     MOST_RACERS = 10,
 };
 
-typedef enum way { SINGLE, SWAP, ARRAY, UPPER_ARRAY, WALK, AMBUSH } way;
+typedef enum way { SINGLE, SWAP, ARRAY, UPPER_ARRAY, WALK } way;
 
 typedef struct racer {
     pthread_t thread;
     way how;
     int origin;
     int64_t added[COUNT];
-    int64_t ambushes;
     bool failed;
 } racer;
 
 static _Alignas(CACHE_LINE) char memory[2 * STRIPE];
-static update_guard guard;
+static acc_lock lock;
 static struct {
     rma_type type;
     int64_t start, size;
@@ -49,23 +47,8 @@ static rma_status add_by_swap(const update_area *area, int64_t offset)
     return RMA_OK;
 }
 
-/* Waits a little for the stripe to become unfenced, and makes it forget earlier kernels, so that it soon does
- * again. */
-static rma_status lie_in_wait(const update_area *area, racer *self)
-{
-    guard_stripe *stripe = &guard.stripes[1];
-    TRY(guard_enter(area, 1U << 1));
-    stripe->caution = 0;
-    guard_leave(area, 1U << 1);
-    for (int64_t end = clock_ns() + AMBUSH_NS; stripe->state != STRIPE_UNFENCED && clock_ns() < end;)
-        continue;
-    self->ambushes += stripe->state == STRIPE_UNFENCED;
-    return RMA_OK;
-}
-
 static rma_status add_once(const update_area *area, racer *self)
 {
-    if (self->how == AMBUSH) TRY(lie_in_wait(area, self));
     int64_t size = course.size;
     int first = self->how == ARRAY || self->how == WALK ? 0 : self->how == UPPER_ARRAY ? MIDDLE + 1 : MIDDLE;
     int end = self->how == SINGLE || self->how == SWAP ? MIDDLE + 1 : COUNT;
@@ -86,19 +69,19 @@ static void *run(void *argument)
 {
     racer *self = argument;
     update_area area;
-    update_area_init(&area, memory, sizeof memory, &guard, self->origin, NULL, NULL);
+    update_area_init(&area, memory, sizeof memory, &lock, self->origin, NULL, NULL);
     pthread_barrier_wait(&course.ready);
     for (int64_t end = clock_ns() + RACE_NS; clock_ns() < end;)
         for (int i = 0; i < BATCH; i++) self->failed |= add_once(&area, self) != RMA_OK;
     return NULL;
 }
 
-/* The middle element starts `back` bytes before the second stripe. Returns the ambushes. */
-static int64_t race(rma_type type, int64_t back, int racers, const way *ways)
+/* The middle element starts `back` bytes before the second stripe. */
+static void race(rma_type type, int64_t back, int racers, const way *ways)
 {
     racer field[MOST_RACERS] = {0};
     memset(memory, 0, sizeof memory);
-    memset(&guard, 0, sizeof guard);
+    memset(&lock, 0, sizeof lock);
     course.type = type;
     course.size = (int64_t)model_extent(type);
     course.start = STRIPE - back - MIDDLE * course.size;
@@ -124,12 +107,7 @@ static int64_t race(rma_type type, int64_t back, int racers, const way *ways)
             fail_msg("element %d of %s lost some of its %ld updates", element, rma_type_name(type),
                      (long)added);
     }
-    int64_t ambushes = 0;
-    for (int i = 0; i < racers; i++) {
-        assert_false(field[i].failed);
-        ambushes += field[i].ambushes;
-    }
-    return ambushes;
+    for (int i = 0; i < racers; i++) assert_false(field[i].failed);
 }
 
 #define RACE(type, back, ...) \
@@ -168,15 +146,14 @@ static void more_origins_than_slots_lose_nothing(void **state)
     RACE(RMA_UINT64, 0, SINGLE, SINGLE, ARRAY, SINGLE, SWAP, SINGLE, WALK, SINGLE, SINGLE, SINGLE);
 }
 
-static void a_kernel_excludes_announcers_that_ran_no_fence(void **state)
+/* Here all the elements lie in one block, so an array takes its slot and not the stripe. */
+static void short_arrays_exclude_every_other_update(void **state)
 {
     (void)state;
-    need_remote_fences();
-    int64_t ambushes = 0;
-    for (int round = 0; round < 2 || (ambushes < 10 && round < 100); round++)
-        ambushes += RACE(RMA_INT64, 0, SINGLE, AMBUSH) + RACE(RMA_FLOAT64, 0, SINGLE, SWAP, AMBUSH);
-    assert_true(ambushes >= 10);
-    RACE(RMA_UINT64, 0, SINGLE, SINGLE, AMBUSH, SINGLE, SWAP, SINGLE, WALK, SINGLE, SINGLE, SINGLE);
+    RACE(RMA_INT64, 256, ARRAY, UPPER_ARRAY);
+    RACE(RMA_INT64, 256, SINGLE, ARRAY);
+    RACE(RMA_FLOAT64, 256, WALK, ARRAY);
+    RACE(RMA_UINT64, 256, SINGLE, SINGLE, ARRAY, SINGLE, SWAP, SINGLE, WALK, SINGLE, SINGLE, SINGLE);
 }
 
 int main(void)
@@ -186,7 +163,7 @@ int main(void)
         cmocka_unit_test(misaligned_and_wide_elements_are_atomic),
         cmocka_unit_test(an_element_across_two_stripes_is_atomic),
         cmocka_unit_test(more_origins_than_slots_lose_nothing),
-        cmocka_unit_test(a_kernel_excludes_announcers_that_ran_no_fence),
+        cmocka_unit_test(short_arrays_exclude_every_other_update),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* Each way of updating gives the model's result, and the guard waits, refuses and gives up as it should. */
+/* Each way of updating gives the model's result, and the lock waits, refuses and gives up as it should. */
 #include "atomics/common.h"
 
 #include "base/thread.h"
@@ -12,7 +12,7 @@ static char expected[ROOM];
 static char operands[ROOM];
 static char results[ROOM];
 static char expected_results[ROOM];
-static update_guard guard;
+static acc_lock lock;
 static update_area area;
 static int checks;
 
@@ -25,18 +25,18 @@ static rma_status peer_is_dead(void *argument, int64_t *memo)
 static int fresh_area(void **state)
 {
     (void)state;
-    memset(&guard, 0, sizeof guard);
+    memset(&lock, 0, sizeof lock);
     memset(memory, UNTOUCHED, ROOM);
     memset(expected, UNTOUCHED, ROOM);
     checks = 0;
-    update_area_init(&area, memory, ROOM, &guard, 3, peer_is_dead, &checks);
+    update_area_init(&area, memory, ROOM, &lock, 3, peer_is_dead, &checks);
     return 0;
 }
 
-static void assert_guard_free(void)
+static void assert_lock_free(void)
 {
-    for (int i = 0; i < GUARD_STRIPES; i++) assert_int_equal(guard.stripes[i].state, STRIPE_FREE);
-    for (int i = 0; i < GUARD_SLOTS; i++) assert_true(guard.slots[i].state <= SLOT_IDLE);
+    for (int i = 0; i < ACC_STRIPES; i++) assert_int_equal(lock.stripes[i].state, STRIPE_FREE);
+    for (int i = 0; i < THREAD_SLOTS + BLOCK_SLOTS; i++) assert_true(lock.slots[i].state <= SLOT_IDLE);
 }
 
 static void check_array(uint64_t *seed, rma_op op, rma_type type, int64_t offset, size_t count, bool fetching)
@@ -71,7 +71,7 @@ static void arrays_and_single_elements_match_the_model(void **state)
             check_array(&seed, op, type, offset, turn < 80 ? 1 : (size_t)turn - 80, turn % 4);
         }
     }
-    assert_guard_free();
+    assert_lock_free();
 }
 
 static void an_array_of_many_pieces_matches_the_model(void **state)
@@ -81,7 +81,7 @@ static void an_array_of_many_pieces_matches_the_model(void **state)
     for (rma_op op = RMA_NO_OP; op <= RMA_SUM; op++)
         for (int fetching = 0; fetching < 2; fetching++)
             check_array(&seed, op, RMA_INT64, 1001, (2 * STRIPE + 808) / 8, fetching);
-    assert_guard_free();
+    assert_lock_free();
 }
 
 static void check_swap(uint64_t *seed, rma_type type, int64_t offset)
@@ -119,7 +119,7 @@ static void a_swap_compares_every_bit_but_the_padding(void **state)
     uint64_t seed = 3;
     EACH_TYPE(type)
     for (int64_t back = 0; back < 9; back++) check_swap(&seed, type, STRIPE - back);
-    assert_guard_free();
+    assert_lock_free();
 }
 
 /* A random layout, and where each of its elements lies according to the same description. */
@@ -211,7 +211,7 @@ static void any_layout_against_any_layout_matches_the_model(void **state)
         check_walk(&seed, RMA_SUM, RMA_INT64, 12000);
         check_walk(&seed, RMA_MINLOC, RMA_PAIR_INT64_INT32, 7200);
     }
-    assert_guard_free();
+    assert_lock_free();
 }
 
 static void a_range_takes_the_stripe_of_each_of_its_bytes_and_no_other(void **state)
@@ -221,7 +221,7 @@ static void a_range_takes_the_stripe_of_each_of_its_bytes_and_no_other(void **st
     static const int shifts[] = {16, 16, 16, 17, 59};
     uint64_t seed = 5;
     for (size_t i = 0; i < LENGTH(sizes); i++) {
-        update_area_init(&area, NULL, sizes[i], &guard, 0, NULL, NULL);
+        update_area_init(&area, NULL, sizes[i], &lock, 0, NULL, NULL);
         uint64_t limit = (uint64_t)(sizes[i] ? sizes[i] : 40 * (int64_t)STRIPE);
         for (int turn = 0; turn < 1000; turn++) {
             int64_t a = (int64_t)(model_random(&seed) % limit) & (turn % 2 ? -1 : -STRIPE);
@@ -229,8 +229,12 @@ static void a_range_takes_the_stripe_of_each_of_its_bytes_and_no_other(void **st
             unsigned wanted = 0;
             for (int64_t n = min64(a, b) >> shifts[i]; n <= max64(a, b) >> shifts[i]; n++)
                 wanted |= 1U << n % 16;
-            assert_int_equal(guard_stripes(&area, min64(a, b), max64(a, b) + 1), wanted);
-            assert_int_equal(guard_stripe_offset(&area, a) / CACHE_LINE, (a >> shifts[i]) % 16);
+            unsigned taken;
+            assert_int_equal(acc_lock_stripes(&area, min64(a, b), max64(a, b) + 1, &taken), RMA_OK);
+            for (int n = 0; n < 16; n++)
+                assert_int_equal(lock.stripes[n].state != STRIPE_FREE, wanted >> n & 1);
+            acc_unlock_stripes(&area, taken);
+            assert_int_equal(acc_stripe_of(&area, a), (a >> shifts[i]) % 16);
         }
     }
 }
@@ -240,7 +244,7 @@ static void the_fast_path_refuses_what_it_cannot_do_at_once(void **state)
     (void)state;
     const int64_t one = 1;
     assert_int_equal(update_array(&area, 0, NULL, NULL, 8, RMA_INT64, RMA_NO_OP), RMA_OK);
-    assert_int_equal(guard.used, 1 << 3);
+    assert_int_equal(lock.enrolled, 1 << 3);
     assert_false(update_try(&area, 4, &one, NULL, RMA_INT64, RMA_SUM));
     assert_false(update_try_swap(&area, 4, expected, &one, NULL, RMA_INT64));
     EACH_TYPE(type)
@@ -248,7 +252,7 @@ static void the_fast_path_refuses_what_it_cannot_do_at_once(void **state)
         if (!rma_op_defined((rma_op)op, type))
             assert_false(update_try(&area, 0, &one, NULL, type, (rma_op)op));
 
-    assert_int_equal(guard_enter(&area, guard_stripes(&area, STRIPE, STRIPE + 1)), RMA_OK);
+    assert_int_equal(acc_lock_stripes(&area, STRIPE, STRIPE + 1, &(unsigned){0}), RMA_OK);
     assert_false(update_try(&area, STRIPE, &one, NULL, RMA_INT64, RMA_SUM));
     assert_false(update_try_swap(&area, STRIPE, expected, &one, NULL, RMA_INT64));
     assert_int_equal(memcmp(memory, expected, ROOM), 0);
@@ -259,62 +263,60 @@ static void the_fast_path_refuses_what_it_cannot_do_at_once(void **state)
 static void a_wait_for_a_dead_holder_ends_with_its_error_and_holds_nothing(void **state)
 {
     (void)state;
-    guard.stripes[1].state = STRIPE_KERNEL;
+    lock.stripes[1].state = STRIPE_KERNEL;
     assert_int_equal(update_array(&area, STRIPE - 4, operands, NULL, 8, RMA_INT64, RMA_REPLACE),
                      RMA_ERR_PEER);
     assert_int_equal(checks, 3);
     assert_int_equal(update_array(&area, STRIPE, operands, NULL, 8, RMA_INT64, RMA_REPLACE), RMA_ERR_PEER);
     assert_int_equal(update_swap(&area, STRIPE, expected, operands, NULL, RMA_INT64), RMA_ERR_PEER);
     assert_int_equal(memcmp(memory, expected, ROOM), 0);
-    guard.stripes[1].state = STRIPE_FREE;
-    assert_guard_free();
+    lock.stripes[1].state = STRIPE_FREE;
+    assert_lock_free();
 
     /* Those waits left their claim to the next turn behind, as a waiter that dies would. */
     assert_int_equal(update_array(&area, STRIPE, NULL, results, 16, RMA_BYTE, RMA_NO_OP), RMA_OK);
-    assert_int_equal(guard.stripes[1].starving, 0);
+    assert_int_equal(lock.stripes[1].starving, 0);
 }
 
-static void a_kernel_waits_for_announcers_in_its_own_stripes_only(void **state)
+static rma_status replace_bytes(int64_t offset)
+{
+    return update_array(&area, offset, operands, NULL, 16, RMA_BYTE, RMA_REPLACE);
+}
+
+static void a_kernel_waits_for_atomic_instructions_in_its_own_stripes_only(void **state)
 {
     (void)state;
-    atomic_uint *slot = NULL;
-    assert_int_equal(update_array(&area, STRIPE, NULL, results, 8, RMA_INT64, RMA_NO_OP),
-                     RMA_OK); /* enrols */
-    assert_true(guard_announce(&area, STRIPE, &slot));
-    assert_int_equal(update_array(&area, STRIPE + 8, operands, NULL, 16, RMA_BYTE, RMA_REPLACE),
-                     RMA_ERR_PEER);
+    acc_enrol(&lock, acc_thread_slot(&area));
+    acc_enrol(&lock, acc_block_slot(&area, STRIPE));
+    reader_slot *slot = acc_try_word(&area, STRIPE);
+    assert_non_null(slot);
+    assert_int_equal(replace_bytes(STRIPE + 8), RMA_ERR_PEER);
     assert_int_equal(memcmp(memory, expected, ROOM), 0);
-    assert_int_equal(update_array(&area, 0, operands, NULL, 16, RMA_BYTE, RMA_REPLACE), RMA_OK);
+    assert_int_equal(replace_bytes(0), RMA_OK);
     /* With its slot taken, an atomic instruction goes under the stripe, and need not wait either. */
     assert_int_equal(update_array(&area, STRIPE, operands, NULL, 8, RMA_INT64, RMA_SUM), RMA_OK);
-    guard_withdraw(slot);
-    assert_guard_free();
+    acc_release_slot(slot);
+    assert_lock_free();
 }
 
-static int updates_until_unfenced(void)
-{
-    int count = 0;
-    for (; guard.stripes[1].state != STRIPE_UNFENCED && count < 1 << 20; count++)
-        assert_int_equal(update_array(&area, STRIPE, NULL, results, 8, RMA_INT64, RMA_NO_OP), RMA_OK);
-    return count;
-}
-
-static void a_stripe_is_unfenced_until_a_kernel_comes_and_then_ever_later(void **state)
+static void a_short_kernel_holds_up_only_its_block_and_long_kernels(void **state)
 {
     (void)state;
-    need_remote_fences();
-    int first = updates_until_unfenced();
-    assert_in_range(first, 100, 200);
-    atomic_uint *slot = NULL;
-    assert_true(guard_announce(&area, STRIPE, &slot));
-    assert_ptr_equal(slot, &guard.slots[3].unfenced);
-    assert_int_equal(update_array(&area, 0, operands, NULL, 16, RMA_BYTE, RMA_REPLACE), RMA_OK);
-    assert_int_equal(guard.stripes[1].state, STRIPE_UNFENCED);
-    assert_int_equal(update_array(&area, STRIPE, operands, NULL, 16, RMA_BYTE, RMA_REPLACE), RMA_ERR_PEER);
-    guard_withdraw(slot);
-    assert_guard_free();
-    int second = updates_until_unfenced();
-    assert_in_range(second, 10 * first, 20 * first);
+    acc_enrol(&lock, acc_thread_slot(&area));
+    acc_enrol(&lock, acc_block_slot(&area, 0));
+    reader_slot *slot = acc_try_block(&area, 0, 16);
+    assert_non_null(slot);
+    assert_int_equal(replace_bytes(8), RMA_ERR_PEER);
+    assert_int_equal(update_array(&area, 8, operands, NULL, 8, RMA_INT64, RMA_SUM), RMA_ERR_PEER);
+    assert_int_equal(update_array(&area, 0, operands, NULL, 4096, RMA_BYTE, RMA_REPLACE), RMA_ERR_PEER);
+    assert_int_equal(memcmp(memory, expected, ROOM), 0);
+    for (int64_t offset = 1024; offset <= 4096; offset *= 2) {
+        acc_enrol(&lock, acc_block_slot(&area, offset));
+        assert_int_equal(replace_bytes(offset), RMA_OK);
+        assert_true(update_try(&area, offset, operands, NULL, RMA_INT64, RMA_SUM));
+    }
+    acc_release_slot(slot);
+    assert_lock_free();
 }
 
 /* Everything that a program can set: rounding, traps, no subnormals and a short x87 significand. */
@@ -451,8 +453,8 @@ int main(void)
         cmocka_unit_test_setup(a_range_takes_the_stripe_of_each_of_its_bytes_and_no_other, fresh_area),
         cmocka_unit_test_setup(the_fast_path_refuses_what_it_cannot_do_at_once, fresh_area),
         cmocka_unit_test_setup(a_wait_for_a_dead_holder_ends_with_its_error_and_holds_nothing, fresh_area),
-        cmocka_unit_test_setup(a_kernel_waits_for_announcers_in_its_own_stripes_only, fresh_area),
-        cmocka_unit_test_setup(a_stripe_is_unfenced_until_a_kernel_comes_and_then_ever_later, fresh_area),
+        cmocka_unit_test_setup(a_kernel_waits_for_atomic_instructions_in_its_own_stripes_only, fresh_area),
+        cmocka_unit_test_setup(a_short_kernel_holds_up_only_its_block_and_long_kernels, fresh_area),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,7 +20,7 @@ static void hold_up(int number)
     mprotect(slow_ones, WORD, PROT_READ); // NOLINT(bugprone-signal-handler)
 }
 
-/* The second thread holds the guard of the first word while it waits for that of the last. */
+/* The second thread holds the accumulate lock of the first word while it waits for that of the last. */
 static void update_own_part(int thread, void *argument)
 {
     const window *w = argument;
