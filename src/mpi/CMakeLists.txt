@@ -22,7 +22,8 @@ add_custom_target(mpi_shims)
 function(rma_add_shim family)
     add_library(rma_mpi_${family} SHARED ${ARGN})
     target_link_libraries(rma_mpi_${family} PRIVATE mpi_family mpi_exports Threads::Threads ${CMAKE_DL_LIBS})
-    target_link_options(rma_mpi_${family} PRIVATE LINKER:--hash-style=both) # by which exports.c counts its symbols
+    # exports.c counts the symbols by the SysV hash table, and writes to their pages, which must hold no code.
+    target_link_options(rma_mpi_${family} PRIVATE LINKER:--hash-style=both LINKER:-z,separate-code)
     add_dependencies(mpi_shims rma_mpi_${family})
     install(TARGETS rma_mpi_${family})
 endfunction()
@@ -33,8 +34,9 @@ foreach(family openmpi mpich abi)
     if(NOT RMA_BUILD_${FAMILY})
         continue()
     endif()
-    rma_add_shim(${family} access.c attributes.c datatype.c decode.c deferred.c epochs.c errors.c fortran.c hints.c host.c
-        lifetime.c memory.c predefined.c progress.c queries.c requests.c spawn.c window.c)
+    # A file calls only those before it.
+    rma_add_shim(${family} table.c host.c errors.c progress.c hints.c predefined.c datatype.c decode.c window.c handlers.c
+        lifetime.c attributes.c deferred.c epochs.c requests.c access.c create.c queries.c memory.c spawn.c fortran.c)
     target_include_directories(rma_mpi_${family} SYSTEM PRIVATE ${RMA_${FAMILY}_INCLUDE_DIR})
     target_compile_definitions(rma_mpi_${family} PRIVATE SHIM_FAMILY="${family}" SHIM_${FAMILY}
         $<$<STREQUAL:${family},abi>:MPI_ABI>)

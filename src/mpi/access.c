@@ -2,8 +2,9 @@
  *
  * Each call describes itself as a `struct access`. Inlining folds that away on the fast path, which takes
  * one predefined type on all sides straight to the engine; the general path is a call out of it. */
-#include "datatype.h"
+#include "decode.h"
 #include "deferred.h"
+#include "handlers.h"
 #include "progress.h"
 #include "requests.h"
 
@@ -18,6 +19,7 @@ struct buffer {
 struct access {
     enum kind kind;
     struct buffer origin, result; /* a get has only a result */
+    const void *expected;
     int rank;
     MPI_Aint displacement;
     int64_t count;
@@ -32,7 +34,7 @@ static ALWAYS_INLINE bool reads_origin(const struct access *a)
 
 static ALWAYS_INLINE bool has_result(const struct access *a)
 {
-    return a->kind == GET || a->kind == GET_ACCUMULATE;
+    return a->kind == GET || a->kind >= GET_ACCUMULATE;
 }
 
 static ALWAYS_INLINE bool op_is_valid(const struct access *a)
@@ -40,16 +42,12 @@ static ALWAYS_INLINE bool op_is_valid(const struct access *a)
     return a->op != OP_INVALID && !(a->kind == ACCUMULATE && a->op == RMA_NO_OP);
 }
 
-static ALWAYS_INLINE bool is_open(const struct window *window, int rank)
-{
-    return LIKELY(window_epoch(window) >= EPOCH_FENCE) || window_target(window, rank) >= TARGET_STARTED;
-}
-
 /* Whether the target is beyond doubt; locate() says what is wrong with any other. */
 static ALWAYS_INLINE bool locate_quickly(const struct window *window, int rank, MPI_Aint displacement,
                                          int64_t *offset)
 {
-    return LIKELY((unsigned)rank < window->ranks) && LIKELY(is_open(window, rank)) &&
+    return LIKELY((unsigned)rank < window->ranks) &&
+           (LIKELY(window_epoch(window) >= EPOCH_FENCE) || window_target(window, rank) >= TARGET_STARTED) &&
            LIKELY(displacement >= 0) &&
            LIKELY(!__builtin_mul_overflow(displacement, window_unit(window, rank), offset));
 }
@@ -74,7 +72,7 @@ static ALWAYS_INLINE int translate(int64_t count, MPI_Datatype type, const rma_l
 {
     const struct description *description = NULL;
     if (count < 0) return FAIL(MPI_ERR_COUNT, "the count %" PRId64 " is negative", count);
-    TRY(datatype_find(type, &description));
+    TRY(decode_unless_cached(type, &description));
     *layout = description->layout;
     *empty = count == 0 || description->empty;
     return MPI_SUCCESS;
@@ -112,9 +110,9 @@ static __attribute__((cold)) void take_for(rma_type wanted, rma_op op, rma_local
 
 static ALWAYS_INLINE int issue(struct window *window, const struct transfer *transfer, rma_request **request)
 {
-    if (UNLIKELY(window_target(window, transfer->target.rank) == TARGET_AWAITED))
+    if (UNLIKELY(window_target(window, transfer->target.rank) == TARGET_PENDING))
         return deferred_issue(window, transfer, request);
-    return transfer_issue(window->engine, transfer, request);
+    return error_from_engine(transfer_issue(window->engine, transfer, request));
 }
 
 /* For an update that was refused for its types, or that will be checked only later. */
@@ -137,6 +135,10 @@ static __attribute__((noinline)) int access_generally(struct window *window, con
     bool no_result = true;
     if (!op_is_valid(a)) return FAIL(MPI_ERR_OP, "the op is not a predefined one that this call takes");
     TRY(translate(a->count, a->type, &t.target.layout, &no_target));
+    if (a->kind >= FETCH_AND_OP && datatype_cached(a->type)->element == RMA_TYPE_MIXED)
+        return FAIL(MPI_ERR_TYPE, "the call needs a predefined type");
+    if (a->kind == COMPARE_AND_SWAP)
+        TRY(translate_local(&(struct buffer){a->expected, 1, a->type}, &t.expected, &no_origin));
     if (reads_origin(a)) TRY(translate_local(&a->origin, &t.origin, &no_origin));
     if (has_result(a)) TRY(translate_local(&a->result, &t.result, &no_result));
     /* An empty transfer has no range to check and no types to match. */
@@ -146,7 +148,7 @@ static __attribute__((noinline)) int access_generally(struct window *window, con
     if (nothing) return MPI_SUCCESS;
     if (empty) t.op = RMA_NO_OP;
     bool updates = a->kind == ACCUMULATE || a->kind == GET_ACCUMULATE;
-    if (UNLIKELY(updates && window_target(window, a->rank) == TARGET_AWAITED))
+    if (UNLIKELY(updates && window_target(window, a->rank) == TARGET_PENDING))
         return issue_retyped(window, &t, request);
     int code = issue(window, &t, request);
     return UNLIKELY(code == MPI_ERR_TYPE) && updates ? issue_retyped(window, &t, request) : code;
@@ -173,6 +175,8 @@ static ALWAYS_INLINE rma_status start_contiguous(rma_win *engine, const struct a
     case ACCUMULATE:
         return request ? rma_raccumulate(engine, rank, offset, from, amount, element, a->op, request)
                        : rma_accumulate(engine, rank, offset, from, amount, element, a->op);
+    case FETCH_AND_OP: return rma_fetch_op(engine, rank, offset, from, into, element, a->op);
+    case COMPARE_AND_SWAP: return rma_compare_swap(engine, rank, offset, a->expected, from, into, element);
     default:
         return request
                    ? rma_rget_accumulate(engine, rank, offset, from, into, amount, element, a->op, request)
@@ -180,19 +184,12 @@ static ALWAYS_INLINE rma_status start_contiguous(rma_win *engine, const struct a
     }
 }
 
-/* A loop that reads may poll with no other call, and the wait for a complete request gives no turn. */
-static ALWAYS_INLINE int after_reading(int code)
-{
-    TRY(code);
-    progress_host_if_due();
-    return MPI_SUCCESS;
-}
-
 static ALWAYS_INLINE int access_choose(struct window *window, struct access a, rma_request **request)
 {
     int64_t offset = 0;
     if ((!reads_origin(&a) || matches_target(&a.origin, &a)) &&
         (!has_result(&a) || matches_target(&a.result, &a)) && LIKELY(op_is_valid(&a)) &&
+        (a.kind != COMPARE_AND_SWAP || LIKELY(a.expected)) &&
         locate_quickly(window, a.rank, a.displacement, &offset)) {
         const struct description *type = datatype_cached(a.type);
         int64_t amount = a.count; /* bytes for a copy, elements for an update */
@@ -210,8 +207,10 @@ static ALWAYS_INLINE int access_choose(struct window *window, struct access a, r
 
 static ALWAYS_INLINE int access_start(struct window *window, struct access a, rma_request **request)
 {
-    int code = access_choose(window, a, request);
-    return has_result(&a) ? after_reading(code) : code;
+    TRY(access_choose(window, a, request));
+    /* A loop that reads may poll with no other call, and the wait for a complete request gives no turn. */
+    if (has_result(&a)) progress_host_if_due();
+    return MPI_SUCCESS;
 }
 
 static ALWAYS_INLINE int access_request(struct window *window, struct access a, MPI_Request *handle)
@@ -249,77 +248,21 @@ static ALWAYS_INLINE int access_request(struct window *window, struct access a, 
 ACCESS_FORMS(Put, Rput, PUT_PARAMETERS, .kind = PUT, WITH_ORIGIN, .op = RMA_REPLACE)
 ACCESS_FORMS(Get, Rget, GET_PARAMETERS, .kind = GET, WITH_RESULT, .op = RMA_NO_OP)
 ACCESS_FORMS(Accumulate, Raccumulate, ACCUMULATE_PARAMETERS, .kind = ACCUMULATE, WITH_ORIGIN,
-             .op = datatype_op(op))
+             .op = predefined_op(op))
 ACCESS_FORMS(Get_accumulate, Rget_accumulate, GET_ACCUMULATE_PARAMETERS, .kind = GET_ACCUMULATE, WITH_ORIGIN,
-             WITH_RESULT, .op = datatype_op(op))
+             WITH_RESULT, .op = predefined_op(op))
 
-/* The single-element calls, made the same way. */
-
-struct exchange {
-    bool compares;
-    const void *operand, *expected;
-    void *result;
-    MPI_Datatype type;
-    int rank;
-    MPI_Aint displacement;
-    rma_op op;
-};
-
-static ALWAYS_INLINE bool has_buffers(const struct exchange *x)
-{
-    return LIKELY(x->result) && (LIKELY(x->operand) || x->op == RMA_NO_OP) &&
-           (!x->compares || LIKELY(x->expected));
-}
-
-static ALWAYS_INLINE int start_exchange(rma_win *engine, const struct exchange *x, int64_t offset,
-                                        rma_type element)
-{
-    return error_from_engine(
-        x->compares ? rma_compare_swap(engine, x->rank, offset, x->expected, x->operand, x->result, element)
-                    : rma_fetch_op(engine, x->rank, offset, x->operand, x->result, element, x->op));
-}
-
-static __attribute__((noinline)) int exchange_generally(struct window *window, const struct exchange *x)
-{
-    const struct description *type = NULL;
-    int64_t offset = 0;
-    if (x->rank == MPI_PROC_NULL) return MPI_SUCCESS;
-    TRY(datatype_find(x->type, &type));
-    if (type->element == RMA_TYPE_MIXED) return FAIL(MPI_ERR_TYPE, "the call needs a predefined type");
-    if (x->op == OP_INVALID) return FAIL(MPI_ERR_OP, "the op is not a predefined one");
-    if (!has_buffers(x)) return FAIL(MPI_ERR_BUFFER, "a buffer is NULL");
-    TRY(locate(window, x->rank, x->displacement, &offset));
-    if (window_target(window, x->rank) != TARGET_AWAITED)
-        return start_exchange(window->engine, x, offset, type->element);
-    struct transfer t = {.kind = x->compares ? COMPARE_AND_SWAP : GET_ACCUMULATE,
-                         .op = x->op,
-                         .target = {x->rank, offset, 1, type->layout},
-                         .result = {x->result, 1, type->layout}};
-    if (x->op != RMA_NO_OP) t.origin = (rma_local){x->operand, 1, type->layout};
-    if (x->compares) t.expected = (rma_local){x->expected, 1, type->layout};
-    return deferred_issue(window, &t, NULL);
-}
-
-static ALWAYS_INLINE int exchange(struct window *window, struct exchange x)
-{
-    int64_t offset = 0;
-    if (LIKELY(x.op != OP_INVALID) && has_buffers(&x) &&
-        locate_quickly(window, x.rank, x.displacement, &offset)) {
-        const struct description *type = datatype_cached(x.type);
-        if (LIKELY(type) && LIKELY(type->element != RMA_TYPE_MIXED))
-            return after_reading(start_exchange(window->engine, &x, offset, type->element));
-    }
-    struct exchange copy = x;
-    return after_reading(exchange_generally(window, &copy));
-}
+#define ONE_ELEMENT(...)                                                                                \
+    access_start(window,                                                                                \
+                 (struct access){__VA_ARGS__, .origin = {origin, 1, type}, .result = {result, 1, type}, \
+                                 .rank = rank, .displacement = displacement, .count = 1, .type = type}, \
+                 NULL)
 
 WINDOW_CALL(Fetch_and_op,
-            (const void *operand, void *result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op,
+            (const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op,
              MPI_Win win),
-            exchange(window, (struct exchange){false, operand, NULL, result, type, rank, displacement,
-                                               datatype_op(op)}))
+            ONE_ELEMENT(.kind = FETCH_AND_OP, .op = predefined_op(op)))
 WINDOW_CALL(Compare_and_swap,
-            (const void *desired, const void *expected, void *result, MPI_Datatype type, int rank,
+            (const void *origin, const void *expected, void *result, MPI_Datatype type, int rank,
              MPI_Aint displacement, MPI_Win win),
-            exchange(window, (struct exchange){true, desired, expected, result, type, rank, displacement,
-                                               RMA_REPLACE}))
+            ONE_ELEMENT(.kind = COMPARE_AND_SWAP, .op = RMA_REPLACE, .expected = expected))

@@ -1,14 +1,14 @@
 /* Keyvals and attributes of windows. The host makes each key, so that it differs from its other keys. */
 #include "attributes.h"
+#include "handlers.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
 
 struct keyval {
     int key;
-    bool freed;         /* by the program */
+    atomic_bool freed;  /* by the program */
     int64_t references; /* its attributes, and the program until it frees the key */
     MPI_Win_delete_attr_function *c;
     fortran_delete_function *fortran;
@@ -66,6 +66,7 @@ static void keyval_release(struct keyval *keyval, int references)
 {
     pthread_mutex_lock(&lock);
     keyval->references -= references;
+    assert(keyval->references >= 0);
     bool last = keyval->references == 0;
     if (last) LL_DELETE(keyvals, keyval);
     pthread_mutex_unlock(&lock);
@@ -92,8 +93,7 @@ static int free_keyval(int *key)
     struct keyval *keyval = NULL;
     TRY(error_unless_given(key, "win_keyval"));
     TRY(keyval_acquire(*key, &keyval));
-    bool again = keyval->freed;
-    keyval->freed = true;
+    bool again = atomic_exchange(&keyval->freed, true);
     keyval_release(keyval, again ? 1 : 2);
     if (again) return FAIL(MPI_ERR_KEYVAL, "key %d is freed already", *key);
     *key = MPI_KEYVAL_INVALID;
@@ -197,11 +197,6 @@ int attributes_delete_all(struct window *window)
     return MPI_SUCCESS;
 }
 
-static int set_attr(struct window *window, int key, void *value, enum language language)
-{
-    return change_attr(window, key, &(struct attribute){.value = value, .language = language});
-}
-
 /* C gets the address of a predefined attribute and Fortran its value, but both get the base itself. */
 static bool get_predefined(struct window *window, int key, void *value, enum language language)
 {
@@ -222,10 +217,7 @@ static bool get_predefined(struct window *window, int key, void *value, enum lan
             key--, language = LANGUAGE_FORTRAN; /* its Fortran keys are the next ones */
 #endif
         if (key != all[i].key) continue;
-        if (language == LANGUAGE_C)
-            memcpy(value, &all[i].c, sizeof(void *));
-        else
-            memcpy(value, &all[i].fortran, sizeof(MPI_Aint));
+        memcpy(value, language == LANGUAGE_C ? (const void *)&all[i].c : &all[i].fortran, sizeof(void *));
         return true;
     }
     return false;
@@ -234,10 +226,8 @@ static bool get_predefined(struct window *window, int key, void *value, enum lan
 static int get_attr(struct window *window, int key, void *value, int *found, enum language language)
 {
     if (!value || !found) return FAIL(MPI_ERR_ARG, "an output argument is NULL");
-    if (get_predefined(window, key, value, language)) {
-        *found = 1;
-        return MPI_SUCCESS;
-    }
+    *found = get_predefined(window, key, value, language);
+    if (*found) return MPI_SUCCESS;
     struct keyval *keyval = NULL;
     TRY(keyval_acquire(key, &keyval));
     pthread_mutex_lock(&lock);
@@ -251,7 +241,8 @@ static int get_attr(struct window *window, int key, void *value, int *found, enu
 
 int attributes_set(MPI_Win win, int key, void *value, enum language language)
 {
-    WINDOW_BODY("MPI_Win_set_attr", set_attr(window, key, value, language));
+    WINDOW_BODY("MPI_Win_set_attr",
+                change_attr(window, key, &(struct attribute){.value = value, .language = language}));
 }
 
 int attributes_get(MPI_Win win, int key, void *value, int *found, enum language language)
@@ -259,7 +250,8 @@ int attributes_get(MPI_Win win, int key, void *value, int *found, enum language 
     WINDOW_BODY("MPI_Win_get_attr", get_attr(window, key, value, found, language));
 }
 
-WINDOW_CALL(Win_set_attr, (MPI_Win win, int key, void *value), set_attr(window, key, value, LANGUAGE_C))
+WINDOW_CALL(Win_set_attr, (MPI_Win win, int key, void *value),
+            change_attr(window, key, &(struct attribute){.value = value}))
 WINDOW_CALL(Win_get_attr, (MPI_Win win, int key, void *value, int *found),
             get_attr(window, key, value, found, LANGUAGE_C))
 WINDOW_CALL(Win_delete_attr, (MPI_Win win, int key), change_attr(window, key, NULL))

@@ -1,5 +1,5 @@
 /* Rebuilds a derived datatype as a layout, from the arguments that the host says it was made with. */
-#include "datatype.h"
+#include "decode.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ struct envelope {
 };
 
 /* A constructor's call: its numbers in the order of its parameters, and its types. */
-struct recipe {
+struct contents {
     int combiner;
     int64_t *numbers;
     int64_t type_count;
@@ -41,19 +41,9 @@ static int read_envelope(MPI_Datatype type, struct envelope *e)
     return code;
 }
 
-static bool is_named(MPI_Datatype type)
-{
-    struct envelope envelope = {0};
-    return read_envelope(type, &envelope) == MPI_SUCCESS && envelope.combiner == MPI_COMBINER_NAMED;
-}
-
-/* The words of scratch space that read_recipe() needs. */
-static size_t recipe_words(const struct envelope *e)
-{
-    return 2 * (size_t)(e->integers + e->addresses + e->counts + e->types);
-}
-
-static int read_recipe(MPI_Datatype type, const struct envelope *e, int64_t *space, struct recipe *recipe)
+/* `space` has two words for each argument. */
+static int read_contents(MPI_Datatype type, const struct envelope *e, int64_t *space,
+                         struct contents *contents)
 {
     int64_t *numbers = space;
     MPI_Aint *addresses = (MPI_Aint *)(numbers + e->integers + e->addresses + e->counts);
@@ -66,7 +56,7 @@ static int read_recipe(MPI_Datatype type, const struct envelope *e, int64_t *spa
                                             addresses, counts, types)
             : host.Type_get_contents(type, (int)e->integers, (int)e->addresses, (int)e->types, integers,
                                      addresses, types));
-    *recipe = (struct recipe){MODERN(e->combiner), numbers, e->types, types, layouts};
+    *contents = (struct contents){MODERN(e->combiner), numbers, e->types, types, layouts};
 
     /* Only the array constructors have plain integers before their large counts. */
     MPI_Count leading = e->combiner == MPI_COMBINER_SUBARRAY ? 1 : e->combiner == MPI_COMBINER_DARRAY ? 3 : 0;
@@ -88,8 +78,8 @@ static int scale(int64_t *displacements, int64_t count, const rma_layout *inner)
 }
 
 /* Of `size` repetitions of `inner`, dealt out in blocks to `ranks` ranks in turn, those of `rank`. */
-static rma_status deal(int64_t size, int64_t block, int64_t ranks, int64_t rank, const rma_layout *inner,
-                       rma_layout **layout)
+static rma_status distribute(int64_t size, int64_t block, int64_t ranks, int64_t rank,
+                             const rma_layout *inner, rma_layout **layout)
 {
     int64_t extent = rma_layout_bounds(inner).extent;
     int64_t whole_blocks = size / block;
@@ -129,7 +119,7 @@ static rma_status build_darray(const int64_t *numbers, const rma_layout *element
         if (distributions[d] != MPI_DISTRIBUTE_NONE && blocks[d] != MPI_DISTRIBUTE_DFLT_DARG)
             block = blocks[d];
         rma_layout *inner = built;
-        status = deal(sizes[d], block > 0 ? block : 1, ranks, rank % ranks, inner, &built);
+        status = distribute(sizes[d], block > 0 ? block : 1, ranks, rank % ranks, inner, &built);
         rma_layout_free(inner);
     }
     if (status == RMA_OK) *layout = built;
@@ -137,27 +127,27 @@ static rma_status build_darray(const int64_t *numbers, const rma_layout *element
 }
 
 /* Members without data, such as MPI_LB and MPI_UB, only move the bounds, which the host supplies. */
-static rma_status build_struct(const struct recipe *recipe, rma_layout **layout)
+static rma_status build_struct(const struct contents *contents, rma_layout **layout)
 {
-    int64_t *lengths = recipe->numbers + 1;
-    int64_t *displacements = lengths + recipe->type_count;
+    int64_t *lengths = contents->numbers + 1;
+    int64_t *displacements = lengths + contents->type_count;
     int64_t kept = 0;
-    for (int64_t i = 0; i < recipe->type_count; i++) {
-        if (lengths[i] == 0 || rma_layout_bounds(recipe->layouts[i]).size == 0) continue;
+    for (int64_t i = 0; i < contents->type_count; i++) {
+        if (lengths[i] == 0 || rma_layout_bounds(contents->layouts[i]).size == 0) continue;
         lengths[kept] = lengths[i];
         displacements[kept] = displacements[i];
-        recipe->layouts[kept++] = recipe->layouts[i];
+        contents->layouts[kept++] = contents->layouts[i];
     }
-    return rma_layout_struct(kept, lengths, displacements, recipe->layouts, layout);
+    return rma_layout_struct(kept, lengths, displacements, contents->layouts, layout);
 }
 
-static int build(const struct recipe *recipe, rma_layout **layout)
+static int build(const struct contents *contents, rma_layout **layout)
 {
-    int64_t *n = recipe->numbers;
-    if (recipe->combiner == MPI_COMBINER_STRUCT) return error_from_engine(build_struct(recipe, layout));
-    if (recipe->type_count != 1) return FAIL(MPI_ERR_TYPE, "combiner %d is unknown", recipe->combiner);
-    const rma_layout *inner = recipe->layouts[0];
-    switch (recipe->combiner) {
+    int64_t *n = contents->numbers;
+    if (contents->combiner == MPI_COMBINER_STRUCT) return error_from_engine(build_struct(contents, layout));
+    if (contents->type_count != 1) return FAIL(MPI_ERR_TYPE, "combiner %d is unknown", contents->combiner);
+    const rma_layout *inner = contents->layouts[0];
+    switch (contents->combiner) {
     case MPI_COMBINER_DUP: return error_from_engine(rma_layout_contiguous(1, inner, layout));
     case MPI_COMBINER_CONTIGUOUS: return error_from_engine(rma_layout_contiguous(n[0], inner, layout));
     case MPI_COMBINER_VECTOR: TRY(scale(n + 2, 1, inner)); /* fall through */
@@ -174,15 +164,16 @@ static int build(const struct recipe *recipe, rma_layout **layout)
             n[1 + 3 * n[0]] == MPI_ORDER_C ? RMA_ORDER_C : RMA_ORDER_FORTRAN, inner, layout));
     case MPI_COMBINER_DARRAY: return error_from_engine(build_darray(n, inner, layout));
     case MPI_COMBINER_RESIZED: return error_from_engine(rma_layout_resized(inner, n[0], n[1], layout));
-    default: return FAIL(MPI_ERR_TYPE, "combiner %d is unknown", recipe->combiner);
+    default: return FAIL(MPI_ERR_TYPE, "combiner %d is unknown", contents->combiner);
     }
 }
 
 /* Hosts pad extents for alignment, each in its own way, so the host has the last word on the bounds. */
-static int describe_derived(MPI_Datatype type, const struct recipe *recipe, struct description *description)
+static int describe_derived(MPI_Datatype type, const struct contents *contents,
+                            struct description *description)
 {
     rma_layout *layout = NULL;
-    TRY(build(recipe, &layout));
+    TRY(build(contents, &layout));
     description->layout = layout;
     rma_bounds bounds = rma_layout_bounds(layout);
     description->empty = bounds.size == 0;
@@ -197,28 +188,21 @@ static int describe_derived(MPI_Datatype type, const struct recipe *recipe, stru
     return MPI_SUCCESS;
 }
 
-static int describe(MPI_Datatype type, const struct recipe *recipe, struct description *description)
+static int describe(MPI_Datatype type, const struct contents *contents, struct description *description)
 {
-    switch (recipe->combiner) {
-    case MPI_COMBINER_NAMED: return datatype_describe_named(type, description);
+    switch (contents->combiner) {
+    case MPI_COMBINER_NAMED: return predefined_describe(type, predefined_named(type), description);
     case MPI_COMBINER_F90_INTEGER:
     case MPI_COMBINER_F90_REAL:
     case MPI_COMBINER_F90_COMPLEX:
-        return datatype_describe_f90(type, recipe->combiner, recipe->numbers, description);
+        return predefined_describe(type, predefined_f90(type, contents->combiner, contents->numbers),
+                                   description);
     case COMBINER_VALUE_INDEX:
-        return datatype_describe_pair(type, rma_layout_type(recipe->layouts[0]),
-                                      rma_layout_type(recipe->layouts[1]), description);
-    default: return describe_derived(type, recipe, description);
-    }
-}
-
-/* The host handed out a reference to each derived member. One that was never described, after an error,
- * is left alone, since freeing a predefined type would be a second error. */
-static void release_members(const struct recipe *recipe)
-{
-    for (int64_t i = 0; i < recipe->type_count; i++) {
-        const struct description *member = datatype_cached(recipe->types[i]);
-        if (member && !member->predefined) datatype_free(&recipe->types[i]);
+        return predefined_describe(
+            type,
+            predefined_pair(rma_layout_type(contents->layouts[0]), rma_layout_type(contents->layouts[1])),
+            description);
+    default: return describe_derived(type, contents, description);
     }
 }
 
@@ -226,8 +210,8 @@ static void release_members(const struct recipe *recipe)
 struct frame {
     struct frame *outer;
     MPI_Datatype type;
-    struct recipe recipe;
-    int64_t known; /* members whose layouts the recipe has */
+    struct contents contents;
+    int64_t known; /* members whose layouts the contents have */
     int64_t space[];
 };
 
@@ -236,19 +220,25 @@ static int frame_push(MPI_Datatype type, struct frame **top)
     struct envelope envelope = {0};
     if (!type || type == MPI_DATATYPE_NULL) return FAIL(MPI_ERR_TYPE, "a datatype is MPI_DATATYPE_NULL");
     if (read_envelope(type, &envelope) != MPI_SUCCESS) return FAIL(MPI_ERR_TYPE, "a datatype is invalid");
-    struct frame *frame = malloc(sizeof *frame + recipe_words(&envelope) * sizeof(int64_t));
+    MPI_Count arguments = envelope.integers + envelope.addresses + envelope.counts + envelope.types;
+    struct frame *frame = malloc(sizeof *frame + 2 * (size_t)arguments * sizeof(int64_t));
     TRY(error_unless_allocated(frame));
-    *frame = (struct frame){.outer = *top, .type = type, .recipe.combiner = envelope.combiner};
+    *frame = (struct frame){.outer = *top, .type = type, .contents.combiner = envelope.combiner};
     *top = frame;
     if (envelope.combiner == MPI_COMBINER_NAMED) return MPI_SUCCESS;
-    return error_from_host(read_recipe(type, &envelope, frame->space, &frame->recipe));
+    return error_from_host(read_contents(type, &envelope, frame->space, &frame->contents));
 }
 
+/* The host handed out a reference to each derived member. One that was never described, after an error,
+ * is left alone, since freeing a predefined type would be a second error. */
 static void frame_pop(struct frame **top)
 {
     struct frame *frame = *top;
     *top = frame->outer;
-    release_members(&frame->recipe);
+    for (int64_t i = 0; i < frame->contents.type_count; i++) {
+        const struct description *member = datatype_cached(frame->contents.types[i]);
+        if (member && !member->predefined) datatype_free(&frame->contents.types[i]);
+    }
     free(frame);
 }
 
@@ -256,22 +246,21 @@ static void frame_pop(struct frame **top)
 static int step(struct frame **top, const struct description **cached)
 {
     struct frame *frame = *top;
-    for (; frame->known < frame->recipe.type_count; frame->known++) {
-        const struct description *member = datatype_cached(frame->recipe.types[frame->known]);
-        if (!member) return frame_push(frame->recipe.types[frame->known], top);
-        frame->recipe.layouts[frame->known] = member->layout;
+    for (; frame->known < frame->contents.type_count; frame->known++) {
+        const struct description *member = datatype_cached(frame->contents.types[frame->known]);
+        if (!member) return frame_push(frame->contents.types[frame->known], top);
+        frame->contents.layouts[frame->known] = member->layout;
     }
     struct description description = {0};
-    int code = describe(frame->type, &frame->recipe, &description);
-    if (code == MPI_SUCCESS)
-        code = datatype_remember(frame->type, &description, cached);
-    else
+    int code = describe(frame->type, &frame->contents, &description);
+    if (code == MPI_SUCCESS) code = datatype_remember(frame->type, &description, cached);
+    if (code != MPI_SUCCESS && description.element == RMA_TYPE_MIXED)
         rma_layout_free((rma_layout *)description.layout);
     frame_pop(top);
     return code;
 }
 
-int datatype_learn(MPI_Datatype type, const struct description **description)
+int decode_type(MPI_Datatype type, const struct description **description)
 {
     struct frame *top = NULL;
     int code = frame_push(type, &top);
@@ -284,7 +273,9 @@ int datatype_learn(MPI_Datatype type, const struct description **description)
 EXPORT(int, Type_set_name, (MPI_Datatype type, const char *name))
 {
     host_bind();
-    const struct description *description = NULL;
-    if (type && type != MPI_DATATYPE_NULL && is_named(type)) (void)datatype_find(type, &description);
+    struct envelope envelope = {0};
+    if (type && type != MPI_DATATYPE_NULL && read_envelope(type, &envelope) == MPI_SUCCESS &&
+        envelope.combiner == MPI_COMBINER_NAMED)
+        (void)decode_unless_cached(type, &(const struct description *){NULL});
     return host.Type_set_name(type, name);
 }

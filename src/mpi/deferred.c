@@ -15,28 +15,18 @@ enum {
 };
 
 struct deferred {
-    struct transfer transfer; /* with layouts of its own */
-    void *origin, *expected;  /* copies of small buffers */
+    struct transfer transfer;
+    rma_layout *layouts[3];  /* copies, since the program may free a datatype as soon as the call returns */
+    void *origin, *expected; /* copies of small buffers */
     struct deferred *prev, *next;
 };
 
 static void deferred_free(struct deferred *kept)
 {
-    const struct transfer *t = &kept->transfer;
-    const rma_layout *layouts[] = {t->target.layout, t->origin.layout, t->result.layout, t->expected.layout};
-    for (size_t i = 0; i < LENGTH(layouts); i++) rma_layout_free((rma_layout *)layouts[i]);
+    for (size_t i = 0; i < LENGTH(kept->layouts); i++) rma_layout_free(kept->layouts[i]);
     free(kept->origin);
     free(kept->expected);
     free(kept);
-}
-
-/* The program may free a datatype as soon as the call returns. */
-static int keep_layout(const rma_layout *layout, const rma_layout **kept)
-{
-    rma_layout *copy = NULL;
-    if (layout) TRY(error_from_engine(rma_layout_contiguous(1, layout, &copy)));
-    *kept = copy;
-    return MPI_SUCCESS;
 }
 
 /* Hosts take small data at once, and programs rely on it. It may be a device's once CUDA is loaded. */
@@ -54,15 +44,14 @@ static int keep_data(rma_local *local, void **copy)
     return MPI_SUCCESS;
 }
 
-static int deferred_fill(struct deferred *kept, const struct transfer *given)
+static int deferred_fill(struct deferred *kept)
 {
     struct transfer *t = &kept->transfer;
-    *t = *given;
-    t->target.layout = t->origin.layout = t->result.layout = t->expected.layout = NULL;
-    TRY(keep_layout(given->target.layout, &t->target.layout));
-    TRY(keep_layout(given->origin.layout, &t->origin.layout));
-    TRY(keep_layout(given->result.layout, &t->result.layout));
-    TRY(keep_layout(given->expected.layout, &t->expected.layout));
+    const rma_layout **layouts[] = {&t->target.layout, &t->origin.layout, &t->result.layout};
+    for (size_t i = 0; i < LENGTH(layouts); i++) {
+        if (*layouts[i]) TRY(error_from_engine(rma_layout_contiguous(1, *layouts[i], &kept->layouts[i])));
+        *layouts[i] = kept->layouts[i];
+    }
     TRY(keep_data(&t->origin, &kept->origin));
     return keep_data(&t->expected, &kept->expected);
 }
@@ -71,24 +60,19 @@ static int keep(struct window *window, const struct transfer *transfer)
 {
     struct deferred *kept = calloc(1, sizeof *kept);
     TRY(error_unless_allocated(kept));
-    int code = deferred_fill(kept, transfer);
+    kept->transfer = *transfer;
+    int code = deferred_fill(kept);
     if (code == MPI_SUCCESS)
-        DL_APPEND(window->awaiting.operations, kept);
+        DL_APPEND(window->deferred.operations, kept);
     else
         deferred_free(kept);
     return code;
 }
 
-static void set_targets(struct window *window, enum target state)
-{
-    for (int i = 0; i < window->targets.count; i++)
-        window_set_target(window, window->targets.ranks[i], state);
-}
-
-static bool is_awaiting(const struct window *window)
+static bool is_pending(const struct window *window)
 {
     return window_epoch(window) == EPOCH_START && window->targets.count &&
-           window_target(window, window->targets.ranks[0]) == TARGET_AWAITED;
+           window_target(window, window->targets.ranks[0]) == TARGET_PENDING;
 }
 
 static bool all_have_posted(const struct window *window)
@@ -106,18 +90,20 @@ static int open_targets(struct window *window)
 {
     struct deferred *kept = NULL;
     struct deferred *next = NULL;
+    assert(is_pending(window));
     int started = start_engine(window, 0);
     int code = started;
-    DL_FOREACH (window->awaiting.operations, kept) {
-        int issued = started == MPI_SUCCESS ? transfer_issue(window->engine, &kept->transfer, NULL) : started;
-        if (code == MPI_SUCCESS) code = issued;
+    DL_FOREACH (window->deferred.operations, kept) {
+        rma_status issued =
+            started == MPI_SUCCESS ? transfer_issue(window->engine, &kept->transfer, NULL) : RMA_OK;
+        if (code == MPI_SUCCESS) code = error_from_engine(issued);
     }
     /* The engine may still read the copies. */
-    int flushed = window->awaiting.operations ? error_from_engine(rma_flush_local_all(window->engine)) : code;
-    DL_FOREACH_SAFE (window->awaiting.operations, kept, next) deferred_free(kept);
-    window->awaiting.operations = NULL;
-    set_targets(window, TARGET_STARTED);
-    return code == MPI_SUCCESS ? flushed : code;
+    rma_status flushed = window->deferred.operations ? rma_flush_local_all(window->engine) : RMA_OK;
+    DL_FOREACH_SAFE (window->deferred.operations, kept, next) deferred_free(kept);
+    window->deferred.operations = NULL;
+    window_set_targets(window, TARGET_STARTED);
+    return code == MPI_SUCCESS ? error_from_engine(flushed) : code;
 }
 
 struct short_wait {
@@ -148,27 +134,27 @@ int deferred_start(struct window *window, unsigned flags)
                          (flavour == MPI_WIN_FLAVOR_ALLOCATE || flavour == MPI_WIN_FLAVOR_SHARED));
     if (!now) now = posts_come_soon(window);
     if (now) TRY(start_engine(window, flags));
-    set_targets(window, now ? TARGET_STARTED : TARGET_AWAITED);
+    window_set_targets(window, now ? TARGET_STARTED : TARGET_PENDING);
     return MPI_SUCCESS;
 }
 
 int deferred_issue(struct window *window, const struct transfer *transfer, rma_request **request)
 {
     int code = MPI_SUCCESS;
-    pthread_mutex_lock(&window->awaiting.lock);
-    if (is_awaiting(window) && (request || all_have_posted(window))) code = open_targets(window);
+    pthread_mutex_lock(&window->deferred.lock);
+    if (is_pending(window) && (request || all_have_posted(window))) code = open_targets(window);
     if (code == MPI_SUCCESS)
-        code =
-            is_awaiting(window) ? keep(window, transfer) : transfer_issue(window->engine, transfer, request);
-    pthread_mutex_unlock(&window->awaiting.lock);
+        code = is_pending(window) ? keep(window, transfer)
+                                  : error_from_engine(transfer_issue(window->engine, transfer, request));
+    pthread_mutex_unlock(&window->deferred.lock);
     return code;
 }
 
 int deferred_finish(struct window *window)
 {
-    if (LIKELY(!is_awaiting(window))) return MPI_SUCCESS;
-    pthread_mutex_lock(&window->awaiting.lock);
-    int code = is_awaiting(window) ? open_targets(window) : MPI_SUCCESS;
-    pthread_mutex_unlock(&window->awaiting.lock);
+    if (LIKELY(!is_pending(window))) return MPI_SUCCESS;
+    pthread_mutex_lock(&window->deferred.lock);
+    int code = is_pending(window) ? open_targets(window) : MPI_SUCCESS;
+    pthread_mutex_unlock(&window->deferred.lock);
     return code;
 }

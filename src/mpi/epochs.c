@@ -1,5 +1,7 @@
 /* MPI's epochs and their rules, over the engine's windows, which are always open. */
+#include "epochs.h"
 #include "deferred.h"
+#include "handlers.h"
 #include "progress.h"
 
 #include <stdlib.h>
@@ -109,6 +111,7 @@ static ALWAYS_INLINE int unlock(struct window *window, int rank)
     enum target target = window_target(window, rank);
     if (target < TARGET_LOCKED) return FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked by MPI_Win_lock", rank);
     window_set_target(window, rank, TARGET_CLOSED);
+    assert(has_locks(window) && window_epoch(window) == EPOCH_NONE);
     count_locks(window, -1);
     if (target == TARGET_LOCKED_UNCHECKED)
         atomic_thread_fence(memory_order_seq_cst); /* the program's stores */
@@ -133,11 +136,12 @@ static int unlock_all(struct window *window)
     enum epoch epoch = window_epoch(window);
     if (epoch < EPOCH_LOCK_ALL) return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
     set_epoch(window, EPOCH_NONE);
+    if (epoch == EPOCH_LOCK_ALL_UNCHECKED) atomic_thread_fence(memory_order_seq_cst); /* as in unlock() */
     return complete_passive(epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine)
                                                     : rma_flush_all(window->engine));
 }
 
-int window_end_epochs(struct window *window)
+int epochs_end(struct window *window)
 {
     if (check_idle(window) == MPI_SUCCESS) return MPI_SUCCESS;
     if (window_is_lenient(window)) {
@@ -226,18 +230,14 @@ static int translate_group(const struct window *window, MPI_Group group, struct 
     return MPI_SUCCESS;
 }
 
-static unsigned epoch_flags(int asserts)
-{
-    return asserts & MPI_MODE_NOCHECK ? RMA_EPOCH_POSTED : 0;
-}
-
 static int post(struct window *window, MPI_Group group, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT));
     TRY(check_not_posted(window));
     struct translation *origins = &window->origins;
     TRY(translate_group(window, group, origins));
-    TRY(error_from_engine(rma_post(window->engine, origins->ranks, origins->count, epoch_flags(asserts))));
+    TRY(error_from_engine(rma_post(window->engine, origins->ranks, origins->count,
+                                   asserts & MPI_MODE_NOCHECK ? RMA_EPOCH_POSTED : 0)));
     window->posted = true;
     return MPI_SUCCESS;
 }
@@ -247,7 +247,7 @@ static int start(struct window *window, MPI_Group group, int asserts)
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
     TRY(check_no_access_epoch(window));
     TRY(translate_group(window, group, &window->targets));
-    TRY(deferred_start(window, epoch_flags(asserts)));
+    TRY(deferred_start(window, asserts & MPI_MODE_NOCHECK ? RMA_EPOCH_POSTED : 0));
     set_epoch(window, EPOCH_START);
     return MPI_SUCCESS;
 }
@@ -257,8 +257,7 @@ static int complete(struct window *window)
     if (window_epoch(window) != EPOCH_START)
         return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_start is open");
     int code = deferred_finish(window);
-    for (int i = 0; i < window->targets.count; i++)
-        window_set_target(window, window->targets.ranks[i], TARGET_CLOSED);
+    window_set_targets(window, TARGET_CLOSED);
     set_epoch(window, EPOCH_NONE);
     rma_status status = rma_complete(window->engine);
     return code == MPI_SUCCESS ? error_from_engine(status) : code;

@@ -44,22 +44,19 @@ static inline int error_unless_allocated(const void *memory)
 /* Each passes `code`, unless it is MPI_SUCCESS, to the handler of its object, and returns it. */
 int error_raise_on_comm(MPI_Comm comm, const char *call, int code);
 int error_raise_without_object(const char *call, int code);
-__attribute__((cold)) int error_raise_on_window(MPI_Win win, const char *call, int code);
 
-/* Raises the error of a call that the shim exports but this host does not have. */
-int error_raise_lacking(const char *call);
+/* Calls one of the host's extras, or raises the error that it lacks it. */
+#define CALL_EXTRA(name, ...)        \
+    (host.P##name                    \
+         ? host.P##name(__VA_ARGS__) \
+         : error_raise_without_object(#name, FAIL(MPI_ERR_UNSUPPORTED_OPERATION, "the host MPI lacks it")))
 
-/* A window's error handler. */
-struct handler;
+static inline bool error_handler_is_fatal(MPI_Errhandler handle)
+{
+    return handle == MPI_ERRORS_ARE_FATAL || (handle && handle == MPI_ERRORS_ABORT);
+}
 
-/* MPI_ERRORS_ARE_FATAL, which a new window has. */
-struct handler *handler_default(void);
-void handler_release(struct handler *handler);
-
-/* Whether the handler that a window keeps there would end the job. */
-bool handler_is_fatal(struct handler *const *handler);
-
-typedef void fortran_errhandler(int *win, int *code);
-int handler_create_fortran(fortran_errhandler *function, MPI_Errhandler *errhandler);
+/* What a fatal handler does. `where` follows the call's name and the rank in the message. */
+__attribute__((noreturn)) void error_end_job(const char *call, const char *where, int code);
 
 #endif

@@ -12,6 +12,6 @@ bool exports_is_wrapper(const char *name, const void *address);
 
 /* Withdraws the names that this library must not answer to. It serves the MPI of `family`, or with NULL that
  * of any shim beside it. For a constructor: no other thread may be loading libraries. */
-void exports_settle(const char *family);
+void exports_withdraw(const char *family);
 
 #endif

@@ -1,5 +1,6 @@
 /* The Fortran calls that the hosts' bindings serve from their own insides instead of through C. */
 #include "attributes.h"
+#include "handlers.h"
 #include "symbols.h"
 
 #ifndef SHIM_MPICH

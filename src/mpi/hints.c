@@ -1,6 +1,5 @@
 /* Reads info keys into numbers, and writes them back. */
 #include "hints.h"
-#include "errors.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +13,7 @@ static const char *const KINDS[] = {
     "mpi",       "system", "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared",
     "cuda:host", "cuda",   "cuda:device",   "cuda:managed",     NULL};
 enum { KINDS_CUDA = 0xf << 5, KINDS_DEVICE = 0x7 << 6 }; /* as sets of those */
-static const char *const OPS[] = {"same_op_no_op", "same_op", NULL};
+static const char *const OP_SETS[] = {"same_op_no_op", "same_op", NULL};
 static const char *const BOOLEANS[] = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
 
 static int64_t word_index(const char *const *words, const char *text)
@@ -44,49 +43,7 @@ static void print_set(const char *const *words, int64_t set, char *text)
             length += snprintf(text + length, (size_t)(TEXT - length), "%s%s", length ? "," : "", words[i]);
 }
 
-static int64_t parse_boolean(char *text)
-{
-    return word_index(BOOLEANS, text) % 2; /* INVALID stays so */
-}
-
-static void print_boolean(int64_t value, char *text)
-{
-    (void)snprintf(text, TEXT, "%s", BOOLEANS[value]);
-}
-
-static int64_t parse_ops(char *text)
-{
-    return word_index(OPS, text);
-}
-
-static void print_ops(int64_t value, char *text)
-{
-    (void)snprintf(text, TEXT, "%s", OPS[value]);
-}
-
-static int64_t parse_ordering(char *text)
-{
-    return strcasecmp(text, "none") == 0 ? 0 : parse_set(ORDERS, text);
-}
-
-static void print_ordering(int64_t value, char *text)
-{
-    (void)snprintf(text, TEXT, "none");
-    print_set(ORDERS, value, text);
-}
-
-static int64_t parse_memory_kinds(char *text)
-{
-    int64_t set = parse_set(KINDS, text);
-    return set != INVALID && (set & KINDS_CUDA) && rma_cuda_usable() != RMA_OK ? INVALID : set;
-}
-
-static void print_memory_kinds(int64_t value, char *text)
-{
-    print_set(KINDS, value, text);
-}
-
-static int64_t parse_number(char *text)
+static int64_t parse_number(const char *text)
 {
     char *end = NULL;
     errno = 0;
@@ -94,34 +51,41 @@ static int64_t parse_number(char *text)
     return errno || end == text || *end || value < 0 ? INVALID : value;
 }
 
-static void print_number(int64_t value, char *text)
+enum syntax { BOOLEAN, OPS, ORDERING, MEMORY_KINDS, NUMBER, ALIGNMENT };
+
+static int64_t parse(enum syntax syntax, char *text)
 {
-    (void)snprintf(text, TEXT, "%" PRId64, value);
+    int64_t value = syntax == MEMORY_KINDS ? parse_set(KINDS, text) : parse_number(text);
+    switch (syntax) {
+    case BOOLEAN: return word_index(BOOLEANS, text) % 2; /* INVALID stays so */
+    case OPS: return word_index(OP_SETS, text);
+    case ORDERING: return strcasecmp(text, "none") == 0 ? 0 : parse_set(ORDERS, text);
+    case MEMORY_KINDS:
+        return value > 0 && (value & KINDS_CUDA) && rma_cuda_usable() != RMA_OK ? INVALID : value;
+    /* A hint must not make a call fail, so one beyond the largest page is ignored. */
+    case ALIGNMENT: return value > 0 && value <= 1 << 30 && (value & (value - 1)) == 0 ? value : INVALID;
+    default: return value;
+    }
 }
 
-/* A hint must not make a call fail, so one beyond the largest page is ignored. */
-static int64_t parse_alignment(char *text)
+/* Leaves the text empty for a value that is not reported. */
+static void print(enum syntax syntax, int64_t value, char *text)
 {
-    int64_t value = parse_number(text);
-    return value > 0 && value <= 1 << 30 && (value & (value - 1)) == 0 ? value : INVALID;
+    if (syntax == BOOLEAN || syntax == OPS)
+        (void)snprintf(text, TEXT, "%s", (syntax == OPS ? OP_SETS : BOOLEANS)[value]);
+    if (syntax == ORDERING && !value) (void)snprintf(text, TEXT, "none");
+    if (syntax == ORDERING || syntax == MEMORY_KINDS)
+        print_set(syntax == ORDERING ? ORDERS : KINDS, value, text);
+    if (syntax == NUMBER || (syntax == ALIGNMENT && value)) (void)snprintf(text, TEXT, "%" PRId64, value);
 }
 
-static void print_alignment(int64_t value, char *text)
-{
-    if (value) print_number(value, text);
-}
-
-/* A key whose printer leaves the text empty is not reported. */
+#define HINT_ROW(name, key, syntax, initial, changeable) {key, initial, syntax, changeable},
 static const struct {
     const char *key;
-    int64_t (*parse)(char *text);
-    void (*print)(int64_t value, char *text);
     int64_t initial;
+    enum syntax syntax;
     bool changeable;
-} TABLE[HINT_COUNT] = {
-#define HINT_ROW(name, key, syntax, initial, changeable) \
-    {key, parse_##syntax, print_##syntax, initial, changeable},
-    HINTS(HINT_ROW)};
+} TABLE[HINT_COUNT] = {HINTS(HINT_ROW)};
 
 static void drop_blanks(char *text)
 {
@@ -140,7 +104,7 @@ static int read_keys(struct hints *hints, MPI_Info info, bool creating)
         if (host.Info_get(info, TABLE[i].key, TEXT - 1, text, &found) != MPI_SUCCESS)
             return FAIL(MPI_ERR_INFO, "the info object is invalid");
         drop_blanks(text);
-        int64_t value = found ? TABLE[i].parse(text) : INVALID;
+        int64_t value = found ? parse(TABLE[i].syntax, text) : INVALID;
         if (value != INVALID) hints->value[i] = value;
     }
     return MPI_SUCCESS;
@@ -157,10 +121,8 @@ bool hints_need_host_memory(MPI_Info info)
     /* Of Open MPI, MPICH and Cray MPICH. */
     static const char *const keys[] = {"mpool_hints", "mpich_buf_type", "bind_memory", "mpi_page_size"};
     int found = 0;
-    for (size_t i = 0; i < LENGTH(keys) && info != MPI_INFO_NULL && !found; i++) {
-        char text[TEXT];
-        host.Info_get(info, keys[i], TEXT - 1, text, &found);
-    }
+    for (size_t i = 0; i < LENGTH(keys) && info != MPI_INFO_NULL && !found; i++)
+        host.Info_get(info, keys[i], TEXT - 1, (char[TEXT]){0}, &found);
     return found;
 }
 
@@ -177,7 +139,7 @@ rma_win_options hints_options(const struct hints *hints)
     return options;
 }
 
-void hints_settle(struct hints *hints, uint64_t flags)
+void hints_update(struct hints *hints, uint64_t flags)
 {
     hints->value[HINT_NIC_ATOMICS] = (flags & RMA_WIN_NIC_ATOMICS) != 0;
     hints->value[HINT_NONCONTIG] = (flags & RMA_WIN_SEPARATE) != 0;
@@ -197,7 +159,7 @@ int hints_report(const struct hints *hints, MPI_Info *info)
     TRY(error_from_host(host.Info_create(info)));
     for (int i = 0; i < HINT_COUNT; i++) {
         char text[TEXT] = "";
-        TABLE[i].print(hints->value[i], text);
+        print(TABLE[i].syntax, hints->value[i], text);
         if (*text) TRY(error_from_host(host.Info_set(*info, TABLE[i].key, text)));
     }
     /* Asking must not load the driver, which would slow a program that has no use for it. */

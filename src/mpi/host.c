@@ -9,23 +9,9 @@
 
 struct host host;
 
-static void *require(void *library, const char *path, const char *name)
+__attribute__((constructor)) static void withdraw_exports(void)
 {
-    void *address = dlsym(library, name);
-    if (!address) family_refuse("%s lacks %s, which the shim needs", path, name);
-    return address;
-}
-
-/* A program that names an object holds the copy of it that the host uses too. */
-__attribute__((unused)) static void *find_object(void *library, const char *name)
-{
-    void *address = dlsym(RTLD_DEFAULT, name);
-    return address ? address : dlsym(library, name);
-}
-
-__attribute__((constructor)) static void settle_exports(void)
-{
-    exports_settle(SHIM_FAMILY);
+    exports_withdraw(SHIM_FAMILY);
 }
 
 static void bind(void)
@@ -37,9 +23,13 @@ static void bind(void)
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (!library) family_refuse("cannot open %s", path);
 
-#define BIND_CALL(name) host.name = require(library, path, "PMPI_" #name);
+#define BIND_CALL(name)                               \
+    if (!(host.name = dlsym(library, "PMPI_" #name))) \
+        family_refuse("%s lacks PMPI_%s, which the shim needs", path, #name);
 #define BIND_EXTRA(name, type, parameters) host.name = dlsym(library, #name);
-#define BIND_OBJECT(name) host.name = find_object(library, #name);
+/* A program that names an object holds the copy of it that the host uses too. */
+#define BIND_OBJECT(name) \
+    if (!(host.name = dlsym(RTLD_DEFAULT, #name))) host.name = dlsym(library, #name);
     HOST_CALLS(BIND_CALL)
     HOST_EXTRAS(BIND_EXTRA)
     HOST_OBJECTS(BIND_OBJECT)
@@ -63,4 +53,24 @@ bool host_has_world(void)
     host.Initialized(&initialized);
     host.Finalized(&finalized);
     return initialized && !finalized;
+}
+
+static int fill_status(void *state, MPI_Status *status)
+{
+    (void)state;
+    status->MPI_SOURCE = MPI_ANY_SOURCE;
+    status->MPI_TAG = MPI_ANY_TAG;
+    host.Status_set_cancelled(status, 0);
+    return host.Status_set_elements(status, MPI_BYTE, 0);
+}
+
+static int ignore_cancel(void *state, int complete)
+{
+    (void)state, (void)complete;
+    return MPI_SUCCESS;
+}
+
+int host_start_request(MPI_Grequest_free_function *release, void *state, MPI_Request *handle)
+{
+    return host.Grequest_start(fill_status, release, ignore_cancel, state, handle);
 }

@@ -5,6 +5,7 @@
 #ifndef MPI_HOST_H
 #define MPI_HOST_H
 
+#include <assert.h>
 #include <mpi.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -19,9 +20,10 @@
 #define INTERNAL extern __attribute__((visibility("hidden")))
 
 /* Opens the definition of an MPI call under both its names: Fortran bindings and profilers call PMPI_. */
-#define EXPORT(type, name, parameters)                                              \
-    VISIBLE type MPI_##name parameters __attribute__((weak, alias("PMPI_" #name))); \
-    VISIBLE type PMPI_##name parameters
+#define EXPORT(type, name, parameters) EXPORT_AS(type, MPI_##name, parameters)
+#define EXPORT_AS(type, name, parameters)                                 \
+    VISIBLE type name parameters __attribute__((weak, alias("P" #name))); \
+    VISIBLE type P##name parameters
 
 /* Some of MPICH's headers make these casts. */
 #undef PMPI_Errhandler_c2f
@@ -33,17 +35,17 @@
 /* What every host has. */
 // clang-format off
 #define HOST_CALLS(X)                                                                                       \
-    X(Abort) X(Allgather) X(Allreduce) X(Comm_call_errhandler) X(Comm_create_keyval) X(Query_thread)        \
-    X(Comm_get_attr) X(Comm_get_errhandler) X(Comm_group) X(Comm_rank) X(Comm_set_attr) X(Comm_size)        \
-    X(Comm_test_inter) X(Errhandler_free) X(Error_string) X(Finalize) X(Finalized) X(Grequest_complete)     \
+    X(Abort) X(Allgather) X(Alloc_mem) X(Allreduce) X(Comm_call_errhandler) X(Comm_create_keyval)           \
+    X(Comm_get_attr) X(Comm_get_errhandler) X(Comm_get_parent) X(Comm_group) X(Comm_rank) X(Comm_set_attr)  \
+    X(Comm_size) X(Comm_spawn) X(Comm_spawn_multiple) X(Comm_test_inter) X(Errhandler_free) X(Error_class)  \
+    X(Error_string) X(Finalize) X(Finalized) X(Free_mem) X(Get_version) X(Grequest_complete)                \
     X(Grequest_start) X(Group_free) X(Group_range_incl) X(Group_size) X(Group_translate_ranks)              \
-    X(Info_create) X(Info_get) X(Info_set) X(Initialized) X(Isend) X(Request_free) X(Request_get_status)    \
-    X(Status_set_cancelled) X(Status_set_elements) X(Test) X(Testall) X(Testany) X(Testsome)                \
-    X(Type_create_keyval) X(Type_free) X(Type_get_attr) X(Type_get_contents)    X(Type_get_envelope)        \
-    X(Type_get_extent) X(Type_get_name) X(Type_set_attr) X(Type_set_name) X(Type_size) X(Wait) X(Waitall)   \
-    X(Waitany) X(Waitsome) X(Win_create_errhandler) X(Win_create_keyval) X(Win_free_keyval)       \
-    X(Alloc_mem) X(Comm_get_parent) X(Comm_spawn) X(Comm_spawn_multiple) X(Free_mem) X(Get_version)         \
-    X(Error_class) X(Info_delete) X(Info_dup) X(Info_free)
+    X(Info_create) X(Info_delete) X(Info_dup) X(Info_free) X(Info_get) X(Info_set) X(Initialized) X(Isend)  \
+    X(Query_thread) X(Request_free) X(Request_get_status) X(Status_set_cancelled) X(Status_set_elements)    \
+    X(Test) X(Testall) X(Testany) X(Testsome) X(Type_create_keyval) X(Type_free) X(Type_get_contents)       \
+    X(Type_get_envelope) X(Type_get_extent) X(Type_get_name) X(Type_set_attr) X(Type_set_name) X(Type_size) \
+    X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Win_create_errhandler) X(Win_create_keyval)                 \
+    X(Win_free_keyval)
 // clang-format on
 
 /* Types of MPICH's extensions, which not every header of the family declares. */
@@ -116,5 +118,8 @@ static inline void host_bind(void)
 
 /* Whether MPI_COMM_WORLD and MPI_COMM_SELF exist; a program of sessions has neither. */
 bool host_has_world(void);
+
+/* Starts a generalised request with an empty status. The host calls `release` when it frees the request. */
+int host_start_request(MPI_Grequest_free_function *release, void *state, MPI_Request *handle);
 
 #endif

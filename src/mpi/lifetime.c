@@ -2,17 +2,15 @@
 #include "lifetime.h"
 #include "datatype.h"
 #include "progress.h"
-#include "requests.h"
 #include "window.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-rma_context *lifetime_context;
+rma_context *_Atomic lifetime_context;
 atomic_long lifetime_allocations;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int team_key = MPI_KEYVAL_INVALID;
@@ -38,25 +36,20 @@ static int world_rank(void)
     return rank;
 }
 
-static int start(void)
-{
-    rma_context_options options = RMA_CONTEXT_OPTIONS_INIT;
-    options.label = world_rank();
-    options.wait_hook = progress_host;
-    pthread_mutex_lock(&lock);
-    rma_status status = lifetime_context ? RMA_OK : rma_context_create(&options, &lifetime_context);
-    owner = getpid();
-    pthread_mutex_unlock(&lock);
-    if (atomic_exchange(&host_gone, false)) progress_set_host(HOST_RUNS);
-    return error_from_engine(status);
-}
-
 int lifetime_start(void)
 {
+    rma_context_options options = RMA_CONTEXT_OPTIONS_INIT;
+    options.label = lifetime_context ? -1 : world_rank();
+    options.wait_hook = progress_host;
     pthread_mutex_lock(&lock);
-    bool running = lifetime_context && !host_gone;
+    rma_context *context = lifetime_context;
+    if (!context) owner = getpid();
+    rma_status status = context ? RMA_OK : rma_context_create(&options, &context);
+    lifetime_context = context;
+    if (host_gone) progress_set_host(HOST_RUNS);
+    host_gone = false;
     pthread_mutex_unlock(&lock);
-    return running ? MPI_SUCCESS : start();
+    return error_from_engine(status);
 }
 
 /* The program's memory must outlast even the last flush of its streams, so the context stays. */
@@ -135,7 +128,6 @@ int lifetime_team(MPI_Comm comm, const struct comm_team **found)
     if (team_key == MPI_KEYVAL_INVALID) {
         code = host.Comm_create_keyval(do_not_copy, release_team, &team_key, NULL);
         if (code == MPI_SUCCESS) code = datatype_start();
-        requests_start(comm);
     }
     pthread_mutex_unlock(&lock);
     TRY(error_from_host(code));
@@ -153,7 +145,7 @@ static void after_host_ends(void)
     datatype_stop();
     if (!lifetime_context) return;
     /* Programs read memory that they never freed even after MPI_Finalize, as every host lets them. */
-    if (window_settle_leaked() || lifetime_allocations) {
+    if (window_finish_leaked() || lifetime_allocations) {
         (void)atexit(close_at_exit);
     } else if (getpid() == owner) {
         (void)rma_context_destroy(lifetime_context);

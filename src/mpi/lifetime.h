@@ -7,7 +7,7 @@
 #include <rma/rma.h>
 
 /* NULL until the first window or MPI_Alloc_mem. */
-INTERNAL rma_context *lifetime_context;
+INTERNAL rma_context *_Atomic lifetime_context;
 
 /* The blocks of its memory that the program holds. */
 INTERNAL atomic_long lifetime_allocations;

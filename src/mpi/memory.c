@@ -1,5 +1,4 @@
 /* MPI_Alloc_mem and MPI_Free_mem. The engine's memory is the faster for windows; the host serves the rest. */
-#include "errors.h"
 #include "hints.h"
 #include "lifetime.h"
 

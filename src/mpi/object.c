@@ -17,27 +17,28 @@ static const Elf64_Phdr *segment_at(const loaded_object *object, const void *add
     return NULL;
 }
 
-bool object_holds(const loaded_object *object, const void *address)
-{
-    return segment_at(object, address, PT_LOAD) != NULL;
-}
-
 struct search {
     const void *address;
+    int number; /* if there is no address */
     loaded_object *found;
 };
 
-static int take_if_holder(loaded_object *object, size_t size, void *argument)
+static int take_if_wanted(loaded_object *object, size_t size, void *argument)
 {
     (void)size;
-    const struct search *search = argument;
+    struct search *search = argument;
     *search->found = *object;
-    return object_holds(object, search->address);
+    return search->address ? segment_at(object, search->address, PT_LOAD) != NULL : search->number-- == 0;
+}
+
+bool object_numbered(int number, loaded_object *object)
+{
+    return dl_iterate_phdr(take_if_wanted, &(struct search){NULL, number, object}) != 0;
 }
 
 bool object_at(const void *address, loaded_object *object)
 {
-    return dl_iterate_phdr(take_if_holder, &(struct search){address, object}) != 0;
+    return dl_iterate_phdr(take_if_wanted, &(struct search){address, -1, object}) != 0;
 }
 
 void *object_definition(const loaded_object *object, const char *name)
@@ -46,7 +47,7 @@ void *object_definition(const loaded_object *object, const char *name)
     if (!library) return NULL;
     void *address = dlsym(library, name);
     dlclose(library);
-    return address && object_holds(object, address) ? address : NULL;
+    return address && segment_at(object, address, PT_LOAD) ? address : NULL;
 }
 
 /* An entry of the dynamic section, or 0. */
@@ -69,35 +70,28 @@ static void *dynamic_table(const loaded_object *object, Elf64_Sxword tag)
     return (void *)(value && value < object->dlpi_addr ? object->dlpi_addr + value : value);
 }
 
-Elf64_Sym *object_symbols(const loaded_object *object, size_t *count)
+struct symbols object_symbols(const loaded_object *object)
 {
     const Elf64_Word *hash = dynamic_table(object, DT_HASH);
-    *count = hash ? hash[1] : 0;
-    return dynamic_table(object, DT_SYMTAB);
+    return (struct symbols){dynamic_table(object, DT_SYMTAB), dynamic_table(object, DT_STRTAB),
+                            hash ? hash[1] : 0};
 }
 
-const char *object_symbol_name(const loaded_object *object, const Elf64_Sym *symbol)
-{
-    return (const char *)dynamic_table(object, DT_STRTAB) + symbol->st_name;
-}
-
-void object_each_reference(const loaded_object *object,
-                           void (*visit)(const struct reference *, void *argument), void *argument)
+bool object_next_reference(const loaded_object *object, struct reference *at)
 {
     static const Elf64_Sxword TABLES[2][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
-    const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
-    const char *names = dynamic_table(object, DT_STRTAB);
-    for (int table = 0; table < 2; table++) {
-        const Elf64_Rela *entries = dynamic_table(object, TABLES[table][0]);
-        size_t count = entries ? dynamic_value(object, TABLES[table][1]) / sizeof *entries : 0;
-        for (size_t i = 0; i < count; i++) {
-            const Elf64_Sym *symbol = symbols + ELF64_R_SYM(entries[i].r_info);
-            if (symbol == symbols) continue;
-            visit(&(struct reference){object, symbol, names + symbol->st_name,
-                                      (void *)(object->dlpi_addr + entries[i].r_offset)},
-                  argument);
+    do {
+        for (; !at->left; at->table++) {
+            if (at->table == 2) return false;
+            at->symbols = object_symbols(object);
+            at->entries = dynamic_table(object, TABLES[at->table][0]);
+            at->left = at->entries ? dynamic_value(object, TABLES[at->table][1]) / sizeof *at->entries : 0;
         }
-    }
+    } while (ELF64_R_SYM(at->entries[--at->left].r_info) == STN_UNDEF);
+    at->symbol = at->symbols.list + ELF64_R_SYM(at->entries[at->left].r_info);
+    at->name = at->symbols.names + at->symbol->st_name;
+    at->slot = (void *)(object->dlpi_addr + at->entries[at->left].r_offset);
+    return true;
 }
 
 void object_overwrite(const loaded_object *object, void *place, const void *value, size_t bytes)

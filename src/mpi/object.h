@@ -7,29 +7,34 @@
 
 typedef struct dl_phdr_info loaded_object;
 
-/* Finds the program or library that `address` lies in, and returns whether there is one. */
+/* Each finds a program or library, and returns whether there is one: by the loader's order, or by an address
+ * that lies in it. */
+bool object_numbered(int number, loaded_object *object);
 bool object_at(const void *address, loaded_object *object);
-
-bool object_holds(const loaded_object *object, const void *address);
 
 /* The object's own definition of `name`, or NULL. */
 void *object_definition(const loaded_object *object, const char *name);
 
-/* The symbols of an object that has a SysV hash table, which alone tells their count. */
-Elf64_Sym *object_symbols(const loaded_object *object, size_t *count);
-
-const char *object_symbol_name(const loaded_object *object, const Elf64_Sym *symbol);
+/* The symbols of an object, and their names. Only a SysV hash table tells their count, which else is 0. */
+struct symbols {
+    Elf64_Sym *list;
+    const char *names;
+    size_t count;
+};
+struct symbols object_symbols(const loaded_object *object);
 
 /* A place where the loader writes a symbol's address. */
 struct reference {
-    const loaded_object *object;
     const Elf64_Sym *symbol;
     const char *name;
     void *slot;
+    struct symbols symbols; /* from here on, the position among the object's relocations */
+    const Elf64_Rela *entries;
+    size_t left, table;
 };
 
-void object_each_reference(const loaded_object *object,
-                           void (*visit)(const struct reference *, void *argument), void *argument);
+/* Moves on to the object's next reference, or from one that is all zeros to its first. */
+bool object_next_reference(const loaded_object *object, struct reference *reference);
 
 /* Writes within one page of the object, even a read-only one. Does nothing if the system forbids that. */
 void object_overwrite(const loaded_object *object, void *place, const void *value, size_t bytes);

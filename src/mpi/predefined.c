@@ -2,7 +2,7 @@
  *
  * The name gives the format, and the host the size. That serves the types of any release of the host,
  * whichever header the shim was built with. */
-#include "datatype.h"
+#include "predefined.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -86,7 +86,7 @@ static rma_type element_of(enum format format, int bytes)
     return RMA_TYPE_MIXED;
 }
 
-static rma_type pair_of(rma_type value, rma_type index)
+rma_type predefined_pair(rma_type value, rma_type index)
 {
     for (size_t i = 0; i < LENGTH(PAIRS); i++)
         if (PAIRS[i].value == value && PAIRS[i].index == index) return PAIRS[i].pair;
@@ -101,7 +101,7 @@ static int size_of(MPI_Datatype type)
 }
 
 /* A type that is none of the engine's elements, such as bfloat16, still moves as bytes. */
-static int describe(MPI_Datatype type, rma_type element, struct description *description)
+int predefined_describe(MPI_Datatype type, rma_type element, struct description *description)
 {
     int bytes = size_of(type);
     MPI_Aint lb = 0;
@@ -120,44 +120,33 @@ static int describe(MPI_Datatype type, rma_type element, struct description *des
     return MPI_SUCCESS;
 }
 
-int datatype_describe_named(MPI_Datatype type, struct description *description)
+rma_type predefined_named(MPI_Datatype type)
 {
     char name[MPI_MAX_OBJECT_NAME] = "";
-    int length = 0;
-    TRY(error_from_host(host.Type_get_name(type, name, &length)));
+    host.Type_get_name(type, name, &(int){0});
     const char *stem = strchr(name, '_');
     int bytes = size_of(type);
     for (size_t i = 0; stem && i < LENGTH(NAMES); i++) {
         if (fnmatch(NAMES[i].pattern, stem + 1, FNM_EXTMATCH) != 0) continue;
         enum format format = NAMES[i].format;
-        rma_type half = element_of(format, bytes / 2);
         switch (NAMES[i].shape) {
-        case SCALAR: return describe(type, element_of(format, bytes), description);
-        case TWICE: return datatype_describe_pair(type, half, half, description);
-        case WITH_INT:
-            return datatype_describe_pair(type, element_of(format, bytes - (int)sizeof(int)), RMA_INT,
-                                          description);
+        case SCALAR: return element_of(format, bytes);
+        case TWICE: return predefined_pair(element_of(format, bytes / 2), element_of(format, bytes / 2));
+        case WITH_INT: return predefined_pair(element_of(format, bytes - (int)sizeof(int)), RMA_INT);
         }
     }
-    return describe(type, element_of(OPAQUE, bytes), description);
-}
-
-int datatype_describe_pair(MPI_Datatype type, rma_type value, rma_type index, struct description *description)
-{
-    return describe(type, pair_of(value, index), description);
+    return element_of(OPAQUE, bytes);
 }
 
 /* Two formats take 16 bytes; selected_real_kind() picks x87's where it has it and it suffices. */
-int datatype_describe_f90(MPI_Datatype type, int combiner, const int64_t *arguments,
-                          struct description *description)
+rma_type predefined_f90(MPI_Datatype type, int combiner, const int64_t *arguments)
 {
     enum { X87_PRECISION = 18, X87_RANGE = 4931 };
     int bytes = size_of(type);
-    if (combiner == MPI_COMBINER_F90_INTEGER) return describe(type, element_of(SIGNED, bytes), description);
+    if (combiner == MPI_COMBINER_F90_INTEGER) return element_of(SIGNED, bytes);
     bool complex = combiner == MPI_COMBINER_F90_COMPLEX;
     bool extended =
         bytes == (complex ? 32 : 16) && arguments[0] <= X87_PRECISION && arguments[1] <= X87_RANGE;
-    enum format real_format = extended ? LONG_DOUBLE : IEEE;
-    enum format complex_format = extended ? LONG_DOUBLE_COMPLEX : IEEE_COMPLEX;
-    return describe(type, element_of(complex ? complex_format : real_format, bytes), description);
+    if (complex) return element_of(extended ? LONG_DOUBLE_COMPLEX : IEEE_COMPLEX, bytes);
+    return element_of(extended ? LONG_DOUBLE : IEEE, bytes);
 }

@@ -1,6 +1,5 @@
 /* Couples the engine's progress with the host's, in both directions. */
 #include "progress.h"
-#include "requests.h"
 
 #include <time.h>
 
@@ -8,14 +7,24 @@ _Thread_local int progress_countdown;
 rma_context *_Atomic progress_polled;
 static _Atomic enum host_state host_state;
 
-void progress_host(void *unused)
+static int release_nothing(void *unused)
 {
     (void)unused;
+    return MPI_SUCCESS;
+}
+
+/* Any host makes progress in the test of a request that is not complete, which needs no communicator. */
+void progress_host(void *unused)
+{
+    MPI_Request idle;
     if (atomic_load_explicit(&host_state, memory_order_relaxed) == HOST_GONE) return;
-    if (host.opal_progress)
+    if (host.opal_progress) {
         host.opal_progress();
-    else
-        requests_progress_host();
+    } else if (host_start_request(release_nothing, unused, &idle) == MPI_SUCCESS) {
+        host.Test(&idle, &(int){0}, MPI_STATUS_IGNORE);
+        host.Grequest_complete(idle);
+        host.Request_free(&idle);
+    }
 }
 
 /* The host gets a turn in every tick of the coarse clock, a few milliseconds, in which the thread calls.

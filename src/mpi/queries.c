@@ -1,5 +1,5 @@
 /* What a program asks of a window: its parts, group, name and hints. */
-#include "window.h"
+#include "handlers.h"
 
 #include <string.h>
 

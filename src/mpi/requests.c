@@ -2,33 +2,25 @@
  *
  * An operation that is complete at once shares the request that the host gives every send to MPI_PROC_NULL,
  * if that is a constant. Any other gets a generalised request, which the wait and test calls here complete
- * before they ask the host. While none of those exists, each call only sends buffered work and passes on. */
+ * before they ask the host. Until there has been one, each call only sends buffered work and passes on. */
 #include "requests.h"
+#include "handlers.h"
 #include "lifetime.h"
+#include "table.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-/* A call on many requests looks each of them up, so the hash is one multiplication. */
-#define HASH_FUNCTION(key, length, hash) \
-    ((hash) = (unsigned)((uintptr_t) * (const MPI_Request *)(key)*UINT64_C(0x9e3779b97f4a7c15) >> 32))
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-
+/* It belongs to the thread that holds the handle. */
 struct tracked {
-    MPI_Request handle;
-    rma_request *request;
+    rma_request *request; /* NULL once the host has been told that it is complete */
     MPI_Win win;
-    bool complete; /* the host has been told */
     int code;
-    UT_hash_handle hh;
+    void *entry; /* in the table, whose value points back here */
 };
 
-MPI_Request requests_complete;
-static struct tracked *table;
-static atomic_long tracked_count;
-static pthread_mutex_t lock =
-    PTHREAD_MUTEX_INITIALIZER; /* of the table; an entry is its request's holder's */
+_Atomic MPI_Request requests_complete;
+static struct table table;
+static atomic_bool table_used; /* a count would be a cache line that all threads write */
 
 /* Intel MPI also gives every such send the same request, but counts its references. */
 static bool is_constant(MPI_Request request)
@@ -46,66 +38,35 @@ static bool is_constant(MPI_Request request)
 
 void requests_start(MPI_Comm comm)
 {
+    if (requests_complete) return;
     MPI_Request sends[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
     for (int i = 0; i < 2; i++) host.Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, &sends[i]);
-    requests_complete = sends[0] == sends[1] && is_constant(sends[0]) ? sends[0] : 0;
+    if (sends[0] == sends[1] && is_constant(sends[0])) requests_complete = sends[0];
     for (int i = 0; i < 2; i++) host.Wait(&sends[i], MPI_STATUS_IGNORE);
-}
-
-static int fill_status(void *tracked, MPI_Status *status)
-{
-    (void)tracked;
-    status->MPI_SOURCE = MPI_ANY_SOURCE;
-    status->MPI_TAG = MPI_ANY_TAG;
-    host.Status_set_cancelled(status, 0);
-    return host.Status_set_elements(status, MPI_BYTE, 0);
-}
-
-static int ignore_cancel(void *tracked, int complete)
-{
-    (void)tracked, (void)complete;
-    return MPI_SUCCESS;
 }
 
 static int untrack(void *state)
 {
     struct tracked *tracked = state;
-    if (!tracked) return MPI_SUCCESS;
-    pthread_mutex_lock(&lock);
-    if (tracked->hh.tbl) HASH_DEL(table, tracked);
-    pthread_mutex_unlock(&lock);
-    atomic_fetch_sub_explicit(&tracked_count, 1, memory_order_release);
+    if (tracked && tracked->entry) table_remove(tracked->entry);
     free(tracked);
     return MPI_SUCCESS;
 }
 
-void requests_progress_host(void)
-{
-    MPI_Request idle;
-    int done = 0;
-    if (host.Grequest_start(fill_status, untrack, ignore_cancel, NULL, &idle) != MPI_SUCCESS) return;
-    host.Test(&idle, &done, MPI_STATUS_IGNORE);
-    host.Grequest_complete(idle);
-    host.Request_free(&idle);
-}
-
 int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle)
 {
-    struct tracked *tracked = request ? calloc(1, sizeof *tracked) : NULL;
-    int code = error_from_host(host.Grequest_start(fill_status, untrack, ignore_cancel, tracked, handle));
+    struct tracked *tracked = request ? malloc(sizeof *tracked) : NULL;
+    int code = error_from_host(host_start_request(untrack, tracked, handle));
     if (code != MPI_SUCCESS) {
         free(tracked);
         rma_request_free(request);
         return code;
     }
     if (tracked) {
-        *tracked = (struct tracked){.handle = *handle, .request = request, .win = win};
-        atomic_fetch_add_explicit(&tracked_count, 1, memory_order_relaxed);
-        pthread_mutex_lock(&lock);
-        HASH_ADD(hh, table, handle, sizeof(MPI_Request), tracked);
-        bool added = tracked->hh.tbl != NULL;
-        pthread_mutex_unlock(&lock);
-        if (added) return MPI_SUCCESS;
+        if (!table_used) table_used = true;
+        *tracked = (struct tracked){request, win, MPI_SUCCESS,
+                                    table_add(&table, (uintptr_t)*handle, &tracked, sizeof tracked)};
+        if (tracked->entry) return MPI_SUCCESS;
     }
     /* There is nothing to track, or no memory to track it with. */
     code = error_from_engine(rma_request_wait(&request));
@@ -113,272 +74,213 @@ int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle)
     return code;
 }
 
-/* Begins every wait and test. Returns whether the host can do the rest alone. */
-static ALWAYS_INLINE bool push_and_pass(void)
-{
-    host_bind();
-    rma_push(lifetime_context);
-    /* Pairs with the release in untrack(). */
-    return LIKELY(atomic_load_explicit(&tracked_count, memory_order_acquire) == 0);
-}
-
-/* The caller holds the lock. */
 static ALWAYS_INLINE struct tracked *find(MPI_Request handle)
 {
-    struct tracked *tracked = NULL;
-    HASH_FIND(hh, table, &handle, sizeof(MPI_Request), tracked);
-    return tracked;
+    struct tracked **entry = handle ? table_find(&table, (uintptr_t)handle) : NULL;
+    return entry ? *entry : NULL;
 }
 
 /* The requests of one wait or test call. */
+enum goal { WAIT_ALL, TEST_ALL, TEST_ANY, TEST_SOME };
 struct batch {
     const char *call;
-    int count;
+    enum goal goal;
+    int count; /* for TEST_ANY it ends at the one that was completed, so that the host reports none later */
     const MPI_Request *handles;
-    int *codes;              /* by request; NULL unless one of the shim's has failed */
-    struct tracked *pending; /* the first of the shim's that was passed over, since it is not ready */
-    int pending_index;
+    int *codes;  /* by request; NULL unless one of the shim's has failed */
+    int pending; /* for any or some: if none of the shim's is complete, the index of the first; else -1 */
 };
 
-enum patience { TEST, WAIT };
-
-/* Completes the batch's request at `index` if its operation is done, and returns whether it is. A failure
- * goes to its window's handler now, and to the program when the host reports the request. The engine's wait
- * and test order the program's later loads behind the arrival of the data. */
-static bool settle(struct batch *batch, int index, struct tracked *tracked, enum patience patience)
+/* Completes the request at `index` if its operation is done, and returns whether it is. A failure goes to its
+ * window's handler now, and to the program when the host reports the request. The engine's wait and test
+ * order the program's later loads behind the arrival of the data. */
+static bool complete(struct batch *batch, int index, struct tracked *tracked, bool wait)
 {
-    if (!tracked->complete) {
-        bool done = patience == WAIT;
+    if (tracked->request) {
+        bool done = wait;
         rma_status status =
-            done ? rma_request_wait(&tracked->request) : rma_request_test(&tracked->request, &done);
+            wait ? rma_request_wait(&tracked->request) : rma_request_test(&tracked->request, &done);
         if (status == RMA_OK && !done) return false;
-        tracked->complete = true;
+        assert(!tracked->request);
         if (status != RMA_OK)
-            tracked->code = error_raise_on_window(tracked->win, batch->call, error_class_of(status));
-        host.Grequest_complete(tracked->handle);
+            tracked->code = handler_raise(tracked->win, batch->call, error_class_of(status));
+        host.Grequest_complete(batch->handles[index]);
     }
     if (tracked->code != MPI_SUCCESS && !batch->codes)
         batch->codes = calloc((size_t)batch->count, sizeof(int));
     if (batch->codes) batch->codes[index] = tracked->code;
+    if (batch->goal == TEST_ANY) batch->count = index + 1;
+    batch->pending = -1;
     return true;
 }
 
-/* Moves `index` on to the next of the shim's requests, and returns it; NULL at the end. */
-static struct tracked *next_tracked(struct batch *batch, int *index, bool only_ready)
+/* For all, completes the shim's requests up to the first that is not done. For any or some, completes those
+ * that are ready; if there is none, the engine is polled once. */
+static void advance(struct batch *batch)
 {
     MPI_Request null = MPI_REQUEST_NULL;
-    struct tracked *found = NULL;
-    int i = *index;
-    pthread_mutex_lock(&lock);
-    for (; batch->handles && i < batch->count; i++) {
-        if (batch->handles[i] == null) continue;
-        struct tracked *tracked = find(batch->handles[i]);
+    bool completed = false;
+    for (int i = 0; i < batch->count; i++) {
+        struct tracked *tracked = batch->handles[i] == null ? NULL : find(batch->handles[i]);
         if (!tracked) continue;
-        if (!only_ready || tracked->complete || rma_request_is_ready(tracked->request)) {
-            found = tracked;
-            break;
+        if (batch->goal <= TEST_ALL || !tracked->request || rma_request_is_ready(tracked->request)) {
+            if (!(completed = complete(batch, i, tracked, batch->goal == WAIT_ALL))) return;
+        } else if (!completed && batch->pending < 0) {
+            batch->pending = i;
         }
-        if (!batch->pending) batch->pending = tracked, batch->pending_index = i;
     }
-    pthread_mutex_unlock(&lock);
-    *index = i;
-    return found;
+    if (batch->pending >= 0) complete(batch, batch->pending, find(batch->handles[batch->pending]), false);
 }
 
-/* For a call that reports all its requests or none: settles them up to the first that is not done. */
-static struct batch settled(const char *call, int count, const MPI_Request *handles, enum patience patience)
+/* Begins every wait and test. */
+static ALWAYS_INLINE struct batch begin(const char *call, enum goal goal, int count,
+                                        const MPI_Request *handles)
 {
-    struct batch batch = {.call = call, .count = count, .handles = handles};
-    for (int i = 0; i < count; i++) {
-        struct tracked *tracked = next_tracked(&batch, &i, false);
-        if (!tracked || !settle(&batch, i, tracked, patience)) break;
-    }
-    return batch;
-}
-
-enum quorum { ANY, SOME };
-
-/* Settles the requests that are ready; if there is none, the engine is polled once. For ANY it stops at the
- * first, where the batch then ends. Returns whether the host has still to learn of all of the shim's. */
-static bool settle_ready(struct batch *batch, enum quorum quorum)
-{
-    int last = -1;
-    batch->pending = NULL;
-    for (int i = 0; i < batch->count && (quorum == SOME || last < 0); i++) {
-        struct tracked *tracked = next_tracked(batch, &i, true);
-        if (tracked && settle(batch, i, tracked, TEST)) last = i;
-    }
-    if (last < 0 && batch->pending && settle(batch, batch->pending_index, batch->pending, TEST))
-        last = batch->pending_index;
-    if (last >= 0 && quorum == ANY) batch->count = last + 1;
-    return last < 0 && batch->pending;
-}
-
-static struct batch tested(const char *call, int count, const MPI_Request *handles, enum quorum quorum)
-{
-    struct batch batch = {.call = call, .count = count, .handles = handles};
-    settle_ready(&batch, quorum);
+    struct batch batch = {call, goal, count, handles, NULL, -1};
+    host_bind();
+    rma_push(lifetime_context);
+    if (table_used && handles) advance(&batch);
     return batch;
 }
 
 /* The result of a call that reports the request at `*index`, if `*flag`. NULL stands for 0 and for true. */
-static int finish_one(struct batch *batch, int code, const int *index, const int *flag)
+static ALWAYS_INLINE int finish_one(const struct batch *batch, int code, const int *index, const int *flag)
 {
-    if (batch->codes && code == MPI_SUCCESS && (!flag || *flag) && (!index || *index != MPI_UNDEFINED))
+    if (LIKELY(!batch->codes)) return code;
+    if (code == MPI_SUCCESS && (!flag || *flag) && (!index || *index != MPI_UNDEFINED))
         code = batch->codes[index ? *index : 0];
     free(batch->codes);
     return code;
 }
 
-/* The result of a call that reports `count` requests: those at `indices`, or without them the first. */
-static int finish_many(struct batch *batch, int code, int count, const int *indices, MPI_Status *statuses)
+/* The result of a call that reports `*done` requests at `indices`; or, without those, all if `*done`. */
+static int finish_many(const struct batch *batch, int code, const int *done, const int *indices,
+                       MPI_Status *statuses)
 {
+    if (LIKELY(!batch->codes)) return code;
+    int class = code;
+    if (code != MPI_SUCCESS) host.Error_class(code, &class);
+    bool reported =
+        (class == MPI_SUCCESS || class == MPI_ERR_IN_STATUS) && *done; /* else outputs are unset */
+    int count = !reported ? 0 : indices ? *done : batch->count;
     bool failed = false;
-    for (int i = 0; batch->codes && i < count; i++)
-        failed |= batch->codes[indices ? indices[i] : i] != MPI_SUCCESS;
-    for (int i = 0; failed && statuses != MPI_STATUSES_IGNORE && i < count; i++) {
-        int ours = batch->codes[indices ? indices[i] : i];
-        if (code == MPI_SUCCESS || statuses[i].MPI_ERROR == MPI_SUCCESS) statuses[i].MPI_ERROR = ours;
-    }
+    for (int i = 0; i < count; i++) failed |= batch->codes[indices ? indices[i] : i] != MPI_SUCCESS;
+    for (int i = 0; failed && statuses != MPI_STATUSES_IGNORE && i < count; i++)
+        if (code == MPI_SUCCESS || statuses[i].MPI_ERROR == MPI_SUCCESS)
+            statuses[i].MPI_ERROR = batch->codes[indices ? indices[i] : i];
     free(batch->codes);
     return failed && code == MPI_SUCCESS ? MPI_ERR_IN_STATUS : code;
 }
 
-/* An output of the host's, which is set unless the call's arguments were refused. */
-static int output(int code, const int *value)
+static __attribute__((noinline)) int wait_generally(MPI_Request *request, MPI_Status *status)
 {
-    if (code != MPI_SUCCESS) host.Error_class(code, &code);
-    return value && (code == MPI_SUCCESS || code == MPI_ERR_IN_STATUS) ? *value : 0;
-}
-
-static __attribute__((noinline)) int wait_tracked(MPI_Request *request, MPI_Status *status)
-{
-    struct batch batch = settled("MPI_Wait", 1, request, WAIT);
+    struct batch batch = begin("MPI_Wait", WAIT_ALL, 1, request);
     return finish_one(&batch, host.Wait(request, status), NULL, NULL);
 }
 
 EXPORT(int, Wait, (MPI_Request * request, MPI_Status *status))
 {
-    if (request && *request && *request == requests_complete && status == MPI_STATUS_IGNORE) {
-        rma_push(lifetime_context);
-        *request = MPI_REQUEST_NULL;
-        return MPI_SUCCESS;
-    }
-    return push_and_pass() ? host.Wait(request, status) : wait_tracked(request, status);
+    if (!request || !*request || *request != requests_complete || status != MPI_STATUS_IGNORE)
+        return wait_generally(request, status);
+    *request = MPI_REQUEST_NULL;
+    rma_push(lifetime_context);
+    return MPI_SUCCESS;
 }
 
 EXPORT(int, Test, (MPI_Request * request, int *flag, MPI_Status *status))
 {
-    if (push_and_pass()) return host.Test(request, flag, status);
-    struct batch batch = settled("MPI_Test", 1, request, TEST);
+    struct batch batch = begin("MPI_Test", TEST_ALL, 1, request);
     return finish_one(&batch, host.Test(request, flag, status), NULL, flag);
 }
 
 EXPORT(int, Request_get_status, (MPI_Request request, int *flag, MPI_Status *status))
 {
-    if (push_and_pass()) return host.Request_get_status(request, flag, status);
-    struct batch batch = settled("MPI_Request_get_status", 1, &request, TEST);
+    struct batch batch = begin("MPI_Request_get_status", TEST_ALL, 1, &request);
     return finish_one(&batch, host.Request_get_status(request, flag, status), NULL, flag);
 }
 
 EXPORT(int, Waitall, (int count, MPI_Request requests[], MPI_Status statuses[]))
 {
-    if (push_and_pass()) return host.Waitall(count, requests, statuses);
-    struct batch batch = settled("MPI_Waitall", count, requests, WAIT);
-    return finish_many(&batch, host.Waitall(count, requests, statuses), count, NULL, statuses);
+    struct batch batch = begin("MPI_Waitall", WAIT_ALL, count, requests);
+    return finish_many(&batch, host.Waitall(count, requests, statuses), &count, NULL, statuses);
 }
 
 EXPORT(int, Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]))
 {
-    if (push_and_pass()) return host.Testall(count, requests, flag, statuses);
-    struct batch batch = settled("MPI_Testall", count, requests, TEST);
-    int code = host.Testall(count, requests, flag, statuses);
-    return finish_many(&batch, code, output(code, flag) ? count : 0, NULL, statuses);
+    struct batch batch = begin("MPI_Testall", TEST_ALL, count, requests);
+    return finish_many(&batch, host.Testall(count, requests, flag, statuses), flag, NULL, statuses);
 }
 
 EXPORT(int, Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status))
 {
-    if (push_and_pass()) return host.Testany(count, requests, index, flag, status);
-    struct batch batch = tested("MPI_Testany", count, requests, ANY);
+    struct batch batch = begin("MPI_Testany", TEST_ANY, count, requests);
     return finish_one(&batch, host.Testany(batch.count, requests, index, flag, status), index, flag);
 }
 
 EXPORT(int, Testsome, (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]))
 {
-    if (push_and_pass()) return host.Testsome(count, requests, done, indices, statuses);
-    struct batch batch = tested("MPI_Testsome", count, requests, SOME);
-    int code = host.Testsome(count, requests, done, indices, statuses);
-    return finish_many(&batch, code, output(code, done), indices, statuses);
+    struct batch batch = begin("MPI_Testsome", TEST_SOME, count, requests);
+    return finish_many(&batch, host.Testsome(count, requests, done, indices, statuses), done, indices,
+                       statuses);
 }
 
-/* MPI_Waitany, or with `done` MPI_Waitsome, which test in turns with the engine while it owes a request. */
-struct race {
+/* MPI_Waitany or MPI_Waitsome, which test the host and the engine in turn while the shim's are pending. */
+struct polling {
     struct batch batch;
-    MPI_Request *requests;
     int *done, *indices;
     MPI_Status *statuses;
-    bool answered; /* by a test, with `code` */
-    int code;
+    int code; /* of the host's latest test */
 };
 
-static bool race_is_over(void *argument)
+static bool poll_both(void *argument)
 {
-    struct race *race = argument;
-    int count = race->batch.count;
-    int flag = 0;
-    if (!settle_ready(&race->batch, race->done ? SOME : ANY)) return true;
-    race->code = race->done ? host.Testsome(count, race->requests, race->done, race->indices, race->statuses)
-                            : host.Testany(count, race->requests, race->indices, &flag, race->statuses);
-    race->answered = race->code != MPI_SUCCESS || flag || output(race->code, race->done) != 0;
-    return race->answered;
+    struct polling *poll = argument;
+    struct batch *batch = &poll->batch;
+    MPI_Request *requests = (MPI_Request *)batch->handles;
+    poll->code = batch->goal == TEST_ANY
+                     ? host.Testany(batch->count, requests, poll->indices, poll->done, poll->statuses)
+                     : host.Testsome(batch->count, requests, poll->done, poll->indices, poll->statuses);
+    if (poll->code != MPI_SUCCESS || *poll->done) return true;
+    advance(batch);
+    return batch->pending < 0;
 }
 
-/* Returns whether the race has a result; if not, the host's own wait can do the rest. */
-static bool run(struct race *race)
+/* Returns whether a test had a result; if not, the host's own wait can do the rest. */
+static bool poll_while_pending(struct polling *poll)
 {
-    if (rma_wait_until(lifetime_context, "any of the requests of MPI_Waitany or MPI_Waitsome", -1,
-                       race_is_over, race) == RMA_OK)
-        return race->answered;
+    struct batch *batch = &poll->batch;
+    if (batch->pending < 0) return false;
+    if (rma_wait_until(lifetime_context, "any of the requests of MPI_Waitany or MPI_Waitsome", -1, poll_both,
+                       poll) == RMA_OK)
+        return batch->pending >= 0;
     /* Some peer has failed. The request's own wait tells whether that concerns it. */
-    struct batch *batch = &race->batch;
-    if (batch->pending && settle(batch, batch->pending_index, batch->pending, WAIT) && !race->done)
-        batch->count = batch->pending_index + 1;
+    if (batch->pending >= 0) complete(batch, batch->pending, find(batch->handles[batch->pending]), true);
     return false;
 }
 
 EXPORT(int, Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status))
 {
-    if (push_and_pass()) return host.Waitany(count, requests, index, status);
-    struct race race = {.batch = {.call = "MPI_Waitany", .count = count, .handles = requests},
-                        .requests = requests,
-                        .indices = index,
-                        .statuses = status};
-    int code = run(&race) ? race.code : host.Waitany(race.batch.count, requests, index, status);
-    return finish_one(&race.batch, code, index, NULL);
+    struct polling poll = {begin("MPI_Waitany", TEST_ANY, count, requests), &(int){0}, index, status, 0};
+    if (!poll_while_pending(&poll)) poll.code = host.Waitany(poll.batch.count, requests, index, status);
+    return finish_one(&poll.batch, poll.code, index, NULL);
 }
 
 EXPORT(int, Waitsome, (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]))
 {
-    if (push_and_pass() || !done) return host.Waitsome(count, requests, done, indices, statuses);
-    struct race race = {.batch = {.call = "MPI_Waitsome", .count = count, .handles = requests},
-                        .requests = requests,
-                        .done = done,
-                        .indices = indices,
-                        .statuses = statuses};
-    int code = run(&race) ? race.code : host.Waitsome(count, requests, done, indices, statuses);
-    return finish_many(&race.batch, code, output(code, done), indices, statuses);
+    struct polling poll = {begin("MPI_Waitsome", TEST_SOME, count, requests), done, indices, statuses, 0};
+    if (!done || !poll_while_pending(&poll))
+        poll.code = host.Waitsome(count, requests, done, indices, statuses);
+    return finish_many(&poll.batch, poll.code, done, indices, statuses);
 }
 
 EXPORT(int, Request_free, (MPI_Request * request))
 {
-    if (push_and_pass() || !request) return host.Request_free(request);
-    pthread_mutex_lock(&lock);
-    struct tracked *tracked = find(*request);
-    pthread_mutex_unlock(&lock);
-    if (tracked && !tracked->complete) {
+    host_bind();
+    rma_push(lifetime_context);
+    struct tracked *tracked = table_used && request ? find(*request) : NULL;
+    if (tracked && tracked->request) {
         rma_request_free(tracked->request);
-        tracked->complete = true;
-        host.Grequest_complete(tracked->handle);
+        host.Grequest_complete(*request);
     }
     return host.Request_free(request);
 }
@@ -390,48 +292,33 @@ typedef MPI_Request inspected;
 typedef const MPI_Request inspected;
 #endif
 
-static struct batch inspect(const char *call, int count, const MPI_Request *requests)
-{
-    return tested(call, push_and_pass() ? 0 : count, requests, SOME);
-}
-
 EXPORT(int, Request_get_status_all, (int count, inspected requests[], int *flag, MPI_Status statuses[]))
 {
-    struct batch batch = inspect("MPI_Request_get_status_all", count, requests);
-    int code = host.PMPI_Request_get_status_all
-                   ? host.PMPI_Request_get_status_all(count, requests, flag, statuses)
-                   : error_raise_lacking(batch.call);
-    return finish_many(&batch, code, output(code, flag) ? count : 0, NULL, statuses);
+    struct batch batch = begin("MPI_Request_get_status_all", TEST_ALL, count, requests);
+    int code = CALL_EXTRA(MPI_Request_get_status_all, count, requests, flag, statuses);
+    return finish_many(&batch, code, flag, NULL, statuses);
 }
 
 EXPORT(int, Request_get_status_any,
        (int count, inspected requests[], int *index, int *flag, MPI_Status *status))
 {
-    struct batch batch = inspect("MPI_Request_get_status_any", count, requests);
-    int code = host.PMPI_Request_get_status_any
-                   ? host.PMPI_Request_get_status_any(count, requests, index, flag, status)
-                   : error_raise_lacking(batch.call);
+    struct batch batch = begin("MPI_Request_get_status_any", TEST_ANY, count, requests);
+    int code = CALL_EXTRA(MPI_Request_get_status_any, batch.count, requests, index, flag, status);
     return finish_one(&batch, code, index, flag);
 }
 
 EXPORT(int, Request_get_status_some,
        (int count, inspected requests[], int *done, int indices[], MPI_Status statuses[]))
 {
-    struct batch batch = inspect("MPI_Request_get_status_some", count, requests);
-    int code = host.PMPI_Request_get_status_some
-                   ? host.PMPI_Request_get_status_some(count, requests, done, indices, statuses)
-                   : error_raise_lacking(batch.call);
-    return finish_many(&batch, code, output(code, done), indices, statuses);
+    struct batch batch = begin("MPI_Request_get_status_some", TEST_SOME, count, requests);
+    int code = CALL_EXTRA(MPI_Request_get_status_some, count, requests, done, indices, statuses);
+    return finish_many(&batch, code, done, indices, statuses);
 }
 
 #ifdef SHIM_MPICH
-VISIBLE int PMPIX_Request_is_complete(MPI_Request request)
+EXPORT_AS(int, MPIX_Request_is_complete, (MPI_Request request))
 {
-    struct batch batch = inspect("MPIX_Request_is_complete", 1, &request);
-    free(batch.codes);
-    return host.PMPIX_Request_is_complete ? host.PMPIX_Request_is_complete(request)
-                                          : error_raise_lacking(batch.call);
+    free(begin("MPIX_Request_is_complete", TEST_ALL, 1, &request).codes);
+    return CALL_EXTRA(MPIX_Request_is_complete, request);
 }
-VISIBLE __typeof__(PMPIX_Request_is_complete) MPIX_Request_is_complete
-    __attribute__((weak, alias("PMPIX_Request_is_complete")));
 #endif

@@ -21,9 +21,9 @@ typedef word any_call(PARAMETERS);
 
 static void *shim; /* NULL if the MPI keeps its own calls */
 
-__attribute__((constructor)) static void settle_exports(void)
+__attribute__((constructor)) static void withdraw_exports(void)
 {
-    exports_settle(NULL);
+    exports_withdraw(NULL);
 }
 
 static void load_shim(void)

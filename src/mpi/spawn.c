@@ -1,4 +1,7 @@
-/* Starts the processes of MPI_Comm_spawn under the shim, as their parent runs. */
+/* Starts the processes of MPI_Comm_spawn under the shim, as their parent runs.
+ *
+ * A launcher gives children its own environment, not their parent's, and only some hosts have an info key
+ * to add to that. So the host is told to start rma-mpi, with the program as its argument. */
 #include "errors.h"
 
 #include <dlfcn.h>
@@ -9,14 +12,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* A launcher gives children its own environment, not their parent's, and only some hosts have an info key
- * to add to that. So the host is told to start rma-mpi, with the program as its argument. */
-struct child {
-    char program[PATH_MAX];
-    char **arguments; /* of rma-mpi; NULL if the command goes to the host as it is */
-    MPI_Info info;    /* if there are arguments: a copy, or MPI_INFO_NULL */
-};
 
 static bool can_run(const char *path)
 {
@@ -69,29 +64,23 @@ static bool find_program(const char *command, MPI_Info info, char path[PATH_MAX]
     return search(start, ".", command, path) || (realpath(".", start) && search(start, ".", command, path));
 }
 
-/* A command that is not found here is left alone, so that the host gives its own error. */
-static int child_prepare(struct child *child, const char *command, char *const *arguments, MPI_Info info)
+/* Replaces a command's arguments by those of rma-mpi, in one block from malloc(), and perhaps its info. */
+static int wrap(const char *program, char ***arguments, MPI_Info *info)
 {
-    if (!command || !find_program(command, info, child->program)) return MPI_SUCCESS;
     size_t count = 0;
-    while (arguments && arguments[count]) count++;
-    child->arguments = calloc(count + 2, sizeof *child->arguments);
-    TRY(error_unless_allocated(child->arguments));
-    child->arguments[0] = child->program;
-    for (size_t i = 0; i < count; i++) child->arguments[i + 1] = arguments[i];
+    while ((*arguments)[count]) count++;
+    char **list = malloc((count + 2) * sizeof *list + strlen(program) + 1);
+    TRY(error_unless_allocated(list));
+    list[0] = memcpy(list + count + 2, program, strlen(program) + 1);
+    memcpy(list + 1, *arguments, (count + 1) * sizeof *list);
+    *arguments = list;
 
     /* Hydra puts the folder of the key "path" before any command, also an absolute one. */
     char path[MPI_MAX_INFO_VAL + 1];
-    child->info = MPI_INFO_NULL;
-    if (info != MPI_INFO_NULL) TRY(error_from_host(host.Info_dup(info, &child->info)));
-    read_key(info, "path", path);
-    return *path ? error_from_host(host.Info_delete(child->info, "path")) : MPI_SUCCESS;
-}
-
-static void child_clear(struct child *child)
-{
-    if (child->arguments && child->info != MPI_INFO_NULL) host.Info_free(&child->info);
-    free(child->arguments);
+    read_key(*info, "path", path);
+    if (!*path) return MPI_SUCCESS;
+    TRY(error_from_host(host.Info_dup(*info, info)));
+    return error_from_host(host.Info_delete(*info, "path"));
 }
 
 /* Only the root's commands count; the other ranks may pass anything. */
@@ -101,55 +90,54 @@ static bool is_root(int root, MPI_Comm comm)
     return comm != MPI_COMM_NULL && host.Comm_rank(comm, &rank) == MPI_SUCCESS && rank == root;
 }
 
+/* Either call, in the terms of MPI_Comm_spawn_multiple. A command that is not found here is left alone, so
+ * that the host gives its own error. */
+static int spawn(bool single, int count, char *commands[], char **arguments[], const int processes[],
+                 const MPI_Info infos[], int root, MPI_Comm comm, MPI_Comm *children, int codes[])
+{
+    char wrapper[PATH_MAX];
+    char program[PATH_MAX];
+    char *none[] = {NULL};
+    host_bind();
+    bool wraps = is_root(root, comm) && count > 0 && commands && infos && find_wrapper(wrapper);
+    char **new_commands = wraps ? calloc((size_t)count, 2 * sizeof(void *) + sizeof(MPI_Info)) : commands;
+    int code = wraps ? error_unless_allocated(new_commands) : MPI_SUCCESS;
+    char ***new_arguments = wraps && new_commands ? (char ***)(new_commands + count) : arguments;
+    MPI_Info *new_infos = wraps && new_commands ? (MPI_Info *)(new_arguments + count) : (MPI_Info *)infos;
+    int made = 0;
+    for (; wraps && made < count && code == MPI_SUCCESS; made++) {
+        char **given = new_arguments[made] = arguments && arguments[made] ? arguments[made] : none;
+        new_infos[made] = infos[made];
+        if (commands[made] && find_program(commands[made], infos[made], program))
+            code = wrap(program, &new_arguments[made], &new_infos[made]);
+        new_commands[made] = new_arguments[made] == given ? commands[made] : wrapper;
+    }
+    if (code != MPI_SUCCESS)
+        error_raise_on_comm(comm, single ? "MPI_Comm_spawn" : "MPI_Comm_spawn_multiple", code);
+    else if (single)
+        code = host.Comm_spawn(*new_commands, *new_arguments, *processes, *new_infos, root, comm, children,
+                               codes);
+    else
+        code = host.Comm_spawn_multiple(count, new_commands, new_arguments, processes, new_infos, root, comm,
+                                        children, codes);
+    for (int i = 0; i < made; i++) {
+        if (new_commands[i] == wrapper) free(new_arguments[i]);
+        if (new_infos[i] != infos[i]) host.Info_free(&new_infos[i]);
+    }
+    if (wraps) free(new_commands);
+    return code;
+}
+
 EXPORT(int, Comm_spawn,
        (const char *command, char *arguments[], int processes, MPI_Info info, int root, MPI_Comm comm,
         MPI_Comm *children, int codes[]))
 {
-    host_bind();
-    char wrapper[PATH_MAX];
-    struct child child = {0};
-    if (!is_root(root, comm) || !find_wrapper(wrapper))
-        return host.Comm_spawn(command, arguments, processes, info, root, comm, children, codes);
-    int code = error_raise_on_comm(comm, "MPI_Comm_spawn", child_prepare(&child, command, arguments, info));
-    if (code == MPI_SUCCESS && child.arguments)
-        code = host.Comm_spawn(wrapper, child.arguments, processes, child.info, root, comm, children, codes);
-    else if (code == MPI_SUCCESS)
-        code = host.Comm_spawn(command, arguments, processes, info, root, comm, children, codes);
-    child_clear(&child);
-    return code;
+    return spawn(true, 1, (char **)&command, &arguments, &processes, &info, root, comm, children, codes);
 }
 
 EXPORT(int, Comm_spawn_multiple,
        (int count, char *commands[], char **arguments[], const int processes[], const MPI_Info infos[],
         int root, MPI_Comm comm, MPI_Comm *children, int codes[]))
 {
-    host_bind();
-    char wrapper[PATH_MAX];
-    if (!is_root(root, comm) || count <= 0 || !commands || !infos || !find_wrapper(wrapper))
-        return host.Comm_spawn_multiple(count, commands, arguments, processes, infos, root, comm, children,
-                                        codes);
-
-    char *none[] = {NULL};
-    struct child *each = calloc((size_t)count, sizeof *each);
-    char **new_commands = calloc((size_t)count, sizeof *new_commands);
-    char ***new_arguments = calloc((size_t)count, sizeof *new_arguments);
-    MPI_Info *new_infos = calloc((size_t)count, sizeof(MPI_Info));
-    int code =
-        each && new_commands && new_arguments && new_infos ? MPI_SUCCESS : error_unless_allocated(NULL);
-    for (int i = 0; i < count && code == MPI_SUCCESS; i++) {
-        char **given = arguments && arguments[i] ? arguments[i] : none;
-        code = child_prepare(&each[i], commands[i], given, infos[i]);
-        new_commands[i] = each[i].arguments ? wrapper : commands[i];
-        new_arguments[i] = each[i].arguments ? each[i].arguments : given;
-        new_infos[i] = each[i].arguments ? each[i].info : infos[i];
-    }
-    code = code == MPI_SUCCESS ? host.Comm_spawn_multiple(count, new_commands, new_arguments, processes,
-                                                          new_infos, root, comm, children, codes)
-                               : error_raise_on_comm(comm, "MPI_Comm_spawn_multiple", code);
-    for (int i = 0; each && i < count; i++) child_clear(&each[i]);
-    free(each);
-    free(new_commands);
-    free(new_arguments);
-    free(new_infos);
-    return code;
+    return spawn(false, count, commands, arguments, processes, infos, root, comm, children, codes);
 }

@@ -4,7 +4,7 @@
 
 #include "errors.h"
 
-enum kind { PUT, GET, ACCUMULATE, GET_ACCUMULATE, COMPARE_AND_SWAP };
+enum kind { PUT, GET, ACCUMULATE, GET_ACCUMULATE, FETCH_AND_OP, COMPARE_AND_SWAP };
 
 /* A side that the call does not use has no layout. */
 struct transfer {
@@ -14,21 +14,19 @@ struct transfer {
     rma_local origin, result, expected;
 };
 
-/* A compare-and-swap has no request. */
-static ALWAYS_INLINE int transfer_issue(rma_win *engine, const struct transfer *t, rma_request **request)
+/* The single-element calls have no request. */
+static ALWAYS_INLINE rma_status transfer_issue(rma_win *engine, const struct transfer *t,
+                                               rma_request **request)
 {
+    const rma_remote *at = &t->target;
     switch (t->kind) {
-    case PUT: return error_from_engine(rma_put_layout(engine, &t->target, &t->origin, request));
-    case GET: return error_from_engine(rma_get_layout(engine, &t->target, &t->result, request));
-    case ACCUMULATE:
-        return error_from_engine(rma_accumulate_layout(engine, &t->target, &t->origin, t->op, request));
-    case GET_ACCUMULATE:
-        return error_from_engine(
-            rma_get_accumulate_layout(engine, &t->target, &t->origin, &t->result, t->op, request));
-    default:
-        return error_from_engine(
-            rma_compare_swap(engine, t->target.rank, t->target.offset, t->expected.address, t->origin.address,
-                             (void *)t->result.address, rma_layout_type(t->target.layout)));
+    case PUT: return rma_put_layout(engine, at, &t->origin, request);
+    case GET: return rma_get_layout(engine, at, &t->result, request);
+    case ACCUMULATE: return rma_accumulate_layout(engine, at, &t->origin, t->op, request);
+    case COMPARE_AND_SWAP:
+        return rma_compare_swap(engine, at->rank, at->offset, t->expected.address, t->origin.address,
+                                (void *)t->result.address, rma_layout_type(at->layout));
+    default: return rma_get_accumulate_layout(engine, at, &t->origin, &t->result, t->op, request);
     }
 }
 

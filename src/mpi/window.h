@@ -2,7 +2,6 @@
 #ifndef MPI_WINDOW_H
 #define MPI_WINDOW_H
 
-#include "errors.h"
 #include "hints.h"
 
 #include <pthread.h>
@@ -10,9 +9,9 @@
 /* The access epoch of the whole window. From EPOCH_FENCE on, it opens every target. */
 enum epoch { EPOCH_NONE, EPOCH_START, EPOCH_FENCE, EPOCH_LOCK_ALL, EPOCH_LOCK_ALL_UNCHECKED };
 
-/* The access epoch to one target. It is awaited until the posts of all the group have come. From
+/* The access epoch to one target. It is pending until the posts of all the group have come. From
  * TARGET_STARTED on it is open, and from TARGET_LOCKED on passive. */
-enum target { TARGET_CLOSED, TARGET_AWAITED, TARGET_STARTED, TARGET_LOCKED, TARGET_LOCKED_UNCHECKED };
+enum target { TARGET_CLOSED, TARGET_PENDING, TARGET_STARTED, TARGET_LOCKED, TARGET_LOCKED_UNCHECKED };
 
 /* The window ranks of the group last given to MPI_Win_post or MPI_Win_start. */
 struct translation {
@@ -39,7 +38,7 @@ struct window {
     struct {
         pthread_mutex_t lock;
         struct deferred *operations;
-    } awaiting; /* belongs to deferred.c */
+    } deferred; /* belongs to deferred.c */
 
     MPI_Win handle;
     MPI_Group group;
@@ -51,7 +50,7 @@ struct window {
         int unit, flavour, model;
     } attribute;
     struct attribute *attributes;
-    struct handler *handler;
+    _Atomic MPI_Errhandler errhandler;
     struct hints hints;
     char name[MPI_MAX_OBJECT_NAME];
     struct window *prev, *next;
@@ -73,21 +72,9 @@ static ALWAYS_INLINE struct window *window_find(MPI_Win win)
 int window_number(MPI_Win win);
 MPI_Win window_of_number(int number);
 
-/* Notes that `win` is no window, and returns MPI_ERR_WIN. */
-__attribute__((cold)) int window_invalid(MPI_Win win);
-
-/* The body of a call on the handle `win`: `work` sees `window` and yields an error class. */
-#define WINDOW_BODY(call, work)                                      \
-    struct window *window = window_find(win);                        \
-    int result_code = LIKELY(window) ? (work) : window_invalid(win); \
-    return LIKELY(result_code == MPI_SUCCESS) ? MPI_SUCCESS : error_raise_on_window(win, call, result_code)
-
-/* Defines the MPI call with that body. */
-#define WINDOW_CALL(name, parameters, work) \
-    EXPORT(int, name, parameters)           \
-    {                                       \
-        WINDOW_BODY("MPI_" #name, work);    \
-    }
+/* Gives a window its memory, its handle and its defaults; and takes them back. */
+int window_new(int ranks, struct window **made);
+void window_delete(struct window *window);
 
 static ALWAYS_INLINE enum epoch window_epoch(const struct window *window)
 {
@@ -105,11 +92,18 @@ static ALWAYS_INLINE void window_set_target(struct window *window, int rank, enu
     atomic_store_explicit(&window->target[rank], (unsigned char)target, memory_order_release);
 }
 
+/* For all the group of MPI_Win_start. */
+static inline void window_set_targets(struct window *window, enum target target)
+{
+    for (int i = 0; i < window->targets.count; i++)
+        window_set_target(window, window->targets.ranks[i], target);
+}
+
 /* Whether to let pass a harmless breach of the rules that some host overlooks. A program that has asked for
  * the window's errors is told of it; any other would only be ended. */
 static inline bool window_is_lenient(const struct window *window)
 {
-    return handler_is_fatal(&window->handler);
+    return error_handler_is_fatal(window->errhandler);
 }
 
 static ALWAYS_INLINE MPI_Aint window_unit(const struct window *window, int rank)
@@ -123,10 +117,7 @@ static ALWAYS_INLINE int window_check_rank(const struct window *window, int rank
     return FAIL(MPI_ERR_RANK, "there is no rank %d in a window of %u ranks", rank, window->ranks);
 }
 
-/* Before a window is freed: fails while the caller has an epoch open, other than one that can end now. */
-int window_end_epochs(struct window *window);
-
 /* Waits, for each window that was never freed, until its ranks are all here; returns whether there is one. */
-bool window_settle_leaked(void);
+bool window_finish_leaked(void);
 
 #endif

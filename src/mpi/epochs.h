@@ -1,0 +1,10 @@
+/* MPI's epochs. */
+#ifndef MPI_EPOCHS_H
+#define MPI_EPOCHS_H
+
+#include "window.h"
+
+/* Before a window is freed: fails while the caller has an epoch open, other than one that can end now. */
+int epochs_end(struct window *window);
+
+#endif
