@@ -6,9 +6,8 @@
 #ifndef BASE_SPINLOCK_H
 #define BASE_SPINLOCK_H
 
-#include "base/backoff.h"
+#include "base/base.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 
 /* Starts zeroed. */
@@ -21,17 +20,7 @@ static ALWAYS_INLINE bool spinlock_try(spinlock *self)
     return !atomic_exchange_explicit(&self->held, true, memory_order_acquire);
 }
 
-static NOINLINE __attribute__((unused)) void spinlock_wait(spinlock *self)
-{
-    enum { SPINS = 128, NAP_NS = 10000 };
-    int before = errno;
-    for (unsigned turn = 1; atomic_load_explicit(&self->held, memory_order_relaxed) || !spinlock_try(self);
-         turn++) {
-        cpu_relax();
-        if (turn % SPINS == 0) nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-    }
-    errno = before;
-}
+void spinlock_wait(spinlock *self);
 
 static ALWAYS_INLINE void spinlock_take(spinlock *self)
 {

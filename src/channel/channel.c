@@ -235,7 +235,8 @@ rma_status worker_leave_pushing(worker *self, rma_status status)
         thread_use.unpushed ^= 1U << self->index;
         for (channel *each = self->scheduled; each; each = each->next_scheduled) {
             if (!each->batch || !channel_is_open(each)) continue;
-            /* Where a message costs next to nothing, an acknowledgement saves a later flush its round trip. */
+            /* Where a message costs next to nothing, an acknowledgement saves a later flush its round trip.
+             */
             each->ack_requested |= each->endpoint->overlap_bytes && each->asked < each->front.written;
             channel_send(each);
         }

@@ -44,7 +44,8 @@ static rma_status add_worker(rma_context *context, unsigned index)
                                   .deliver = receive_batch,
                                   .lost = failure_from_transport,
                                   .describe_error = error_describe,
-                                  .device_distances = topology_device_distances};
+                                  .device_distances = topology_device_distances,
+                                  .visit_descriptors = descriptors_visit};
     rma_status status = progress_start(&self->thread, worker_serve, self);
     if (status == RMA_OK && (status = open_transport(self, TRANSPORT_NODE)) != RMA_OK)
         progress_stop(&self->thread);

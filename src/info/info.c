@@ -127,7 +127,8 @@ static rma_status walk_transports(walk *to)
                            .deliver = on_message,
                            .lost = on_loss,
                            .describe_error = error_describe,
-                           .device_distances = topology_device_distances};
+                           .device_distances = topology_device_distances,
+                           .visit_descriptors = descriptors_visit};
     if (getentropy(&host.self, sizeof host.self) != 0) return FAIL(RMA_ERR_SYSTEM, "getentropy: %m");
     host.self |= 1;
     TRY(heap_open(&memory));

@@ -51,7 +51,7 @@ void listeners_find(listeners *found, const listeners *known, const void *addres
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static void visit_set(int set, int depth, void (*visit)(int descriptor))
+static void visit_set(int set, int depth, descriptor_fn visit, void *argument)
 {
     char line[256];
     snprintf(line, sizeof line, "/proc/self/fdinfo/%d", set);
@@ -65,24 +65,30 @@ static void visit_set(int set, int depth, void (*visit)(int descriptor))
         struct stat file;
         if (fstat(member, &file) || file.st_ino != strtoull(inode + 5, NULL, 16)) continue;
         if (depth < NESTING && !S_ISSOCK(file.st_mode))
-            visit_set(member, depth + 1, visit);
+            visit_set(member, depth + 1, visit, argument);
         else
-            visit(member);
+            visit(member, argument);
     }
     if (members) fclose(members);
-    visit(set);
+    visit(set, argument);
 }
 
-static void visit_all(int set, const listeners *listening, void (*visit)(int descriptor))
+void descriptors_visit(int set, descriptor_fn visit, void *argument)
+{
+    visit_set(set, 0, visit, argument);
+}
+
+static void visit_all(int set, const listeners *listening, descriptor_fn visit)
 {
     for (int i = 0; i < listening->count; i++)
         if (listening_port(listening->descriptors[i]) == listening->ports[i])
-            visit(listening->descriptors[i]);
-    visit_set(set, 0, visit);
+            visit(listening->descriptors[i], NULL);
+    descriptors_visit(set, visit, NULL);
 }
 
-static void close_on_exec(int descriptor)
+static void close_on_exec(int descriptor, void *unused)
 {
+    (void)unused;
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 }
 
@@ -91,8 +97,9 @@ void descriptors_close_on_exec(int set, const listeners *listening)
     visit_all(set, listening, close_on_exec);
 }
 
-static void let_go(int descriptor)
+static void let_go(int descriptor, void *unused)
 {
+    (void)unused;
     int placeholder = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (placeholder >= 0) dup3(placeholder, descriptor, O_CLOEXEC);
     close(placeholder >= 0 ? placeholder : descriptor);
@@ -106,7 +113,8 @@ static void let_go_of_devices(void)
     for (int descriptor; (descriptor = next_open(list)) >= 0;) {
         char name[sizeof RDMA_DEVICE] = "";
         snprintf(line, sizeof line, "/proc/self/fd/%d", descriptor);
-        if (readlink(line, name, sizeof name - 1) > 0 && strcmp(name, RDMA_DEVICE) == 0) let_go(descriptor);
+        if (readlink(line, name, sizeof name - 1) > 0 && strcmp(name, RDMA_DEVICE) == 0)
+            let_go(descriptor, NULL);
     }
     FILE *maps = fopen("/proc/self/maps", "re");
     while (maps && fgets(line, sizeof line, maps)) {

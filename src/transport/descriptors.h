@@ -17,7 +17,11 @@ typedef struct listeners {
 /* Finds the process's, but for those in `known`. Unless `address` is NULL, their port must be part of it. */
 void listeners_find(listeners *found, const listeners *known, const void *address, size_t bytes);
 
-/* Marks all that the epoll set `set` watches, at any depth, and the listeners, as close-on-exec. */
+/* Visits all that the epoll set `set` watches, at any depth, and the set itself. */
+typedef void (*descriptor_fn)(int descriptor, void *argument);
+void descriptors_visit(int set, descriptor_fn visit, void *argument);
+
+/* Marks the same, and the listeners, as close-on-exec. */
 void descriptors_close_on_exec(int set, const listeners *listening);
 
 /* In a forked child: lets go of the same, and of the RDMA devices, which no child can use. The numbers stay

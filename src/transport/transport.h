@@ -15,14 +15,14 @@
 #include <rma/window.h>
 
 /* X(flag, name, meaning) */
-#define TRANSPORT_CAPABILITIES(X)                                        \
-    X(MESSAGES, "messages", "ordered messages")                          \
-    X(REMOTE, "remote", "reaches other nodes")                           \
-    X(MAPPING, "mapping", "maps a peer's allocated memory")              \
-    X(ZERO_COPY, "tail", "sends a zero-copy payload from where it lies") \
-    X(DIRECT, "direct", "put and get without the target's CPU")          \
-    X(ATOMIC32, "atomic32", "the adapter's atomics on 4-byte words")     \
-    X(ATOMIC64, "atomic64", "the adapter's atomics on 8-byte words")     \
+#define TRANSPORT_CAPABILITIES(X)                                    \
+    X(MESSAGES, "messages", "ordered messages")                      \
+    X(REMOTE, "remote", "reaches other nodes")                       \
+    X(MAPPING, "mapping", "maps a peer's allocated memory")          \
+    X(ZERO_COPY, "zero_copy", "sends a payload from where it lies")  \
+    X(DIRECT, "direct", "put and get without the target's CPU")      \
+    X(ATOMIC32, "atomic32", "the adapter's atomics on 4-byte words") \
+    X(ATOMIC64, "atomic64", "the adapter's atomics on 8-byte words") \
     X(ATOMIC_BITS, "atomic_bits", "swap, and, or and xor too, besides add and compare-and-swap")
 
 #define CAPABILITY_BIT(flag, name, meaning) CAP_BIT_##flag,
@@ -60,9 +60,10 @@ typedef struct transport_host {
      * `reason` is NULL if the transport knows that the peer closed in good order. With the host's own id:
      * this process lacks the means to take what a peer sends. */
     void (*lost)(void *argument, uint64_t peer, const char *reason);
-    /* error_describe() and topology_device_distances(). */
+    /* error_describe(), topology_device_distances() and descriptors_visit(). */
     __attribute__((format(printf, 1, 2))) void (*describe_error)(const char *format, ...);
     void (*device_distances)(const char *const *names, int count, int *distances);
+    void (*visit_descriptors)(int set, descriptor_fn visit, void *argument);
 } transport_host;
 
 /* The first member of a transport's own state. */

@@ -203,6 +203,17 @@ void link_wake(const shm_link *link)
     if (link->out) send(link->out->descriptor, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+void link_reclaim(shm_link *link)
+{
+    link_reclaim_mappings(link);
+    /* A peer that lives, and only failed to take one socket, must see the other end too. */
+    for (const shm_socket *socket = link_transport(link)->sockets; socket; socket = socket->next)
+        if (socket->link == link) shutdown(socket->descriptor, SHUT_RDWR);
+    if (link->file >= 0) close(link->file);
+    link->file = -1;
+    heap_drop_pages(link->writer.ring->data, sizeof link->writer.ring->data);
+}
+
 const char *link_ending(const shm_link *link)
 {
     if (!link->notice) return "its process has ended, or lacks the descriptors or memory to answer";

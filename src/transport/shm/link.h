@@ -84,6 +84,7 @@ bool links_serve(shm_transport *self);
 
 /* Gives back what a peer that has gone holds here, but for the mappings that windows still use. */
 void link_reclaim(shm_link *link);
+void link_reclaim_mappings(shm_link *link);
 void link_unmap_all(shm_link *link);
 
 size_t cma_threshold(endpoint *to, bool put);

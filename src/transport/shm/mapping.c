@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 typedef struct shm_mapping {
     heap_place place; /* all but its offset is the key */
@@ -78,16 +76,10 @@ static void mapping_reclaim(shm_link *link, shm_mapping *mapping)
     }
 }
 
-void link_reclaim(shm_link *link)
+void link_reclaim_mappings(shm_link *link)
 {
     shm_mapping *mapping, *next;
     HASH_ITER (hh, link->mappings, mapping, next) mapping_reclaim(link, mapping);
-    /* A peer that lives, and only failed to take one socket, must see the other end too. */
-    for (const shm_socket *socket = link_transport(link)->sockets; socket; socket = socket->next)
-        if (socket->link == link) shutdown(socket->descriptor, SHUT_RDWR);
-    if (link->file >= 0) close(link->file);
-    link->file = -1;
-    heap_drop_pages(link->writer.ring->data, sizeof link->writer.ring->data);
 }
 
 rma_status node_map(endpoint *peer, const heap_place *place, void **address)

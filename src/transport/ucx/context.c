@@ -10,20 +10,6 @@ enum {
     POLLS_PER_CLOCK = 64, /* even a wait that sleeps polls each millisecond */
 };
 
-rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t status)
-{
-    const char *detail = ucx_complaint();
-    return HOST_FAIL(ucx->host, RMA_ERR_TRANSPORT, "UCX cannot %s: %s%s%s", step, ucs_status_string(status),
-                     *detail ? ": " : "", detail);
-}
-
-void ucx_wake(ucx_transport *ucx)
-{
-    if (ucx->armed) ucp_worker_signal(ucx->worker);
-    ucx->armed = false;
-    ucx->stirred = true;
-}
-
 static void await(ucx_transport *ucx, ucs_status_ptr_t request, int64_t deadline)
 {
     if (!UCS_PTR_IS_PTR(request)) return;
@@ -80,16 +66,6 @@ static void ucx_describe(transport *self, transport_fact_fn fact, void *argument
 {
     fact(argument, "version", ucp_get_version_string());
     fact(argument, "resources", ucx_of(self)->resources);
-}
-
-void ucx_endpoint_fail(ucx_endpoint *to, ucs_status_t status)
-{
-    if (to->failure != UCS_OK) return;
-    ucx_transport *ucx = ucx_of(to->base.transport);
-    to->failure = status;
-    to->failed_at = clock_ns();
-    ucx->unreported++;
-    ucx_wake(ucx);
 }
 
 static void on_failure(void *argument, ucp_ep_h handle, ucs_status_t status)

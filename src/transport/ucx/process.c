@@ -121,3 +121,10 @@ const char *ucx_complaint(void)
     complained = false;
     return complaint;
 }
+
+rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t status)
+{
+    const char *detail = ucx_complaint();
+    return HOST_FAIL(ucx->host, RMA_ERR_TRANSPORT, "UCX cannot %s: %s%s%s", step, ucs_status_string(status),
+                     *detail ? ": " : "", detail);
+}

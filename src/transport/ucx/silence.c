@@ -2,20 +2,17 @@
  *
  * The kernel's keep-alive covers only idle connections; with data in flight it tries for a quarter of an
  * hour. TCP_USER_TIMEOUT would shorten that, but also ends a connection whose receiver is merely stopped
- * and has let its window fill. So this asks the kernel whether the other kernel still answers. UCX does
- * not tell its sockets, but they are all in the sets that its descriptor stands for. */
+ * and has let its window fill. So this asks the kernel whether the other kernel still answers. */
 #include "transport/ucx/ucx.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdlib.h>
 
 enum {
     LOOK_NS = 1000000000,
     WIRE_UP_S = 30, /* the least that it gets, as by UCX's default */
     TRIES = 3,      /* unanswered in a row: a kernel that lives may leave out one or two of its answers */
-    NESTING = 2     /* the worker's set holds a set for each device */
 };
 
 static bool is_silent(const struct tcp_info *state, int64_t timeout_s)
@@ -42,25 +39,16 @@ static void keep_alive(int connection, int seconds)
     setsockopt(connection, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof on);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
-static void inspect(ucx_transport *ucx, int descriptor, int depth)
+static void inspect(int descriptor, void *argument)
 {
+    ucx_transport *ucx = argument;
     struct tcp_info state;
-    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) == 0) {
-        fcntl(descriptor, F_SETFD, FD_CLOEXEC); /* or a spawned program would hide this one's death */
-        if (state.tcpi_state == TCP_ESTABLISHED) keep_alive(descriptor, ucx_probe_seconds(ucx));
-        /* UCX then reads the end of the stream, as it does when the peer dies. */
-        if (is_silent(&state, ucx->host->settings->timeout) && shutdown(descriptor, SHUT_RDWR) == 0)
-            ucx->silenced_at = clock_ns();
-        return;
-    }
-    char line[256];
-    snprintf(line, sizeof line, "/proc/self/fdinfo/%d", descriptor);
-    FILE *members = depth < NESTING ? fopen(line, "re") : NULL;
-    if (!members) return;
-    while (fgets(line, sizeof line, members))
-        if (strncmp(line, "tfd:", 4) == 0) inspect(ucx, (int)strtol(line + 4, NULL, 10), depth + 1);
-    fclose(members);
+    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) != 0) return;
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC); /* or a spawned program would hide this one's death */
+    if (state.tcpi_state == TCP_ESTABLISHED) keep_alive(descriptor, ucx_probe_seconds(ucx));
+    /* UCX then reads the end of the stream, as it does when the peer dies. */
+    if (is_silent(&state, ucx->host->settings->timeout) && shutdown(descriptor, SHUT_RDWR) == 0)
+        ucx->silenced_at = clock_ns();
 }
 
 /* UCX's own keep-alive goes by datagram, which only a running process answers, and so is given a day. A
@@ -88,7 +76,7 @@ void ucx_end_silent_connections(ucx_transport *ucx)
     }
     if (now < ucx->look_at) return;
     ucx->look_at = now + max64(LOOK_NS / 2, ucx->host->settings->timeout * LOOK_NS / 16);
-    inspect(ucx, ucx->base.descriptor, 0);
+    ucx->host->visit_descriptors(ucx->base.descriptor, inspect, ucx);
 }
 
 void ucx_explain_loss(ucx_endpoint *to, char reason[MODULE_REASON])

@@ -72,13 +72,23 @@ static inline bool ucx_is_rdma(const char *name)
     return (strncmp(name, "rc_", 3) == 0 && strncmp(name, "rc_gda", 6) != 0) || strncmp(name, "dc_", 3) == 0;
 }
 
-/* context.c */
-
 /* Has poll() run soon: UCX does not wake a sleeper for work that is queued behind it. */
-void ucx_wake(ucx_transport *ucx);
-void ucx_endpoint_fail(ucx_endpoint *to, ucs_status_t status);
-/* Describes the failure of a step, with what UCX logged about it. */
-rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t status);
+static inline void ucx_wake(ucx_transport *ucx)
+{
+    if (ucx->armed) ucp_worker_signal(ucx->worker);
+    ucx->armed = false;
+    ucx->stirred = true;
+}
+
+static inline void ucx_endpoint_fail(ucx_endpoint *to, ucs_status_t status)
+{
+    if (to->failure != UCS_OK) return;
+    ucx_transport *ucx = ucx_of(to->base.transport);
+    to->failure = status;
+    to->failed_at = clock_ns();
+    ucx->unreported++;
+    ucx_wake(ucx);
+}
 
 /* setup.c */
 
@@ -107,6 +117,8 @@ void ucx_leave(const ucx_caller *caller);
 
 /* The first thing logged since the previous call, or "". */
 const char *ucx_complaint(void);
+/* Describes the failure of a step, with what UCX logged about it. */
+rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t status);
 
 /* silence.c */
 

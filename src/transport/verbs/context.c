@@ -1,5 +1,4 @@
-/* The verbs transport's life, its progress, and the clock that retries wire-up datagrams and finds dead
- * peers. */
+/* The verbs transport's life, and its progress. A tick retries wire-up datagrams and finds dead peers. */
 #include "transport/verbs/verbs.h"
 
 #include <endian.h>
@@ -12,51 +11,9 @@
 #include <unistd.h>
 
 enum {
-    SECOND = 1000000000,
     KEEPALIVE_NS = SECOND / 2,
-    WIREUP_AGAIN_MIN_NS = SECOND / 100,
-    WIREUP_AGAIN_MAX_NS = SECOND / 2,
     FIRST_SLABS = 2,
 };
-
-static void set_timer(verbs_transport *verbs, int64_t when)
-{
-    struct itimerspec once = {0};
-    if (when != INT64_MAX) once.it_value = (struct timespec){when / SECOND, when % SECOND};
-    verbs->tick_at = when;
-    timerfd_settime(verbs->timer, TFD_TIMER_ABSTIME, &once, NULL);
-}
-
-void verbs_tick_by(verbs_transport *verbs, int64_t when)
-{
-    if (when < verbs->tick_at) set_timer(verbs, when);
-}
-
-void verbs_watch(verbs_link *link)
-{
-    verbs_transport *verbs = link_owner(link);
-    if (link->state < LINK_UP) {
-        int64_t now = clock_ns();
-        if (link->wireup_at <= now) {
-            int64_t pause = max64(WIREUP_AGAIN_MIN_NS, min64(link->unanswered, WIREUP_AGAIN_MAX_NS));
-            link->wireup_at = now + pause;
-            link->unanswered += pause;
-        }
-        verbs_tick_by(verbs, link->wireup_at);
-    } else if (link->state == LINK_UP && (link->peer != verbs->host->self || verbs->listener >= 0)) {
-        verbs_tick_by(verbs, verbs->keepalive_at);
-    }
-}
-
-void verbs_watch_sends(verbs_link *link)
-{
-    verbs_transport *verbs = link_owner(link);
-    link->watched = link->signalled;
-    if (verbs->watching_sends) return;
-    verbs->watching_sends = true;
-    completions_notify(verbs);
-    verbs_tick_by(verbs, clock_ns()); /* for those that came before the request */
-}
 
 static void tick(verbs_transport *verbs, int64_t now)
 {
@@ -65,7 +22,7 @@ static void tick(verbs_transport *verbs, int64_t now)
     if (keepalive) verbs->keepalive_at = now + KEEPALIVE_NS;
     events_take(verbs);
     if (keepalive) liveness_answer(verbs);
-    set_timer(verbs, INT64_MAX);
+    verbs_tick_at(verbs, INT64_MAX);
     for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) {
         if (link->state < LINK_UP && now >= link->wireup_at &&
             link->unanswered / SECOND >= host->settings->timeout && !liveness_excuses_silence(link, now))
@@ -79,7 +36,7 @@ static void tick(verbs_transport *verbs, int64_t now)
             queue_ping(link);
         }
         if (link->state == LINK_FAILED) {
-            queue_abandon(link);
+            link_abandon(link);
             link->state = LINK_LOST;
             link->base.lost = true;
             if (!verbs->muted) events_report_loss(link);
@@ -110,7 +67,7 @@ static bool verbs_poll(transport *self)
     }
     if (UNLIKELY(verbs->starved && verbs->spare)) {
         verbs->starved = false;
-        for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) queue_advance(link);
+        for (verbs_link *link = verbs->by_peer; link; link = link->by_peer.next) link_advance(link);
     }
     /* A peer's last messages, or its answer, may be among the completions still to come. */
     if (count == VERBS_COMPLETIONS || verbs->tick_at == INT64_MAX) return count > 0;
@@ -251,6 +208,21 @@ static void take_leave(verbs_transport *verbs)
         wireup_send(link);
         while (verbs->wireups_retired < verbs->wireups_posted && clock_ns() < deadline)
             verbs_poll(&verbs->base);
+    }
+}
+
+static void links_close(verbs_transport *verbs)
+{
+    verbs_link *link = verbs->by_peer;
+    HASH_CLEAR(by_number, verbs->by_number);
+    HASH_CLEAR(by_peer, verbs->by_peer);
+    for (verbs_link *next = NULL; link; link = next) {
+        next = link->by_peer.next;
+        ibv_destroy_qp(link->pair);
+        ibv_destroy_ah(link->route);
+        link_abandon(link);
+        liveness_forget(link);
+        free(link);
     }
 }
 

@@ -143,18 +143,3 @@ void link_fail(verbs_link *link, const char *format, ...)
     ibv_modify_qp(link->pair, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
     verbs_tick_by(link_owner(link), clock_ns());
 }
-
-void links_close(verbs_transport *verbs)
-{
-    verbs_link *link = verbs->by_peer;
-    HASH_CLEAR(by_number, verbs->by_number);
-    HASH_CLEAR(by_peer, verbs->by_peer);
-    for (verbs_link *next = NULL; link; link = next) {
-        next = link->by_peer.next;
-        ibv_destroy_qp(link->pair);
-        ibv_destroy_ah(link->route);
-        queue_abandon(link);
-        liveness_forget(link);
-        free(link);
-    }
-}

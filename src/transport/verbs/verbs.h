@@ -11,6 +11,7 @@
 #include <infiniband/verbs.h>
 
 enum {
+    SECOND = 1000000000,
     VERBS_BUFFER = 16384,   /* a message or a bounce buffer */
     VERBS_CREDITS = 32,     /* messages to one peer that it has not yet consumed */
     VERBS_RECEIVES = 128,   /* buffers in the shared receive queue */
@@ -203,9 +204,10 @@ bool completions_take(verbs_transport *verbs);
 void completions_notify(const verbs_transport *verbs);
 void completions_close(verbs_transport *verbs);
 
-/* context.c */
+/* wakeups.c */
 
-/* Has poll() look after the links no later than `when`. */
+/* Has poll() look after the links at `when`, or no later than that. */
+void verbs_tick_at(verbs_transport *verbs, int64_t when);
 void verbs_tick_by(verbs_transport *verbs, int64_t when);
 /* The same by when this link next needs it. */
 void verbs_watch(verbs_link *link);
@@ -263,7 +265,6 @@ verbs_link *link_by_number(verbs_transport *verbs, uint64_t number);
 void link_join(verbs_link *link, uint32_t number);
 /* Stops the link; the next poll() empties it and tells the host. */
 __attribute__((format(printf, 2, 3))) void link_fail(verbs_link *link, const char *format, ...);
-void links_close(verbs_transport *verbs);
 
 /* liveness.c */
 
@@ -289,10 +290,6 @@ void wireup_completed(verbs_transport *verbs, const struct ibv_wc *done);
 
 /* queue.c */
 
-rma_status receives_open(verbs_transport *verbs);
-void receive_completed(verbs_transport *verbs, const struct ibv_wc *done);
-void work_completed(verbs_transport *verbs, const struct ibv_wc *done);
-
 static inline bool queue_has_room(const verbs_link *link)
 {
     return link->state == LINK_UP && link->posted - link->retired < link_owner(link)->depth;
@@ -309,12 +306,20 @@ struct ibv_send_wr *chain_open(verbs_chain *chain, enum ibv_wr_opcode opcode, ve
 /* Ends that request, and has it signal if anything waits for it. A full chain is posted. */
 void chain_close(verbs_chain *chain);
 void chain_post(verbs_chain *chain);
-/* Posts what waits and now can go. */
-void queue_advance(verbs_link *link);
 /* Unless a completion is due anyway, asks the peer's adapter for one, which shows that it is there and
  * has everything so far. */
 void queue_ping(verbs_link *link);
-void queue_abandon(verbs_link *link);
+/* Gives back what the oldest request holds. */
+void queue_retire(verbs_link *link, bool succeeded);
+
+/* messages.c */
+
+rma_status receives_open(verbs_transport *verbs);
+void receive_completed(verbs_transport *verbs, const struct ibv_wc *done);
+void work_completed(verbs_transport *verbs, const struct ibv_wc *done);
+/* Posts what waits and now can go. */
+void link_advance(verbs_link *link);
+void link_abandon(verbs_link *link);
 void *verbs_reserve(endpoint *to);
 void verbs_commit(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes);
 

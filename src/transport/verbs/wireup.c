@@ -94,7 +94,7 @@ static void answer(verbs_transport *verbs, const datagram *in)
     if (link->state == LINK_NEW) link_join(link, in->number);
     if (link->state == LINK_LISTENING && in->state != LINK_NEW) link->state = LINK_UP;
     if (in->state != LINK_UP) wireup_send(link);
-    if (link->state == LINK_UP) queue_advance(link);
+    if (link->state == LINK_UP) link_advance(link);
     verbs_watch(link);
 }
 
