@@ -185,9 +185,10 @@ def print_probes(results: Results) -> None:
 def print_p2p(results: Results, shim: str, mpi: str) -> None:
     def compare(name: str) -> list[str]:
         alone, shimmed = (results.value("probe", column, name) for column in (mpi, shim))
+        counted = name.endswith("_instructions")
         if isinstance(alone, str) or isinstance(shimmed, str):
-            return [figure(alone), figure(shimmed), "-"]
-        if name.endswith("_instructions"):
+            return [*map(figure if counted else time_text, (alone, shimmed)), "-"]
+        if counted:
             return [str(round(alone)), str(round(shimmed)), str(round(shimmed) - round(alone))]
         return [time_text(alone), time_text(shimmed), f"{shimmed / alone - 1:+.1%}"]
 

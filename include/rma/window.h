@@ -25,6 +25,9 @@ enum {
     /** No call on the window names a device's memory as its source or result, so it keeps its speed in
      * a process that has loaded CUDA. */
     RMA_WIN_HOST_BUFFERS = 1 << 3,
+    /** Only reported, by rma_win_flags(): `RMA_STATS` or `RMA_TRACE` is on at some rank. They see only calls,
+     * so a runtime should make those instead of using rma_win_pointer(). */
+    RMA_WIN_OBSERVED = 1 << 29,
     /** Only reported, by rma_win_flags(): every rank reaches every part by loads and stores. */
     RMA_WIN_ALL_MAPPED = 1 << 30
 };

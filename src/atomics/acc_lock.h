@@ -12,12 +12,9 @@
  *   any other kernel           its stripes           all slots
  *
  * Only the last waits. The first two take their stripe instead if they find anything busy. */
-#ifndef ATOMICS_ACC_LOCK_H
-#define ATOMICS_ACC_LOCK_H
+#pragma once
 
 #include "base/base.h"
-
-#include <stdatomic.h>
 
 enum {
     ACC_STRIPES = 16,
@@ -153,5 +150,3 @@ static ALWAYS_INLINE reader_slot *acc_try_block(const update_area *area, int64_t
     acc_release_slot(slot);
     return NULL;
 }
-
-#endif

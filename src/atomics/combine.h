@@ -1,6 +1,5 @@
 /* Applies an op along any layouts, not atomically. */
-#ifndef ATOMICS_COMBINE_H
-#define ATOMICS_COMBINE_H
+#pragma once
 
 #include "atomics/ops.h"
 #include "datatype/walk.h"
@@ -16,5 +15,3 @@ static inline int64_t combine_whole(int64_t limit, rma_type type)
     uint32_t size = elements[type].size;
     return size & (size - 1) ? limit - (uint32_t)limit % size : limit;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* IEEE binary16 to and from float, one at a time. A float has over twice the digits, so a sum or product
  * rounded through it is rounded right. */
-#ifndef ATOMICS_HALF_H
-#define ATOMICS_HALF_H
+#pragma once
 
 #include "base/base.h"
 
@@ -65,5 +64,4 @@ static inline uint16_t half_narrow(float value)
     return (uint16_t)(half | ((bits >> 16) & HALF_SIGN));
 }
 
-#endif
 #endif

@@ -2,8 +2,6 @@
 #include "atomics/combine.h"
 #include "base/error.h"
 
-#include <inttypes.h>
-
 enum { X87_USED = 10, X87_SIZE = 16 };
 
 const char *rma_op_name(rma_op op)

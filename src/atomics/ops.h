@@ -1,6 +1,5 @@
 /* The op table: a kernel, or an explicit "not defined", for every op on every representation. */
-#ifndef ATOMICS_OPS_H
-#define ATOMICS_OPS_H
+#pragma once
 
 #include "base/base.h"
 #include "datatype/element.h"
@@ -46,5 +45,3 @@ static inline void op_combine(rma_op op, rma_type type, void *inout, const void 
 
 /* Whether two packed elements have the same bits, the unused bytes of x87 numbers aside. */
 bool op_same_bits(rma_type type, const void *a, const void *b);
-
-#endif

@@ -4,8 +4,7 @@
  * Callers have checked the bounds and, except for update_try(), the op. Operands and results are
  * packed and may be unaligned. A result may be NULL, as may the operand of RMA_NO_OP. The result of
  * a single element may be its own operand; otherwise the buffers do not overlap. */
-#ifndef ATOMICS_UPDATE_H
-#define ATOMICS_UPDATE_H
+#pragma once
 
 #include "atomics/acc_lock.h"
 #include "atomics/word.h"
@@ -77,5 +76,3 @@ rma_status update_array(const update_area *area, int64_t offset, const void *ope
  * and `high`. Advances all three walkers. */
 rma_status update_walk(const update_area *area, int64_t low, int64_t high, walker *target, walker *operand,
                        walker *result, int64_t bytes, rma_type type, rma_op op);
-
-#endif

@@ -1,13 +1,10 @@
 /* Atomic instructions on one aligned word of 1, 2, 4 or 8 bytes, with operands at any alignment. The width
  * is a constant wherever speed matters, and then each function is one instruction. All are sequentially
  * consistent, so an update that serves as a signal publishes the writes before it. */
-#ifndef ATOMICS_WORD_H
-#define ATOMICS_WORD_H
+#pragma once
 
 #include "atomics/ops.h"
 #include "base/fp.h"
-
-#include <stdatomic.h>
 
 /* A word's bytes, at the start whatever its width. */
 typedef union word {
@@ -137,5 +134,3 @@ static ALWAYS_INLINE bool word_holds(const void *address, rma_type type)
     element shape = elements[type];
     return shape.size == shape.extent && shape.size <= sizeof(word) && word_aligned(address, shape.size);
 }
-
-#endif

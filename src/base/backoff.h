@@ -1,6 +1,5 @@
 /* The pace of every wait: spin briefly, then let others that wait have the core, then sleep. */
-#ifndef BASE_BACKOFF_H
-#define BASE_BACKOFF_H
+#pragma once
 
 #include "base/base.h"
 
@@ -27,5 +26,3 @@ int64_t backoff_turn(backoff *pace);
 
 /* One turn, for a waiter that nothing can wake. Returns whether it slept. */
 bool backoff_pause(backoff *pace);
-
-#endif

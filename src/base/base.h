@@ -1,12 +1,15 @@
-/* Small things that every layer uses. */
-#ifndef BASE_BASE_H
-#define BASE_BASE_H
+/* The C library and the small things that every layer uses. */
+#pragma once
 
 #include <assert.h>
+#include <errno.h>
+#include <inttypes.h>
 #include <rma/status.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -75,5 +78,3 @@ static inline int64_t clock_ns(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Copies of contiguous data, of any length. */
-#ifndef BASE_COPY_H
-#define BASE_COPY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -14,5 +13,3 @@ static ALWAYS_INLINE void copy_bytes(void *to, const void *from, int64_t bytes)
     else
         memmove(to, from, (size_t)bytes);
 }
-
-#endif

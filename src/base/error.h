@@ -1,9 +1,7 @@
 /* Records the details of an error where it is first seen, for rma_last_error(). */
-#ifndef BASE_ERROR_H
-#define BASE_ERROR_H
+#pragma once
 
-#include <rma/status.h>
-#include <string.h>
+#include "base/base.h"
 
 enum { ERROR_TEXT = 384 }; /* the longest text, with its terminator */
 
@@ -32,5 +30,3 @@ static inline rma_status error_resume(const held_error *first)
 {
     return first->status == RMA_OK ? RMA_OK : FAIL(first->status, "%s", first->text);
 }
-
-#endif

@@ -7,8 +7,7 @@
  *
  * The compiler orders only memory against these calls, so operands must be loaded and results stored between
  * them. */
-#ifndef BASE_FP_H
-#define BASE_FP_H
+#pragma once
 
 #include "base/base.h"
 
@@ -140,5 +139,3 @@ static ALWAYS_INLINE bool fp_rounds_to_nearest(void)
 /* The rest of the block runs in the default environment, and so does a thread that it starts. It must not
  * call the program's code. */
 #define FP_SCOPE const fp_state fp_caller __attribute__((cleanup(fp_leave), unused)) = fp_enter()
-
-#endif

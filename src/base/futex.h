@@ -1,10 +1,8 @@
 /* Sleeping on a word of this process's own memory. */
-#ifndef BASE_FUTEX_H
-#define BASE_FUTEX_H
+#pragma once
 
 #include "base/base.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,5 +19,3 @@ static inline void futex_wake(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
-
-#endif

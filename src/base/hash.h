@@ -1,9 +1,7 @@
 /* uthash and utlist, set up so that a lack of memory is an error and not the end of the process. */
-#ifndef BASE_HASH_H
-#define BASE_HASH_H
+#pragma once
 
-#include <stdint.h>
-#include <string.h>
+#include "base/base.h"
 
 /* Every key is one 64-bit word. */
 static inline unsigned hash_word(const void *key)
@@ -24,4 +22,15 @@ static inline unsigned hash_word(const void *key)
 /* Whether the latest add of `item` found the memory that it needed. */
 #define HASH_ADDED(item) ((item)->hh.tbl != NULL)
 
-#endif
+/* Adds a copy of a struct, whose key is the word `field`. Yields the copy, or NULL when out of memory. */
+#define HASH_INSERT(table, field, ...)                       \
+    __extension__({                                          \
+        __typeof__(table) copy = malloc(sizeof *copy);       \
+        if (copy) *copy = (__VA_ARGS__);                     \
+        if (copy) HASH_ADD_WORD(table, field, copy);         \
+        copy &&HASH_ADDED(copy) ? copy : (free(copy), NULL); \
+    })
+
+/* Empties a table, and passes each item to `release`. */
+#define HASH_DESTROY(table, release) \
+    for (__typeof__(table) item; (item = (table)); release(item)) HASH_DEL(table, item)

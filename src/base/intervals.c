@@ -2,7 +2,6 @@
 #include "base/intervals.h"
 
 #include <search.h>
-#include <stdatomic.h>
 
 /* Intervals that overlap compare equal. */
 static int compare(const void *left, const void *right)

@@ -1,6 +1,5 @@
 /* A set of disjoint intervals of addresses, searched in logarithmic time. Threads may search it together. */
-#ifndef BASE_INTERVALS_H
-#define BASE_INTERVALS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -25,5 +24,3 @@ void intervals_remove(intervals *set, const interval *item);
 
 /* Empties the set, and passes each member to `release`. */
 void intervals_clear(intervals *set, void (*release)(void *item));
-
-#endif

@@ -1,8 +1,6 @@
 /* Options structs, which carry their size so that they can grow. */
-#ifndef BASE_OPTIONS_H
-#define BASE_OPTIONS_H
+#pragma once
 
-#include "base/base.h"
 #include "base/error.h"
 
 /* Copies a caller's options, which may be NULL or from another release, over the defaults in `into`. */
@@ -19,5 +17,3 @@ static inline rma_status options_read(void *into, size_t bytes, const void *opti
     memcpy(into, options, given < bytes ? given : bytes);
     return RMA_OK;
 }
-
-#endif

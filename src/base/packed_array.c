@@ -1,8 +1,6 @@
 /* A table of numbers in as few bytes as their differences need. */
 #include "base/packed_array.h"
 
-#include <stdlib.h>
-
 bool packed_array_reserve(packed_array *table, size_t count)
 {
     *table = (packed_array){.digits = reallocarray(NULL, count, sizeof(uint64_t))};

@@ -1,7 +1,6 @@
 /* A table of numbers that never changes, in as few bytes each as their differences need: none if they
  * are all equal. It is for what a window knows of every rank. */
-#ifndef BASE_PACKED_ARRAY_H
-#define BASE_PACKED_ARRAY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -20,5 +19,3 @@ void packed_array_fill(packed_array *table, const void *first, size_t stride, si
 uint64_t packed_array_at(const packed_array *table, size_t index);
 
 void packed_array_free(packed_array *table);
-
-#endif

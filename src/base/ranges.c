@@ -3,8 +3,6 @@
 
 #include "base/hash.h"
 
-#include <stdlib.h>
-
 struct range {
     int64_t start, bytes;
     bool free;

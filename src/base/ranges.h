@@ -1,7 +1,6 @@
 /* An allocator of ranges of offsets. It keeps its books apart from the memory that they stand for, and
  * the same calls always give the same offsets. Not thread-safe. */
-#ifndef BASE_RANGES_H
-#define BASE_RANGES_H
+#pragma once
 
 #include "base/base.h"
 
@@ -34,5 +33,3 @@ bool ranges_resize(ranges *set, int64_t start, int64_t bytes);
 bool ranges_give(ranges *set, int64_t start);
 
 void ranges_clear(ranges *set);
-
-#endif

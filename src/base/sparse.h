@@ -1,8 +1,8 @@
 /* Zeroed memory for a large table of which little is ever written. Only the pages that are take room. */
-#ifndef BASE_SPARSE_H
-#define BASE_SPARSE_H
+#pragma once
 
-#include <stdlib.h>
+#include "base/base.h"
+
 #include <sys/mman.h>
 
 enum { SPARSE_MIN = 4096 /* below a page, a mapping would save nothing */ };
@@ -24,5 +24,3 @@ static inline void sparse_free(void *table, size_t bytes)
     else
         munmap(table, bytes);
 }
-
-#endif

@@ -3,8 +3,6 @@
 
 #include "base/backoff.h"
 
-#include <errno.h>
-
 void spinlock_wait(spinlock *self)
 {
     enum { SPINS = 128, NAP_NS = 10000 };

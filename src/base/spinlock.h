@@ -3,12 +3,9 @@
  * A mutex's release is an atomic instruction, which waits for the holder's stores to a peer's cache lines.
  * That would be a fifth of a small operation's time. This release is a plain store, so it wakes nobody: a
  * waiter spins briefly and then sleeps on a timer. */
-#ifndef BASE_SPINLOCK_H
-#define BASE_SPINLOCK_H
+#pragma once
 
 #include "base/base.h"
-
-#include <stdatomic.h>
 
 /* Starts zeroed. */
 typedef struct spinlock {
@@ -31,5 +28,3 @@ static ALWAYS_INLINE void spinlock_release(spinlock *self)
 {
     atomic_store_explicit(&self->held, false, memory_order_release);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The library's own threads. */
-#ifndef BASE_THREAD_H
-#define BASE_THREAD_H
+#pragma once
 
 #include "base/fp.h"
 
@@ -26,5 +25,3 @@ static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *ar
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }
-
-#endif

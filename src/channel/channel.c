@@ -3,8 +3,6 @@
 
 #include "base/error.h"
 
-#include <stdlib.h>
-
 enum {
     BURST_NS = 20000, /* between two requests of one burst: a few sends on the slowest network */
     /* A batch may lie in the peer's cache, and the next lock would wait for each line that is written. */
@@ -235,8 +233,7 @@ rma_status worker_leave_pushing(worker *self, rma_status status)
         thread_use.unpushed ^= 1U << self->index;
         for (channel *each = self->scheduled; each; each = each->next_scheduled) {
             if (!each->batch || !channel_is_open(each)) continue;
-            /* Where a message costs next to nothing, an acknowledgement saves a later flush its round trip.
-             */
+            /* Where messages are cheap, an acknowledgement saves a later flush its round trip. */
             each->ack_requested |= each->endpoint->overlap_bytes && each->asked < each->front.written;
             channel_send(each);
         }

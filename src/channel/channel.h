@@ -6,8 +6,7 @@
  *
  * A request's sequence number is the count of request bytes up to its end. Every batch acknowledges what its
  * sender has served. That one count gives both completion and flow control, which bounds the backlog. */
-#ifndef CHANNEL_CHANNEL_H
-#define CHANNEL_CHANNEL_H
+#pragma once
 
 #include "channel/context.h"
 #include <rma/sync.h>
@@ -164,5 +163,3 @@ void deferred_free(deferred *list);
 
 /* Has a list served next, ahead of the backlog, and frees it. */
 void channel_resume(channel *self, deferred *list);
-
-#endif

@@ -1,6 +1,5 @@
 /* The two handshakes that end things in good order. Both with the worker's lock held. */
-#ifndef CHANNEL_CLOSING_H
-#define CHANNEL_CLOSING_H
+#pragma once
 
 #include "channel/channel.h"
 
@@ -10,5 +9,3 @@ void closing_settle(const group *members);
 
 /* Says goodbye on each channel, and waits until its peer has served all that it was sent, or has gone. */
 void closing_take_leave(worker *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a context holds. src/window/context.c makes and ends one. */
-#ifndef CHANNEL_CONTEXT_H
-#define CHANNEL_CONTEXT_H
+#pragma once
 
 #include "channel/peer.h"
 #include "channel/worker.h"
@@ -61,5 +60,3 @@ static inline worker *context_main(const rma_context *context)
 #define FOR_EACH_WORKER(context, each)                     \
     for (int index = WORKERS_MAX - 1; index >= 0; index--) \
         for (worker *each = (context)->workers[index]; each; (each) = NULL)
-
-#endif

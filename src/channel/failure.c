@@ -8,8 +8,7 @@ void failure_from_transport(void *argument, uint64_t id, const char *reason)
     worker *self = argument;
     channel *with = id == self->host.self && reason ? NULL : channel_with_id(self, id);
     if (with && with->closed) return;
-    /* Only the main workers' channel speaks for an orderly end, since others may overtake its last records.
-     */
+    /* Only the main workers' channel tells of an orderly end: others may overtake its last records. */
     if (reason || (self->index == 0 && id % WORKERS_MAX == 0))
         peer_lost(self->context, id - id % WORKERS_MAX, reason);
     if (with && channel_peer(with)->state != PEER_DEAD) with->closed = true;

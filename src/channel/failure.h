@@ -1,7 +1,6 @@
 /* How a worker acts on deaths and spreads the news. peer_fail() has failed the groups before any of this.
  * All with the worker's lock held. */
-#ifndef CHANNEL_FAILURE_H
-#define CHANNEL_FAILURE_H
+#pragma once
 
 #include "channel/channel.h"
 
@@ -28,5 +27,3 @@ void failure_dismiss(channel *to);
 /* On the main worker: whether every worker has noticed all deaths, and has no put, get or atomic of a failed
  * window under way to that peer. */
 bool failure_is_settled(worker *self, const peer *other);
-
-#endif

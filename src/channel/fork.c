@@ -6,7 +6,6 @@
 
 #include "base/backoff.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 

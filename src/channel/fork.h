@@ -1,6 +1,5 @@
 /* Cuts a forked child off from its parent's contexts. */
-#ifndef CHANNEL_FORK_H
-#define CHANNEL_FORK_H
+#pragma once
 
 #include "channel/context.h"
 
@@ -8,5 +7,3 @@
  * connections. */
 void fork_watch(rma_context *context);
 void fork_forget(rma_context *context);
-
-#endif

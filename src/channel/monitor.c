@@ -3,11 +3,6 @@
 
 #include "base/error.h"
 
-#include <inttypes.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 enum {
     /* Less than both takes milliseconds on any route, and is not worth advice. */
     ADVICE_OPERATIONS = 1000,
@@ -109,7 +104,8 @@ void monitor_report(monitor *watcher)
     if (!watcher || !watcher->reports) return;
     uint64_t all_operations = 0, all_bytes = 0;
     char counts[TRANSPORT_KINDS * 48], sizes[sizeof counts];
-    for (int route = 0, counted = 0, sized = 0; route < TRANSPORT_KINDS; route++) {
+    int counted = 0, sized = 0;
+    for (transport_kind route = 0; route < TRANSPORT_KINDS; route++) {
         uint64_t operations = watcher->by_route[route].operations, bytes = watcher->by_route[route].bytes;
         counted += sprintf(counts + counted, " %s=%" PRIu64, transport_name(route), operations);
         sized += sprintf(sizes + sized, " %s_bytes=%" PRIu64, transport_name(route), bytes);

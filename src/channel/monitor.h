@@ -1,7 +1,6 @@
 /* What RMA_STATS and RMA_TRACE learn of a context. It has a monitor only if one of them is on, and then
  * the fast paths stay closed. Thread-safe. */
-#ifndef CHANNEL_MONITOR_H
-#define CHANNEL_MONITOR_H
+#pragma once
 
 #include "runtime/trace.h"
 #include "transport/transport.h"
@@ -40,5 +39,3 @@ void monitor_turn(monitor *watcher, const char *what, int rank, int64_t start, b
 void monitor_report(monitor *watcher);
 
 void monitor_close(monitor *watcher);
-
-#endif

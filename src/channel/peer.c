@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "channel/context.h"
 
-#include <stdlib.h>
-
 static directory *enter(rma_context *context)
 {
     pthread_mutex_lock(&context->directory.lock);
@@ -31,18 +29,8 @@ rma_status peer_add(rma_context *context, uint64_t id, bool near, transport_kind
 {
     directory *known = enter(context);
     HASH_FIND_WORD(known->peers, id, *added);
-    if (*added) return leave(known, RMA_OK);
-    peer *other = malloc(sizeof *other);
-    if (other) {
-        *other = (peer){.id = id, .route = route, .near = near};
-        HASH_ADD_WORD(known->peers, id, other);
-    }
-    if (!other || !HASH_ADDED(other)) {
-        free(other);
-        return leave(known, FAIL(RMA_ERR_NO_MEMORY, "no memory for a peer"));
-    }
-    *added = other;
-    return leave(known, RMA_OK);
+    if (!*added) *added = HASH_INSERT(known->peers, id, (peer){.id = id, .route = route, .near = near});
+    return leave(known, *added ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a peer"));
 }
 
 rma_status peer_set_address(rma_context *context, peer *other, transport_kind kind, const void *address,
@@ -99,16 +87,16 @@ void peer_lost(rma_context *context, uint64_t id, const char *reason)
     atomic_compare_exchange_strong(&other->state, &(peer_state){PEER_PRESENT}, PEER_LEFT);
 }
 
+static void peer_free(peer *other)
+{
+    for (int kind = 0; kind < TRANSPORT_KINDS; kind++) free(other->addresses[kind].bytes);
+    free(other->reason);
+    free(other);
+}
+
 void peers_destroy(rma_context *context)
 {
-    peer *other = context->directory.peers;
-    HASH_CLEAR(hh, context->directory.peers);
-    for (peer *next; other; other = next) {
-        next = other->hh.next;
-        for (int kind = 0; kind < TRANSPORT_KINDS; kind++) free(other->addresses[kind].bytes);
-        free(other->reason);
-        free(other);
-    }
+    HASH_DESTROY(context->directory.peers, peer_free);
 }
 
 void group_watch(group *members)

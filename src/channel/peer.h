@@ -1,13 +1,11 @@
 /* The other contexts that this one knows, the groups that they form, and their deaths. Thread-safe. */
-#ifndef CHANNEL_PEER_H
-#define CHANNEL_PEER_H
+#pragma once
 
 #include "base/hash.h"
 #include "transport/transport.h"
 #include <rma/context.h>
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 enum { PEER_REASON_MAX = 256 };
 
@@ -93,5 +91,3 @@ rma_status groups_status(rma_context *context);
 /* Passes on the status of a step that other ranks wait for. An error of this rank's own cannot reach them in
  * that step, so the rank then fails itself. */
 rma_status group_fail_on_error(const group *members, rma_status status);
-
-#endif

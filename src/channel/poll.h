@@ -1,7 +1,6 @@
 /* Progress: one round over a worker's transports and channels, by a thread of the program or by the worker's
  * own. */
-#ifndef CHANNEL_POLL_H
-#define CHANNEL_POLL_H
+#pragma once
 
 #include "channel/context.h"
 
@@ -13,5 +12,3 @@ bool worker_try_poll(worker *self);
 
 /* The progress thread's turn; `argument` is the worker. */
 progress_outcome worker_serve(void *argument);
-
-#endif

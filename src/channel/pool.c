@@ -8,8 +8,6 @@
 #include "channel/private.h"
 #include "channel/receive.h"
 
-#include <stdlib.h>
-
 /* Opening may take a long time, and needs no lock but the pool's. */
 static rma_status open_transport(worker *self, transport_kind kind)
 {

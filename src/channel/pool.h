@@ -1,7 +1,6 @@
 /* A context's workers: the main one from the start, and a bounded number of others on demand. No call here
  * is made with a worker's lock held. */
-#ifndef CHANNEL_POOL_H
-#define CHANNEL_POOL_H
+#pragma once
 
 #include "channel/context.h"
 
@@ -19,5 +18,3 @@ void pool_stop(rma_context *context);
 
 /* After pool_stop(). */
 void pool_close(rma_context *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* The inside of a channel, which only this folder sees, and the batch on the wire. */
-#ifndef CHANNEL_PRIVATE_H
-#define CHANNEL_PRIVATE_H
+#pragma once
 
 #include "channel/channel.h"
 
@@ -81,5 +80,3 @@ void channel_send_even_empty(channel *self);
 deferred *deferred_make(const record *head, const char *body);
 
 void channels_destroy(worker *self);
-
-#endif

@@ -5,8 +5,6 @@
 #include "channel/failure.h"
 #include "channel/private.h"
 
-#include <stdlib.h>
-
 static bool reject(channel *from, const char *reason)
 {
     peer_fail(channel_context(from), channel_peer(from), reason);

@@ -1,6 +1,5 @@
 /* A channel's receiving half. Only a poll calls it, with the worker's lock held. */
-#ifndef CHANNEL_RECEIVE_H
-#define CHANNEL_RECEIVE_H
+#pragma once
 
 #include "channel/channel.h"
 
@@ -9,5 +8,3 @@ void receive_batch(void *argument, const void *message, size_t bytes);
 
 /* Serves the backlogs of the scheduled channels and sends what they hold. Returns whether anything moved. */
 bool receive_advance(worker *self);
-
-#endif

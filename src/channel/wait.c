@@ -7,9 +7,6 @@
 #include "channel/poll.h"
 #include "channel/private.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 enum {
     HOOK_NS = 50000,     /* most waits are over by then, and the embedder's hook would only slow them */
     TOUCH_NS = 1000000,  /* and few last this long, so getting in touch is rare */

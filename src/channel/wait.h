@@ -3,8 +3,7 @@
  *     waiter wait = waiter_for(self, members, rank, "the lock on");
  *     while (!condition) TRY(wait_turn(&wait));
  */
-#ifndef CHANNEL_WAIT_H
-#define CHANNEL_WAIT_H
+#pragma once
 
 #include "base/backoff.h"
 #include "channel/channel.h"
@@ -41,5 +40,3 @@ void wait_report_stall(const waiter *wait, int64_t *report_at);
 
 /* Waits for channel_request_room(), with `wait` as the writer. */
 rma_status channel_await_room(channel *to, waiter *wait, size_t least, size_t *room);
-
-#endif

@@ -4,15 +4,12 @@
  * replies; each talks to the peers' main workers, which know it by the context's id plus its index.
  *
  * No thread waits for one worker's lock while it holds another's. */
-#ifndef CHANNEL_WORKER_H
-#define CHANNEL_WORKER_H
+#pragma once
 
 #include "base/spinlock.h"
 #include "runtime/progress.h"
 #include "transport/node.h"
 #include <rma/context.h>
-
-#include <assert.h>
 
 enum { WORKERS_MAX = 16 /* a power of two; a context's id is a multiple of it */ };
 
@@ -85,5 +82,3 @@ static inline bool worker_seems_quiet(const worker *self)
     return !atomic_load_explicit(&self->eventful, memory_order_relaxed) &&
            node_seems_quiet(self->transports[TRANSPORT_NODE]);
 }
-
-#endif

@@ -2,8 +2,6 @@
 #include "base/error.h"
 #include "datatype/layout.h"
 #include "datatype/normalise.h"
-#include <inttypes.h>
-#include <stdlib.h>
 
 static rma_status check_given(const void *pointer, const char *name)
 {

@@ -1,6 +1,5 @@
 /* The shape of each element type in memory. */
-#ifndef DATATYPE_ELEMENT_H
-#define DATATYPE_ELEMENT_H
+#pragma once
 
 #include <rma/types.h>
 
@@ -57,5 +56,3 @@ static inline bool element_valid(rma_type type)
 {
     return (unsigned)type - 1 < TYPE_COUNT - 1;
 }
-
-#endif

@@ -2,8 +2,6 @@
 #include "datatype/layout.h"
 #include "base/error.h"
 #include "datatype/element.h"
-#include <inttypes.h>
-#include <stdlib.h>
 
 /* The element layouts have the ids below. */
 static _Atomic uint64_t next_id = TYPE_COUNT;

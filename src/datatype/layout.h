@@ -1,6 +1,5 @@
 /* A normalised layout, as the layers above see it. */
-#ifndef DATATYPE_LAYOUT_H
-#define DATATYPE_LAYOUT_H
+#pragma once
 
 #include "datatype/shape.h"
 #include <rma/layout.h>
@@ -85,5 +84,3 @@ static ALWAYS_INLINE rma_status layout_make(const layout_draft *draft, rma_layou
     made->whole.measures = measures;
     return RMA_OK;
 }
-
-#endif

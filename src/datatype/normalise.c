@@ -1,8 +1,6 @@
 /* Finds the simplest shape for repetitions and sequences of parts. */
 #include "datatype/normalise.h"
 #include "base/error.h"
-#include <inttypes.h>
-#include <stdlib.h>
 
 /* A node with no more entries than this is dissolved into a sequence that holds it once. */
 enum { SPLICE_MAX = 8 };

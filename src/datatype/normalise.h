@@ -4,8 +4,7 @@
  * So every offset inside a shape is a distance between two of its bytes: once the whole is known to fit in
  * 64 bits, nothing else can overflow.
  */
-#ifndef DATATYPE_NORMALISE_H
-#define DATATYPE_NORMALISE_H
+#pragma once
 
 #include "datatype/shape.h"
 
@@ -31,5 +30,3 @@ static ALWAYS_INLINE rma_status shape_repeat(shape_builder *builder, shape_part 
 
 /* One part for `count` >= 0 parts in turn, none of them empty. */
 rma_status shape_sequence(shape_builder *builder, const shape_part *parts, int64_t count, shape_part *whole);
-
-#endif

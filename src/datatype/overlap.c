@@ -1,6 +1,5 @@
 /* Proves that a part names no byte twice, from the ranges that its items and their entries lie in. */
 #include "datatype/overlap.h"
-#include <stdlib.h>
 
 enum { UNKNOWN, APART, MAY_OVERLAP };
 enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };

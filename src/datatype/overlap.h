@@ -1,6 +1,5 @@
 /* Whether a stream may name a byte twice. */
-#ifndef DATATYPE_OVERLAP_H
-#define DATATYPE_OVERLAP_H
+#pragma once
 
 #include "datatype/shape.h"
 
@@ -15,5 +14,3 @@ static inline bool shape_may_overlap(const shape_part *part)
     if (part->node) return shape_nodes_may_overlap(part);
     return part->count > 1 && part->stride < part->size && part->stride > -part->size;
 }
-
-#endif

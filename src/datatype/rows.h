@@ -1,6 +1,5 @@
 /* The inner loops: copies of many blocks, specialised by the blocks' length. Blocks are written in order. */
-#ifndef DATATYPE_ROWS_H
-#define DATATYPE_ROWS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -23,5 +22,3 @@ void rows_move_indexed(char *origin, const int64_t *offsets, int64_t length, int
 /* The same, where block i has starts[i + 1] - starts[i] > 0 bytes. */
 void rows_move_ragged(char *origin, const int64_t *offsets, const int64_t *starts, int64_t count, char *other,
                       rows_way way);
-
-#endif

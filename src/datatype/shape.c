@@ -1,9 +1,7 @@
 /* The life of a shape's nodes: allocation, measuring, numbering and reference counts. */
 #include "datatype/shape.h"
 #include "base/error.h"
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 void shape_describe_overflow(void)
 {

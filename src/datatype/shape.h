@@ -1,9 +1,7 @@
 /* The normalised form of a layout: parts, and the immutable nodes that parts share. It knows bytes only. */
-#ifndef DATATYPE_SHAPE_H
-#define DATATYPE_SHAPE_H
+#pragma once
 
 #include "base/base.h"
-#include <stdatomic.h>
 
 /* The most nodes on a path down from a layout, which bounds all recursion. Only a peer's description can
  * pass it: the constructors balance their nodes, so that a size of 63 bits takes about half as many. */
@@ -215,5 +213,3 @@ static inline char *shape_step(const void *address, int64_t steps, int64_t strid
 {
     return address_at(address, (int64_t)((uint64_t)steps * (uint64_t)stride));
 }
-
-#endif

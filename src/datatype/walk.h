@@ -1,6 +1,5 @@
 /* The one resumable walker. It sees a layout as a stream of data bytes, and can stop at any of them. */
-#ifndef DATATYPE_WALK_H
-#define DATATYPE_WALK_H
+#pragma once
 
 #include "datatype/layout.h"
 
@@ -87,5 +86,3 @@ static inline walk_run walk_next(walker *walk, int64_t limit)
     walk->position += length;
     return (walk_run){address_at(origin, node->offsets[entry]), length, 1, length};
 }
-
-#endif

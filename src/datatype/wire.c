@@ -2,8 +2,6 @@
 #include "datatype/wire.h"
 #include "base/error.h"
 #include "datatype/element.h"
-#include <inttypes.h>
-#include <stdlib.h>
 
 enum { FIELD_BITS = 8, FIELD_MASK = (1 << FIELD_BITS) - 1 };
 

@@ -9,8 +9,7 @@
  *
  * Sizes and true bounds are not sent: the receiver works them out.
  */
-#ifndef DATATYPE_WIRE_H
-#define DATATYPE_WIRE_H
+#pragma once
 
 #include "datatype/layout.h"
 
@@ -19,5 +18,3 @@ void layout_serialise(const rma_layout *layout, void *wire);
 
 /* Trusts nothing: whatever it accepts has bounds that it worked out itself. `wire` may be unaligned. */
 rma_status layout_deserialise(const void *wire, int64_t bytes, rma_layout **layout);
-
-#endif

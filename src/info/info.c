@@ -6,9 +6,7 @@
 #include "runtime/topology.h"
 #include "transport/transport.h"
 
-#include <inttypes.h>
 #include <rma/info.h>
-#include <stdio.h>
 #include <strings.h>
 #include <sys/random.h>
 

@@ -1,5 +1,4 @@
-/* CUDA devices, through the driver API. Every call of the driver has the default floating-point environment.
- */
+/* CUDA devices, through the driver API, which is called in the default floating-point environment. */
 #include "memory/device.h"
 
 #include "base/error.h"

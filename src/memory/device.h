@@ -1,6 +1,5 @@
 /* A device's memory and copies, through CUDA's driver API. */
-#ifndef MEMORY_DEVICE_H
-#define MEMORY_DEVICE_H
+#pragma once
 
 #include "base/base.h"
 
@@ -48,5 +47,3 @@ void device_leave(void);
 
 rma_status device_copy(memory_lane *lane, const device_rows *rows);
 rma_status device_wait(memory_lane *lane);
-
-#endif

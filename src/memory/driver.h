@@ -1,6 +1,5 @@
 /* The part of CUDA's driver ABI that librma uses. tests/cuda/declarations.c holds it against cuda.h. */
-#ifndef MEMORY_DRIVER_H
-#define MEMORY_DRIVER_H
+#pragma once
 
 #include <stddef.h>
 
@@ -59,5 +58,3 @@ typedef struct driver_rows {
 
 #define DRIVER_POINTER(symbol, ...) driver_result (*symbol)(__VA_ARGS__);
 #define DRIVER_NAME(symbol, ...) #symbol,
-
-#endif

@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "base/hash.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <sys/sysinfo.h>
 
 enum {
@@ -30,12 +28,7 @@ rma_status heap_open(heap *memory)
 
 void heap_close(heap *memory)
 {
-    loan *each = memory->loans;
-    HASH_CLEAR(hh, memory->loans);
-    for (loan *next; each; each = next) {
-        next = each->hh.next;
-        free(each);
-    }
+    HASH_DESTROY(memory->loans, free);
     for (int use = 0; use < SEGMENT_USES; use++) ranges_clear(&memory->pooled_space[use]);
     segments_close(&memory->segments);
 }
@@ -204,8 +197,7 @@ static bool give_back(heap *memory, uintptr_t address)
     if (part->pool) return pool_give(memory, part, (int64_t)address);
     if (address != part->addresses.low) return false;
     part->blocks = 0;
-    /* A shared window must get new pages, for each rank to touch first. A private segment counts as zeroed.
-     */
+    /* A shared window needs new pages, for each rank to touch first. A private segment counts as zeroed. */
     if (part->use == SEGMENT_OWN && part->offset != SEGMENT_PRIVATE)
         spare_add(memory, part);
     else
@@ -225,20 +217,12 @@ rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **bloc
 {
     void *lent;
     TRY(take(memory, SEGMENT_OWN, bytes, alignment, false, &lent));
-    loan *entry = malloc(sizeof *entry);
-    if (entry) {
-        *entry = (loan){.address = (uintptr_t)lent, .bytes = bytes};
-        pthread_mutex_lock(&memory->lock);
-        HASH_ADD_WORD(memory->loans, address, entry);
-        pthread_mutex_unlock(&memory->lock);
-    }
-    if (entry && HASH_ADDED(entry)) {
-        *block = lent;
-        return RMA_OK;
-    }
-    free(entry);
-    heap_free(memory, lent);
-    return FAIL(RMA_ERR_NO_MEMORY, "no memory for a block");
+    pthread_mutex_lock(&memory->lock);
+    bool kept = HASH_INSERT(memory->loans, address, (loan){.address = (uintptr_t)lent, .bytes = bytes});
+    if (!kept) give_back(memory, (uintptr_t)lent);
+    pthread_mutex_unlock(&memory->lock);
+    if (kept) *block = lent;
+    return kept ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a block");
 }
 
 bool heap_take_back(heap *memory, void *block)

@@ -1,7 +1,6 @@
 /* The memory that a context shares with its node. Small blocks share segments, called pools, and a large one
  * has its own. Thread-safe. */
-#ifndef MEMORY_HEAP_H
-#define MEMORY_HEAP_H
+#pragma once
 
 #include "memory/segment.h"
 
@@ -34,8 +33,7 @@ void heap_close(heap *memory);
 /* A block that peers can map. `bytes` may be 0, and `alignment` is the user's. */
 rma_status heap_alloc(heap *memory, int64_t bytes, int64_t alignment, bool zeroed, void **block);
 
-/* A zeroed block of the process's own. It is private if it cannot be shared, and a forked child gets a copy.
- */
+/* A zeroed block of the process's own. It is private if it cannot be shared. A forked child gets a copy. */
 rma_status heap_alloc_own(heap *memory, int64_t bytes, int64_t alignment, void **block);
 
 /* False if no block starts there. */
@@ -65,5 +63,3 @@ int64_t heap_offset(heap *memory, const void *block);
 void heap_before_fork(heap *memory, bool waits);
 void heap_in_parent(heap *memory);
 void heap_in_child(heap *memory);
-
-#endif

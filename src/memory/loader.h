@@ -1,10 +1,7 @@
 /* Whether the process has loaded the CUDA driver. */
-#ifndef MEMORY_LOADER_H
-#define MEMORY_LOADER_H
+#pragma once
 
 #include "base/base.h"
-
-#include <stdatomic.h>
 
 extern __attribute__((visibility("hidden"))) atomic_bool memory_driver_seen;
 
@@ -15,8 +12,5 @@ static inline bool memory_has_driver(void)
 }
 
 /* Brings memory_has_driver() up to date, and keeps it so: a thread that loads the driver later sets it and
- * calls `loaded`, the same in all calls or NULL, before its dlopen() returns. That thread may hold any lock.
- */
+ * calls `loaded`, the same in all calls or NULL, before its dlopen() returns. It may hold any lock. */
 void memory_watch(void (*loaded)(void));
-
-#endif

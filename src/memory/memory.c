@@ -2,10 +2,9 @@
 #include "memory/memory.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 enum { PAGE_MIN = 4096 };
 
@@ -59,8 +58,7 @@ memory_kind memory_search(walker *walk, int64_t bytes)
 static void put_by(memory_lane *lane)
 {
     pthread_mutex_lock(&idle_lock);
-    lane->next = idle_lanes;
-    idle_lanes = lane;
+    LL_PREPEND(idle_lanes, lane);
     pthread_mutex_unlock(&idle_lock);
 }
 

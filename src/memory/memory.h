@@ -1,8 +1,7 @@
 /* Kinds of memory: the host's, which the CPU reaches, and a device's, which only its driver does.
  *
  * Data moves between a device and the host through a lane. All of this is per process and thread-safe. */
-#ifndef MEMORY_MEMORY_H
-#define MEMORY_MEMORY_H
+#pragma once
 
 #include "datatype/walk.h"
 #include "memory/device.h"
@@ -28,5 +27,3 @@ rma_status memory_lane_give(memory_lane *lane, rma_status status);
 rma_status memory_lane_load(memory_lane *lane, walker *from, char *packed, int64_t bytes);
 rma_status memory_lane_store(memory_lane *lane, walker *to, char *packed, int64_t bytes);
 rma_status memory_lane_wait(memory_lane *lane);
-
-#endif

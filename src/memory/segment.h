@@ -1,7 +1,6 @@
 /* The segments of a heap: mapped ranges of one anonymous file, or private memory where the file has no room.
  * The file has no name, so nothing is left behind however the process ends. Not thread-safe. */
-#ifndef MEMORY_SEGMENT_H
-#define MEMORY_SEGMENT_H
+#pragma once
 
 #include "base/intervals.h"
 #include "base/ranges.h"
@@ -72,5 +71,3 @@ void heap_drop_pages(void *start, int64_t bytes);
 void segments_copy_ahead(segments *set);
 void segments_discard_copies(segments *set);
 void segments_make_private(segments *set);
-
-#endif

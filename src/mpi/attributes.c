@@ -2,8 +2,6 @@
 #include "attributes.h"
 #include "handlers.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <utlist.h>
 
 struct keyval {

@@ -1,6 +1,5 @@
 /* Windows' attributes, as C and Fortran see them. */
-#ifndef MPI_ATTRIBUTES_H
-#define MPI_ATTRIBUTES_H
+#pragma once
 
 #include "window.h"
 
@@ -16,5 +15,3 @@ int attributes_get(MPI_Win win, int key, void *value, int *found, enum language 
 
 /* Runs the delete callbacks, the newest attribute's first, and stops at one that fails. */
 int attributes_delete_all(struct window *window);
-
-#endif

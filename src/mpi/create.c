@@ -6,9 +6,6 @@
 #include "progress.h"
 #include "requests.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* The arguments of the four ways to make a window. */
 struct arguments {
     int flavour;

@@ -1,6 +1,5 @@
 /* The cache of decoded datatypes. */
-#ifndef MPI_DATATYPE_H
-#define MPI_DATATYPE_H
+#pragma once
 
 #include "predefined.h"
 #include "table.h"
@@ -23,5 +22,3 @@ int datatype_free(MPI_Datatype *type);
 /* With the first window, and after the host has ended. */
 int datatype_start(void);
 void datatype_stop(void);
-
-#endif

@@ -1,8 +1,6 @@
 /* Rebuilds a derived datatype as a layout, from the arguments that the host says it was made with. */
 #include "decode.h"
 
-#include <stdlib.h>
-
 /* Combiners that not every header of a family names. Those of MPI-1 have their successors' arguments. */
 #if defined(MPI_ABI_VERSION) && !defined(SHIM_MPICH) && !defined(OPEN_MPI)
 enum { COMBINER_VALUE_INDEX = MPI_COMBINER_VALUE_INDEX };

@@ -1,6 +1,5 @@
 /* Datatypes as the engine's layouts. */
-#ifndef MPI_DECODE_H
-#define MPI_DECODE_H
+#pragma once
 
 #include "datatype.h"
 
@@ -12,5 +11,3 @@ static inline int decode_unless_cached(MPI_Datatype type, const struct descripti
     *description = datatype_cached(type);
     return LIKELY(*description && type) ? MPI_SUCCESS : decode_type(type, description);
 }
-
-#endif

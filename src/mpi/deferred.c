@@ -5,8 +5,6 @@
 #include "deferred.h"
 #include "lifetime.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <utlist.h>
 
 enum {

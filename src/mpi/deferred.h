@@ -1,6 +1,5 @@
 /* The access epoch of MPI_Win_start, which does not wait for the posts: its operations do. */
-#ifndef MPI_DEFERRED_H
-#define MPI_DEFERRED_H
+#pragma once
 
 #include "transfer.h"
 #include "window.h"
@@ -13,5 +12,3 @@ int deferred_issue(struct window *window, const struct transfer *transfer, rma_r
 
 /* If targets are pending, waits for their posts and issues what was kept. Returns the first error. */
 int deferred_finish(struct window *window);
-
-#endif

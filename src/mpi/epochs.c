@@ -4,8 +4,6 @@
 #include "handlers.h"
 #include "progress.h"
 
-#include <stdlib.h>
-
 static void set_epoch(struct window *window, enum epoch epoch)
 {
     atomic_store_explicit(&window->epoch, (unsigned char)epoch, memory_order_relaxed);

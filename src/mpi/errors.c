@@ -2,8 +2,6 @@
 #include "errors.h"
 
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 static _Thread_local char details[256];
 

@@ -1,7 +1,6 @@
 /* Errors. Inner functions note the details and return an MPI error class; the exported call then raises
  * the class through the right handler. */
-#ifndef MPI_ERRORS_H
-#define MPI_ERRORS_H
+#pragma once
 
 #include "host.h"
 
@@ -58,5 +57,3 @@ static inline bool error_handler_is_fatal(MPI_Errhandler handle)
 
 /* What a fatal handler does. `where` follows the call's name and the rank in the message. */
 __attribute__((noreturn)) void error_end_job(const char *call, const char *where, int code);
-
-#endif

@@ -1,6 +1,5 @@
 /* What lies behind a shim in the loader's order, and which of its names it therefore gives up. */
-#ifndef MPI_EXPORTS_H
-#define MPI_EXPORTS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -13,5 +12,3 @@ bool exports_is_wrapper(const char *name, const void *address);
 /* Withdraws the names that this library must not answer to. It serves the MPI of `family`, or with NULL that
  * of any shim beside it. For a constructor: no other thread may be loading libraries. */
 void exports_withdraw(const char *family);
-
-#endif

@@ -1,6 +1,5 @@
 /* The ABI families of MPI, and which of them a library belongs to. */
-#ifndef MPI_FAMILY_H
-#define MPI_FAMILY_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -28,5 +27,3 @@ void family_explain_unserved(const char *library, const char *family, const char
 
 /* Prints why the program cannot run under a shim, and ends it. */
 __attribute__((noreturn, format(printf, 1, 2))) void family_refuse(const char *format, ...);
-
-#endif

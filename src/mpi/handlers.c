@@ -2,8 +2,6 @@
  * does not know of the windows, so the shim keeps the function and counts the references. */
 #include "handlers.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <utlist.h>
 
 struct handler {

@@ -1,6 +1,5 @@
 /* Windows' error handlers, and the frame of every call that raises its errors through one. */
-#ifndef MPI_HANDLERS_H
-#define MPI_HANDLERS_H
+#pragma once
 
 #include "window.h"
 
@@ -25,5 +24,3 @@ int handler_create_fortran(fortran_errhandler *function, MPI_Errhandler *errhand
 
 /* Drops a reference, and returns whether the handler is one that a window can have. */
 bool handler_release(MPI_Errhandler handle);
-
-#endif

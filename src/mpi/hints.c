@@ -3,9 +3,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { TEXT = 128, INVALID = -1, ORDER_ALL = 0xf };
 static const char *const ORDERS[] = {"rar", "raw", "war", "waw", NULL};

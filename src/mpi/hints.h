@@ -1,6 +1,5 @@
 /* The info keys of windows and of MPI_Alloc_mem. */
-#ifndef MPI_HINTS_H
-#define MPI_HINTS_H
+#pragma once
 
 #include "errors.h"
 
@@ -39,5 +38,3 @@ void hints_update(struct hints *hints, uint64_t flags);
 /* MPI_Win_set_info and MPI_Win_get_info. */
 int hints_change(struct hints *hints, MPI_Info info);
 int hints_report(const struct hints *hints, MPI_Info *info);
-
-#endif

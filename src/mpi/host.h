@@ -2,14 +2,16 @@
  *
  * The shim does not link to the host, so it suits any release of the family and any moment of loading.
  * It defines many PMPI_ names itself, and so reaches the host only through `host`. */
-#ifndef MPI_HOST_H
-#define MPI_HOST_H
+#pragma once
 
 #include <assert.h>
 #include <mpi.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -121,5 +123,3 @@ bool host_has_world(void);
 
 /* Starts a generalised request with an empty status. The host calls `release` when it frees the request. */
 int host_start_request(MPI_Grequest_free_function *release, void *state, MPI_Request *handle);
-
-#endif

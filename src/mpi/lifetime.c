@@ -5,8 +5,6 @@
 #include "window.h"
 
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 /* The shim's one context, its teams, and their ties to the host's life. */
-#ifndef MPI_LIFETIME_H
-#define MPI_LIFETIME_H
+#pragma once
 
 #include "host.h"
 
@@ -25,5 +24,3 @@ int lifetime_team(MPI_Comm comm, const struct comm_team **found);
 
 /* Whether threads may be in MPI at the same time. */
 bool lifetime_is_threaded(void);
-
-#endif

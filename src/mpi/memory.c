@@ -2,8 +2,6 @@
 #include "hints.h"
 #include "lifetime.h"
 
-#include <string.h>
-
 /* NULL if the engine does not give what is asked for. */
 static void *allocate(MPI_Aint size, MPI_Info info, const struct hints *hints)
 {

@@ -1,6 +1,5 @@
 /* The dynamic symbols of the objects that this process has loaded, and their references to them. */
-#ifndef MPI_OBJECT_H
-#define MPI_OBJECT_H
+#pragma once
 
 #include <link.h>
 #include <stdbool.h>
@@ -38,5 +37,3 @@ bool object_next_reference(const loaded_object *object, struct reference *refere
 
 /* Writes within one page of the object, even a read-only one. Does nothing if the system forbids that. */
 void object_overwrite(const loaded_object *object, void *place, const void *value, size_t bytes);
-
-#endif

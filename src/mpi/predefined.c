@@ -6,7 +6,6 @@
 
 #include <fnmatch.h>
 #include <limits.h>
-#include <string.h>
 #include <wchar.h>
 
 enum format { OPAQUE, SIGNED, UNSIGNED, BOOLEAN, IEEE, EXTENDED, IEEE_COMPLEX, EXTENDED_COMPLEX, FORMATS };

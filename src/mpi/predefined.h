@@ -1,6 +1,5 @@
 /* The host's predefined datatypes and ops as the engine's element types and ops. */
-#ifndef MPI_PREDEFINED_H
-#define MPI_PREDEFINED_H
+#pragma once
 
 #include "errors.h"
 
@@ -33,5 +32,3 @@ static ALWAYS_INLINE rma_op predefined_op(MPI_Op op)
            MATCH_OP(MAXLOC) MATCH_OP(MINLOC) OP_INVALID;
     // clang-format on
 }
-
-#endif

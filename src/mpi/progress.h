@@ -1,6 +1,5 @@
 /* How the engine and the host keep each other's traffic moving. */
-#ifndef MPI_PROGRESS_H
-#define MPI_PROGRESS_H
+#pragma once
 
 #include "host.h"
 
@@ -38,5 +37,3 @@ static ALWAYS_INLINE void progress_engine(void)
     rma_push(context);
     rma_progress(context);
 }
-
-#endif

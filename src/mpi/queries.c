@@ -1,8 +1,6 @@
 /* What a program asks of a window: its parts, group, name and hints. */
 #include "handlers.h"
 
-#include <string.h>
-
 /* A part that is not mapped has size 0. An empty part has an address only among adjacent ones. */
 static int64_t mapped_part(const struct window *window, int rank, void **base)
 {

@@ -8,8 +8,6 @@
 #include "lifetime.h"
 #include "table.h"
 
-#include <stdlib.h>
-
 /* It belongs to the thread that holds the handle. */
 struct tracked {
     rma_request *request; /* NULL once the host has been told that it is complete */

@@ -1,6 +1,5 @@
 /* The requests of MPI_Rput and its kin. */
-#ifndef MPI_REQUESTS_H
-#define MPI_REQUESTS_H
+#pragma once
 
 #include "errors.h"
 
@@ -21,5 +20,3 @@ static ALWAYS_INLINE int requests_hand_out(MPI_Win win, rma_request *request, MP
     *handle = atomic_load_explicit(&requests_complete, memory_order_relaxed);
     return UNLIKELY(request || !*handle) ? requests_track(win, request, handle) : MPI_SUCCESS;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The names that the shims export. A test holds this list against the shims and the hosts. */
-#ifndef MPI_SYMBOLS_H
-#define MPI_SYMBOLS_H
+#pragma once
 
 // clang-format off
 /* Each is exported after MPI and after PMPI. */
@@ -34,5 +33,3 @@
     X(pmpi_##name, argument) X(pmpi_##name##_, argument) X(pmpi_##name##__, argument)                       \
     X(PMPI_##NAME, argument) X(ompi_##name##_f, argument)
 // clang-format on
-
-#endif

@@ -2,8 +2,7 @@
  *
  * It is a hash trie. Each entry has a cache line to itself and is never unlinked: once vacant, it serves the
  * next key whose path it lies on. A thread uses only the values of live handles, so none changes under it. */
-#ifndef MPI_TABLE_H
-#define MPI_TABLE_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -44,5 +43,3 @@ void table_remove(void *value);
 
 /* Passes every value to `visit`, while no other thread uses the table. */
 void table_each(struct table *table, void (*visit)(void *value));
-
-#endif

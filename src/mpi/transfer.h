@@ -1,6 +1,5 @@
 /* A data call in the engine's terms. */
-#ifndef MPI_TRANSFER_H
-#define MPI_TRANSFER_H
+#pragma once
 
 #include "errors.h"
 
@@ -29,5 +28,3 @@ static ALWAYS_INLINE rma_status transfer_issue(rma_win *engine, const struct tra
     default: return rma_get_accumulate_layout(engine, at, &t->origin, &t->result, t->op, request);
     }
 }
-
-#endif

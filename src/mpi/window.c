@@ -1,8 +1,6 @@
 /* The table of windows, and their handles in every language. */
 #include "window.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <utlist.h>
 
 struct window *window_table[MAX_WINDOWS];

@@ -1,6 +1,5 @@
 /* The shim's windows, and the handles that stand for them. */
-#ifndef MPI_WINDOW_H
-#define MPI_WINDOW_H
+#pragma once
 
 #include "hints.h"
 
@@ -119,5 +118,3 @@ static ALWAYS_INLINE int window_check_rank(const struct window *window, int rank
 
 /* Waits, for each window that was never freed, until its ranks are all here; returns whether there is one. */
 bool window_finish_leaked(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Completion of a handle's operations. All with the handle's lock held. */
-#ifndef PROTOCOL_COMPLETION_H
-#define PROTOCOL_COMPLETION_H
+#pragma once
 
 #include "protocol/target.h"
 
@@ -22,5 +21,3 @@ rma_status completion_flush_all(rma_win *win, const target *except);
 
 /* Retires a target that has nothing outstanding and no error to report. */
 void completion_retire_if_idle(target *to);
-
-#endif

@@ -7,11 +7,8 @@
 #include "protocol/completion.h"
 #include "protocol/request.h"
 
-#include <stdlib.h>
-
 /* Signals */
 
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a record_handler
 bool epoch_serve_signal(channel *from, const record *head, const char *body, int64_t *progress)
 {
     (void)progress;

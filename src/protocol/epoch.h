@@ -1,6 +1,5 @@
 /* Fences and post/start/complete/wait: what the other files need of epoch.c. */
-#ifndef PROTOCOL_EPOCH_H
-#define PROTOCOL_EPOCH_H
+#pragma once
 
 #include "protocol/wire.h"
 
@@ -9,5 +8,3 @@ rma_status epoch_check_none(const rma_win *win);
 
 /* The handler of WIRE_SIGNAL. */
 bool epoch_serve_signal(channel *from, const record *head, const char *body, int64_t *progress);
-
-#endif

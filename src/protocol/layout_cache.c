@@ -7,8 +7,6 @@
 #include "datatype/wire.h"
 #include "protocol/request.h"
 
-#include <stdlib.h>
-
 enum {
     KEPT_BYTES = 64 << 10, /* of serialised layouts, that a target keeps at any time */
     KEPT_LIKE_IT = 3,      /* or so many times the size of the one that is being sent, if that is more */
@@ -74,7 +72,6 @@ rma_status layout_cache_shrink(const target *to)
 
 /* The target */
 
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a record_handler
 bool layout_cache_serve(channel *from, const record *head, const char *body, int64_t *progress)
 {
     (void)progress;

@@ -1,7 +1,6 @@
 /* The layouts that a target keeps for an origin, so that one that is used again is not sent again. All with
  * the worker's lock held. */
-#ifndef PROTOCOL_LAYOUT_CACHE_H
-#define PROTOCOL_LAYOUT_CACHE_H
+#pragma once
 
 #include "protocol/wire.h"
 
@@ -21,5 +20,3 @@ static inline const rma_layout *layout_cache_at(const channel *from, int slot)
 bool layout_cache_serve(channel *from, const record *head, const char *body, int64_t *progress);
 
 void layout_cache_channel_ended(channel *from);
-
-#endif

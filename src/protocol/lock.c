@@ -12,8 +12,6 @@
 #include "protocol/completion.h"
 #include "protocol/placement.h"
 
-#include <stdlib.h>
-
 enum {
     PIGGYBACKED_MAX = 32 << 10, /* bytes that an origin sends ahead of a grant */
     HELD_BACK_MAX = 1 << 20,    /* bytes that a target keeps for one claim */
@@ -409,7 +407,6 @@ static void waiter_grant(lock_waiter *waiting)
     waiter_remove(waiting);
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a record_handler
 bool lock_serve_lock(channel *from, const record *head, const char *body, int64_t *progress)
 {
     (void)progress;
@@ -446,7 +443,6 @@ bool lock_hold_back(const request *in)
     return deferred_append(&waiting->held_back, &head, in->body) || request_finds_no_memory(in->from);
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a record_handler
 bool lock_serve_unlock(channel *from, const record *head, const char *body, int64_t *progress)
 {
     (void)progress;

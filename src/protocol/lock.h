@@ -1,7 +1,5 @@
-/* Window locks: what the other protocols need of lock.c. All with the worker's lock held, but for the first.
- */
-#ifndef PROTOCOL_LOCK_H
-#define PROTOCOL_LOCK_H
+/* Window locks, for the other protocols. All with the worker's lock held, but for the first. */
+#pragma once
 
 #include "protocol/request.h"
 
@@ -25,5 +23,3 @@ bool lock_serve_unlock(channel *from, const record *head, const char *body, int6
 /* service.poll(): tries again for the remote ranks that wait for a lock. */
 bool lock_poll_waiters(rma_context *context);
 void lock_forget_waiters(const exposure *ended);
-
-#endif

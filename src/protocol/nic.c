@@ -7,8 +7,6 @@
 #include "protocol/lock.h"
 #include "protocol/rdma.h"
 
-#include <stdlib.h>
-
 enum { BATCH = 64 /* elements that travel together */ };
 
 /* Elements whose old values the origin must wait for. Values are packed. */
@@ -71,12 +69,7 @@ static bool find_native(unsigned adapter, const operation *what, nic_op *op)
 
 static uint64_t word_at(const char *packed, size_t width)
 {
-    union {
-        uint32_t narrow;
-        uint64_t wide;
-    } word = {.wide = 0};
-    copy_bytes(&word, packed, (int64_t)width);
-    return width == sizeof word.narrow ? word.narrow : word.wide;
+    return width == 4 ? word_read(packed, 4).u32 : word_read(packed, 8).u64;
 }
 
 static rma_status reach(target *to)
@@ -169,7 +162,8 @@ static rma_status guess(nic_job *job, batch *some)
     uint64_t number = 0;
     memset(some->guesses, 0, bytes);
     if (job->what->layout || some->count == 1 ||
-        !to->rdma.endpoint->transport->ops->get(to->rdma.endpoint, &all, 1, to->rdma.key, &number))
+        !to->rdma.endpoint->transport->ops->transfer(to->rdma.endpoint, false, &all, 1, to->rdma.key,
+                                                     &number))
         return RMA_OK;
     if (number) job->sequence = number;
     rdma_note(to->rdma.endpoint, number);

@@ -1,6 +1,5 @@
 /* The NIC atomicity domain. */
-#ifndef PROTOCOL_NIC_H
-#define PROTOCOL_NIC_H
+#pragma once
 
 #include "protocol/target.h"
 
@@ -16,5 +15,3 @@ bool nic_carries(const target *to, const operation *what);
 /* With the handle's lock held: starts any update in a window with RMA_WIN_NIC_ATOMICS in effect. `by_cpu`
  * gets the elements that the adapter does not take. */
 rma_status nic_update(target *to, const operation *what, nic_fallback by_cpu);
-
-#endif

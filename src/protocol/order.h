@@ -1,6 +1,5 @@
 /* Order between operations on one peer, across windows, routes and workers. */
-#ifndef PROTOCOL_ORDER_H
-#define PROTOCOL_ORDER_H
+#pragma once
 
 #include "protocol/wire.h"
 
@@ -14,12 +13,9 @@ static ALWAYS_INLINE bool order_is_trivial(const rma_context *context)
 /* Without a lock: completes what some workers have sent to a peer. `workers` has a bit for each index. */
 rma_status order_complete(rma_context *context, unsigned workers, const peer *other);
 
-/* With the lock held: waits until a message written next takes effect after the channel's earlier operations.
- */
+/* With the lock held: waits until the next message would take effect after all earlier operations. */
 rma_status order_before_message(channel *to);
 
 /* With the main worker's lock held: from now on rma_order() relies on no channel's own order. Returns whether
  * all that it has so relied on is complete, so that operations may take another worker. */
 bool order_allow_other_workers(rma_context *context);
-
-#endif

@@ -15,8 +15,7 @@ static bool is_idle(const rma_win *win)
     return win->users == 1;
 }
 
-/* Its targets connect again on first use. Locks that they hold stay held, since any channel may release one.
- */
+/* Its targets connect again on first use. Their locks stay held, since any channel may release one. */
 static void disconnect(rma_win *win)
 {
     for (target *to = win->touched; to; to = to->next) {

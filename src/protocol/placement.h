@@ -3,8 +3,7 @@
  * Every handle starts on the main worker, so a program whose threads do not compete pays for no other. When
  * two threads send through that worker in turn, each on a handle of its own, the later one's handle moves to
  * a worker of that thread's, once, at a moment when it has nothing outstanding. */
-#ifndef PROTOCOL_PLACEMENT_H
-#define PROTOCOL_PLACEMENT_H
+#pragma once
 
 #include "protocol/wire.h"
 
@@ -28,5 +27,3 @@ static ALWAYS_INLINE worker *handle_lock_to_send(rma_win *win)
     worker *held = handle_lock(win);
     return LIKELY(placement_holds(held, win)) ? held : placement_reconsider(win);
 }
-
-#endif

@@ -49,7 +49,6 @@ void rdma_forget_key(target *to)
     to->rdma.state = KEY_NONE;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a record_handler
 bool rdma_serve_key(channel *from, const record *head, const char *body, int64_t *progress)
 {
     (void)progress;
@@ -125,7 +124,7 @@ static bool try_post(const target *to, bool put, const transport_block *blocks, 
     worker *held = channel_worker(to->channel);
     direct->copying += carrier->copies_at_once;
     if (carrier->copies_at_once) worker_unlock(held);
-    bool taken = (put ? carrier->ops->put : carrier->ops->get)(direct, blocks, count, to->rdma.key, number);
+    bool taken = carrier->ops->transfer(direct, put, blocks, count, to->rdma.key, number);
     if (carrier->copies_at_once) worker_lock(held);
     direct->copying -= carrier->copies_at_once;
     return taken;

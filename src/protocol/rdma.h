@@ -1,7 +1,6 @@
 /* Put and get by the transport itself, without the target's CPU: RDMA, or cross-memory attach on a node. All
  * with the worker's lock held. */
-#ifndef PROTOCOL_RDMA_H
-#define PROTOCOL_RDMA_H
+#pragma once
 
 #include "protocol/wire.h"
 
@@ -28,5 +27,3 @@ bool rdma_try_flush(endpoint *direct, uint64_t *number);
 
 /* The handler of WIRE_KEY. */
 bool rdma_serve_key(channel *from, const record *head, const char *body, int64_t *progress);
-
-#endif

@@ -4,8 +4,6 @@
  * wire_read, a wire_error and text. */
 #include "protocol/reply.h"
 
-#include <stdlib.h>
-
 /* An error that a target found in a handle's operations, until a flush or a request reports it. */
 typedef struct remote_error {
     uint64_t id, position; /* of the target, and of the request on the channel */
@@ -156,7 +154,6 @@ static ALWAYS_INLINE bool take(channel *from, const record *head, const char *bo
     return true;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a record_handler
 bool reply_receive(channel *from, const record *head, const char *body, int64_t *progress)
 {
     (void)progress;

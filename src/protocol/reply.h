@@ -1,7 +1,6 @@
 /* Replies: the origin's list of those that it awaits, and of the errors that they have brought. All with the
  * worker's lock held. */
-#ifndef PROTOCOL_REPLY_H
-#define PROTOCOL_REPLY_H
+#pragma once
 
 #include "protocol/wire.h"
 
@@ -50,5 +49,3 @@ rma_status reply_take_error(channel *from, uint64_t id, int rank, uint64_t first
 void reply_forget(target *from);
 void reply_channel_ended(channel *from);
 void reply_worker_ended(worker *self);
-
-#endif

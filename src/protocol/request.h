@@ -2,8 +2,7 @@
  * reads, answers or rejects one. All with the worker's lock held.
  *
  * A function that serves a request returns false only if the reply has no room yet. */
-#ifndef PROTOCOL_REQUEST_H
-#define PROTOCOL_REQUEST_H
+#pragma once
 
 #include "protocol/reply.h"
 
@@ -91,5 +90,3 @@ static inline bool request_finds_no_memory(const channel *from)
     peer_fail_self(channel_worker(from)->context, "no memory for a peer's request");
     return true;
 }
-
-#endif

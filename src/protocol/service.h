@@ -1,6 +1,5 @@
 /* What the protocols register with the channel layer. */
-#ifndef PROTOCOL_SERVICE_H
-#define PROTOCOL_SERVICE_H
+#pragma once
 
 #include "protocol/target.h"
 
@@ -9,5 +8,3 @@ extern const service protocol_service;
 /* With the handle's lock held: makes every protocol forget what it has outstanding at a target, so that none
  * touches the user's buffers again. */
 void service_forget(target *to);
-
-#endif

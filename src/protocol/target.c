@@ -1,8 +1,6 @@
 /* Makes a handle's targets, connects them, and keeps the lists of those with outstanding work. */
 #include "protocol/wire.h"
 
-#include <stdlib.h>
-
 rma_status handle_check(const rma_win *win, int rank)
 {
     if (!win) return FAIL(RMA_ERR_ARG, "the window is NULL");

@@ -1,8 +1,7 @@
 /* A window, its handles, and what a handle knows of each target. This is the state that the protocols work
  * on; each member names the file that owns it. The handle's worker's lock guards what changes, but for the
  * atomic members. */
-#ifndef PROTOCOL_TARGET_H
-#define PROTOCOL_TARGET_H
+#pragma once
 
 #include "base/packed_array.h"
 #include "channel/wait.h"
@@ -81,7 +80,7 @@ typedef struct window {
     exposure exposure;
     rma_team *team;
     bool all_mapped; /* no operation on it needs a message */
-    bool closed;
+    bool observed, closed;
     packed_array ids, sizes, notes; /* by rank */
     rma_win *handles;               /* the window's own, then its streams; under the main worker's lock */
     uint64_t streams_made;
@@ -242,5 +241,3 @@ static ALWAYS_INLINE void target_note(target *to, sequence remote, sequence loca
     if ((local.message || local.direct) && !to->work.reading) target_set_reading(to, true);
     if (!atomic_load_explicit(&to->work.active, memory_order_relaxed)) target_activate(to);
 }
-
-#endif

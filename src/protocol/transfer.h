@@ -1,6 +1,5 @@
 /* Puts, gets and updates by message. */
-#ifndef PROTOCOL_TRANSFER_H
-#define PROTOCOL_TRANSFER_H
+#pragma once
 
 #include "protocol/wire.h"
 
@@ -30,5 +29,3 @@ bool transfer_try_small(target *to, record head, int64_t offset, const void *sou
 /* The handler of each kind of WIRE_OPERATION. */
 #define TRANSFER_HANDLER(kind) bool transfer_serve_##kind(channel *, const record *, const char *, int64_t *);
 ACCESS_KINDS(TRANSFER_HANDLER)
-
-#endif

@@ -4,8 +4,6 @@
 #include "channel/poll.h"
 #include "protocol/reply.h"
 
-#include <stdlib.h>
-
 struct rma_request {
     rma_team *team; /* holds a reference */
     int rank;
@@ -64,8 +62,7 @@ static rma_status finish(rma_request **place, rma_status status)
     return status;
 }
 
-/* The operation was done by loads and stores. Keeps later loads behind them; pairs with the writer's flush.
- */
+/* For an operation done by loads and stores. Keeps later loads behind; pairs with the writer's flush. */
 static rma_status finish_at_once(void)
 {
     atomic_thread_fence(memory_order_acquire);

@@ -1,7 +1,6 @@
 /* The requests that the API gives its users: a point on a target's channel and endpoint, kept apart from the
  * window, which it may outlive. */
-#ifndef PROTOCOL_USER_REQUEST_H
-#define PROTOCOL_USER_REQUEST_H
+#pragma once
 
 #include "protocol/target.h"
 
@@ -10,5 +9,3 @@ rma_status user_request_allocate(rma_request **request);
 
 /* With the handle's lock held: makes it stand for the local completion of the target's latest operation. */
 void user_request_start(rma_request *request, target *to);
-
-#endif

@@ -1,7 +1,6 @@
 /* The kinds of record that the protocols exchange, the fields that several of them share, and what each end
  * keeps. The file named beside a kind describes its body, and holds both its ends. */
-#ifndef PROTOCOL_WIRE_H
-#define PROTOCOL_WIRE_H
+#pragma once
 
 #include "protocol/target.h"
 #include "team/mail.h"
@@ -99,5 +98,3 @@ static inline const void *this_thread(void)
 {
     return __builtin_thread_pointer();
 }
-
-#endif

@@ -2,14 +2,11 @@
  *
  * They lie in the owner's heap. A rank on the same node works on them itself, and the owner does the
  * same on behalf of any other, so each protocol exists once. */
-#ifndef REGION_CONTROL_H
-#define REGION_CONTROL_H
+#pragma once
 
 #include "atomics/update.h"
 #include "memory/heap.h"
 #include "region/lock_word.h"
-
-#include <stdatomic.h>
 
 typedef enum signal_kind { SIGNAL_FENCE, SIGNAL_POST, SIGNAL_COMPLETE } signal_kind;
 
@@ -40,5 +37,3 @@ static inline void control_signal(control *block, signal_kind kind, int index)
     case SIGNAL_COMPLETE: atomic_fetch_add(&block->completions, 1); break;
     }
 }
-
-#endif

@@ -3,8 +3,6 @@
 
 #include "channel/wait.h"
 
-#include <stdlib.h>
-
 /* Regions with data are members of one set. Empty ones are counted in another, under one byte at their
  * address.
  *

@@ -1,7 +1,6 @@
 /* What a rank exposes in a window: its part, or the regions that it has attached, with its control words and
  * its keys for RDMA. The main worker's lock guards it, unless a function says otherwise. */
-#ifndef REGION_EXPOSURE_H
-#define REGION_EXPOSURE_H
+#pragma once
 
 #include "base/intervals.h"
 #include "channel/context.h"
@@ -98,5 +97,3 @@ rma_status exposure_apply(const exposure *self, const update_area *area, const o
 
 /* Without the lock: the last and exposure_check(), for a whole operation of the rank's own. */
 rma_status exposure_access(exposure *self, const update_area *area, const operation *what);
-
-#endif

@@ -6,12 +6,9 @@
  *
  * Rank 0's `global` word spares lock-all a visit to every part. It counts the ranks that hold a share of the
  * whole window, and the writers: the ranks that may take exclusive locks. Either kind excludes the other. */
-#ifndef REGION_LOCK_WORD_H
-#define REGION_LOCK_WORD_H
+#pragma once
 
 #include "base/base.h"
-
-#include <stdatomic.h>
 
 /* Starts zeroed. Every access is sequentially consistent, so a release publishes to the next holder. */
 typedef struct lock_word {
@@ -119,5 +116,3 @@ static ALWAYS_INLINE void lock_word_release(lock_word *word, lock_mode mode)
     else
         atomic_fetch_sub(&word->global, mode == LOCK_WRITER ? LOCK_WORD_WRITER : 1);
 }
-
-#endif

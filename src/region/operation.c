@@ -1,8 +1,6 @@
 /* Applies operations to the host's memory. */
 #include "region/operation.h"
 
-#include <assert.h>
-
 void side_pack_layout(side from, int64_t position, void *packed, int64_t bytes)
 {
     walker walk;

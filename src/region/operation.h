@@ -1,13 +1,10 @@
 /* A checked operation, and how it is applied to the host's memory. */
-#ifndef REGION_OPERATION_H
-#define REGION_OPERATION_H
+#pragma once
 
 #include "atomics/update.h"
 #include "base/copy.h"
 #include "base/error.h"
 #include "memory/memory.h"
-
-#include <inttypes.h>
 
 #define ACCESS_KINDS(X) X(ACCESS_PUT) X(ACCESS_GET) X(ACCESS_UPDATE) X(ACCESS_FETCH) X(ACCESS_SWAP)
 #define ACCESS_KIND_VALUE(kind) kind,
@@ -131,5 +128,3 @@ static inline rma_status operation_check_range(const operation *what, int rank, 
 /* Carries out `bytes` of an operation in the host's memory, from `position` in the target's stream of data
  * and from the start of its source and result. */
 rma_status operation_apply(const operation *what, const update_area *area, int64_t position, int64_t bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* A region: a range of a target's memory, and the route to it, which is worked out once. */
-#ifndef REGION_REGION_H
-#define REGION_REGION_H
+#pragma once
 
 #include "region/exposure.h"
 
@@ -46,5 +45,3 @@ void region_release(region *self);
 /* Maps a block of a rank's heap. `held` gets the endpoint for node_unmap(). */
 rma_status region_map(const group *members, int rank, const heap_place *place, endpoint **held,
                       void **address);
-
-#endif

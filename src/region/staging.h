@@ -1,7 +1,6 @@
 /* Operations on a device's memory, which pass through pinned host memory. The calls that find a kind of
  * memory may take the dynamic loader's lock, so they are made without a worker's. */
-#ifndef REGION_STAGING_H
-#define REGION_STAGING_H
+#pragma once
 
 #include "region/operation.h"
 
@@ -22,8 +21,7 @@ rma_status staging_unpack(const side *to, memory_kind kind, int64_t position, co
 /* staging_pack() from the start of a buffer whose kind is not yet known. */
 rma_status staging_pack_any(const side *from, void *packed, int64_t bytes);
 
-/* Packs up to LANE_BYTES of a device's memory into the first buffer of a lane, for the caller to give back.
- */
+/* Packs up to LANE_BYTES of a device's memory into the first buffer of a lane, which the caller returns. */
 rma_status staging_borrow(const side *from, memory_kind kind, int64_t position, int64_t bytes,
                           memory_lane **lane);
 
@@ -39,5 +37,3 @@ static ALWAYS_INLINE rma_status staging_apply_any(const operation *what, const u
                ? staging_apply(what, area, target_kind, position, bytes)
                : operation_apply(what, area, position, bytes);
 }
-
-#endif

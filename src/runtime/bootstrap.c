@@ -6,8 +6,6 @@
 
 #include <pthread.h>
 #include <rma/team.h>
-#include <stdatomic.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* A launcher expects a process to come and go once, so all users share this, and it lasts until exit. */

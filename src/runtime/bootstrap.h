@@ -1,6 +1,5 @@
 /* Finds the job that a launcher started, through PMIx or PMI-1; without one the job is this process. */
-#ifndef RUNTIME_BOOTSTRAP_H
-#define RUNTIME_BOOTSTRAP_H
+#pragma once
 
 #include "base/base.h"
 
@@ -14,5 +13,3 @@ rma_status bootstrap_open(bootstrap **job, int *rank, int *size);
 int bootstrap_allgather(const void *mine, void *all, size_t bytes, void *job);
 
 void bootstrap_close(bootstrap *job);
-
-#endif

@@ -1,6 +1,5 @@
 /* What bootstrap needs of a launcher's protocol. Only abort() may overlap another call. */
-#ifndef RUNTIME_LAUNCHER_H
-#define RUNTIME_LAUNCHER_H
+#pragma once
 
 #include "base/base.h"
 
@@ -15,5 +14,3 @@ typedef struct launcher {
 } launcher;
 
 extern const launcher launcher_pmix, launcher_pmi1;
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A host MPI may bring newer copies under the same sonames. Were they dependencies of a preloaded
  * librma, the loader could hand the host ours; opened late, librma gets the host's. */
-#ifndef RUNTIME_LIBRARY_H
-#define RUNTIME_LIBRARY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -13,5 +12,3 @@
 
 /* Fills the struct `pointers` with the functions in `names`, which ends in NULL. The library stays loaded. */
 rma_status library_load(const char *soname, const char *const *names, void *pointers);
-
-#endif

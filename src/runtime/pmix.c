@@ -6,7 +6,6 @@
 
 #include <pmix.h>
 #include <pthread.h>
-#include <stdio.h>
 
 #define PMIX_FUNCTIONS(X)          \
     X(PMIx_Init)                   \

@@ -5,7 +5,6 @@
 #include "base/thread.h"
 #include "runtime/topology.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>

@@ -4,13 +4,11 @@
  * need. So then it stands by: it ignores the descriptors, and looks up at each tick of a timer to see
  * whether the polling has stopped; a thread that polls without a break puts the tick off. The same timer
  * bounds how long buffered work waits. */
-#ifndef RUNTIME_PROGRESS_H
-#define RUNTIME_PROGRESS_H
+#pragma once
 
 #include "base/base.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 typedef enum progress_outcome {
     PROGRESS_ARMED,     /* all work is done, and the descriptors announce more */
@@ -48,5 +46,3 @@ bool progress_not_needed(progress_thread *self, bool inside);
 
 /* A thread that polls says so every few microseconds. One thread at a time. */
 void progress_note_polling(progress_thread *self);
-
-#endif

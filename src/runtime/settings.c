@@ -4,10 +4,7 @@
 #include "base/error.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 /* The one table of settings. It drives parsing, the help text and rma-info. */
-#ifndef RUNTIME_SETTINGS_H
-#define RUNTIME_SETTINGS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -68,5 +67,3 @@ bool settings_describe(const settings *values, size_t index, setting_description
 
 /* The setting that `variable` was probably meant to be; NULL if it is one or resembles none. */
 const char *settings_suggest(const char *variable);
-
-#endif

@@ -1,7 +1,6 @@
 /* The file of RMA_TRACE, which all contexts of a job add to. It is a JSON array in the Trace Event Format,
  * and whole after every addition. */
-#ifndef RUNTIME_TIMELINE_H
-#define RUNTIME_TIMELINE_H
+#pragma once
 
 #include "base/base.h"
 
@@ -20,5 +19,3 @@ rma_status timeline_open(timeline *line, const char *path, int64_t limit);
 rma_status timeline_append(const timeline *line, const char *events, size_t bytes);
 
 void timeline_close(const timeline *line);
-
-#endif

@@ -10,7 +10,6 @@
 #include <hwloc.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>

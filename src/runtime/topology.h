@@ -1,6 +1,5 @@
 /* Placement by hwloc: where the progress thread runs, and which device is nearest. */
-#ifndef RUNTIME_TOPOLOGY_H
-#define RUNTIME_TOPOLOGY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -28,5 +27,3 @@ typedef struct node_identity {
 } node_identity;
 
 node_identity topology_node(void);
-
-#endif

@@ -5,12 +5,8 @@
 #include "base/hash.h"
 #include "runtime/timeline.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum {

@@ -1,7 +1,6 @@
 /* The events of one context for RMA_TRACE, kept in a buffer of fixed size on their way to the file.
  * Thread-safe. */
-#ifndef RUNTIME_TRACE_H
-#define RUNTIME_TRACE_H
+#pragma once
 
 #include "runtime/settings.h"
 
@@ -25,5 +24,3 @@ void trace_name(trace *events, int64_t rank);
 void trace_add(trace *events, const trace_slice *slice, bool continues);
 
 void trace_close(trace *events);
-
-#endif

@@ -2,7 +2,6 @@
 #include "active_set.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #define uthash_fatal(text) job_fail(text)
 #include <uthash.h>
@@ -56,10 +55,5 @@ uint64_t active_set_count_exchange(const group *set)
 
 void active_sets_forget(void)
 {
-    history *each = histories;
-    HASH_CLEAR(hh, histories);
-    for (history *next; each; each = next) {
-        next = each->hh.next;
-        free(each);
-    }
+    for (history *each; (each = histories); free(each)) HASH_DEL(histories, each);
 }

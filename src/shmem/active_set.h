@@ -1,6 +1,5 @@
 /* The active sets of the deprecated collectives. */
-#ifndef SHMEM_ACTIVE_SET_H
-#define SHMEM_ACTIVE_SET_H
+#pragma once
 
 #include "group.h"
 
@@ -10,5 +9,3 @@ group active_set_group(int start, int log_stride, int size, long *sync);
 uint64_t active_set_count_exchange(const group *set);
 
 void active_sets_forget(void);
-
-#endif

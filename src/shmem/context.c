@@ -2,7 +2,6 @@
 #include "context.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <utlist.h>
 
 #include "segment.h"

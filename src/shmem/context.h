@@ -1,6 +1,5 @@
 /* Contexts, each a stream of every segment's window. */
-#ifndef SHMEM_CONTEXT_H
-#define SHMEM_CONTEXT_H
+#pragma once
 
 #include "job.h"
 
@@ -9,5 +8,3 @@ shmem_ctx_t context_create(shmem_team_t team, int size, const int *members);
 
 void context_quiet_all(void);
 void context_destroy_all(shmem_team_t team); /* or of all teams, given SHMEM_TEAM_INVALID */
-
-#endif

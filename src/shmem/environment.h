@@ -1,6 +1,5 @@
 /* The SHMEM_* variables. */
-#ifndef SHMEM_ENVIRONMENT_H
-#define SHMEM_ENVIRONMENT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -12,5 +11,3 @@ typedef struct environment {
 
 /* Reads them, and if `announce`, prints what they ask for. False, with a message, for a bad value. */
 bool environment_read(environment *values, bool announce);
-
-#endif

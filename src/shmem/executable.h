@@ -1,6 +1,5 @@
 /* Where the executable's variables and constants lie. */
-#ifndef SHMEM_EXECUTABLE_H
-#define SHMEM_EXECUTABLE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -21,5 +20,3 @@ span executable_relocated(void);
 
 /* Whether those bytes are constants that are the same on every PE. */
 bool executable_is_constant(const void *address, size_t bytes);
-
-#endif

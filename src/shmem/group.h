@@ -3,8 +3,7 @@
  * An algorithm works in rounds. Each round has a cache line in every member, and each channel in that line
  * has only one sender. A team has its own lines, in which counts only grow. An active set has those of a
  * pSync array, which it must leave as it found them. */
-#ifndef SHMEM_GROUP_H
-#define SHMEM_GROUP_H
+#pragma once
 
 #include "segment.h"
 
@@ -37,8 +36,7 @@ typedef struct group {
 } group;
 
 /* A group folded to a power of two. In round 0, each of the first `extras` odd members hands its part to the
- * even one before it, and then waits there for the result. The others are the players of rounds 1 to `last`.
- */
+ * even one before it, and then waits for the result. The others are the players of rounds 1 to `last`. */
 typedef struct pairing {
     int extras, last;
     int player;  /* this member's number among the players; -1 for an extra */
@@ -88,5 +86,3 @@ typedef struct extents {
 
 /* Adds up the sizes of the members' blocks, and synchronises them. */
 void group_measure(const group *of, size_t bytes, extents *found);
-
-#endif

@@ -2,7 +2,6 @@
  * PE that has succeeded finalises, and any other waits for the rest of the job to flush its output. */
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "context.h"
 #include "environment.h"
@@ -19,7 +18,7 @@ static atomic_bool exiting; /* exit() has told its status, and conclude() is yet
 
 /* What each PE would like; the job takes the largest of each. */
 typedef struct wishes {
-    size_t heap_bytes, data_count, observed, refusal;
+    size_t heap_bytes, data_count, refusal;
 } wishes;
 
 static size_t larger(size_t a, size_t b)
@@ -34,7 +33,7 @@ static rma_status agree(wishes *mine, int size)
     rma_status status = rma_allgather(job.world, mine, all, sizeof *mine);
     for (const wishes *its = all; its < all + size; its++)
         *mine = (wishes){larger(mine->heap_bytes, its->heap_bytes), larger(mine->data_count, its->data_count),
-                         mine->observed | its->observed, mine->refusal | its->refusal};
+                         mine->refusal | its->refusal};
     free(all);
     return status;
 }
@@ -45,23 +44,13 @@ static bool succeeds(rma_status status, const char *aim)
     return status == RMA_OK;
 }
 
-static void find_observers(const rma_fact *fact, void *found)
-{
-    if (strcmp(fact->path[2], "value") != 0) return;
-    *(bool *)found |= (strcmp(fact->path[1], "RMA_STATS") == 0 && strcmp(fact->text, "on") == 0) ||
-                      (strcmp(fact->path[1], "RMA_TRACE") == 0 && *fact->text);
-}
-
 static bool open_segments(int size)
 {
     environment values = {0};
     bool valid = environment_read(&values, job.me == 0);
-    bool observed = false;
-    must(rma_info_walk("settings", find_observers, &observed));
-    wishes agreed = {larger(values.heap_bytes, 1), (size_t)executable_read(), observed, !valid};
+    wishes agreed = {larger(values.heap_bytes, 1), (size_t)executable_read(), !valid};
     if (!succeeds(agree(&agreed, size), "reach the other PEs") || agreed.refusal) return false;
     job.debug = values.debug;
-    job.shortcuts = !agreed.observed; /* librma counts and traces only what it sees */
 
     rma_win_options options = RMA_WIN_OPTIONS_INIT;
     options.flags = RMA_WIN_NIC_ATOMICS;

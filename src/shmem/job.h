@@ -1,10 +1,10 @@
 /* The state of this PE, its errors and its waits. */
-#ifndef SHMEM_JOB_H
-#define SHMEM_JOB_H
+#pragma once
 
 #include <pshmem.h>
 #include <rma/rma.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -117,5 +117,3 @@ static inline size_t bytes_of(size_t count, size_t size)
         job_fail("%zu elements of %zu bytes are more than memory can hold", count, size);
     return bytes;
 }
-
-#endif

@@ -1,10 +1,7 @@
 /* The books of the symmetric heap. */
-#ifndef SHMEM_MEMORY_H
-#define SHMEM_MEMORY_H
+#pragma once
 
 #include <rma/rma.h>
 
 rma_status memory_open(void);
 void memory_close(void);
-
-#endif

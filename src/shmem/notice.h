@@ -1,6 +1,5 @@
 /* The notice that one PE ends the job, on which all others flush their output. */
-#ifndef SHMEM_NOTICE_H
-#define SHMEM_NOTICE_H
+#pragma once
 
 #include <rma/rma.h>
 
@@ -24,5 +23,3 @@ void notice_conclude(void);
 
 /* Whether another PE has said that it ends the job, and if so, with which status. */
 bool notice_heard(int *status);
-
-#endif

@@ -1,5 +1,4 @@
 /* The reductions, on the kernels of librma's op table. */
-#include <stdlib.h>
 
 #include "active_set.h"
 #include "team.h"

@@ -1,8 +1,6 @@
 /* Segments of symmetric memory, and which of it a PE can reach. */
 #include "segment.h"
 
-#include <stdlib.h>
-
 #include "executable.h"
 
 void segment_adopt(segment *made, rma_win *win, void *base, size_t bytes)
@@ -11,6 +9,7 @@ void segment_adopt(segment *made, rma_win *win, void *base, size_t bytes)
     *made =
         (segment){.base = base, .bytes = bytes, .parts = calloc((size_t)size, sizeof(char *)), .win = win};
     if (!made->parts) job_fail("out of memory");
+    if (made == &job.heap) job.shortcuts = !(rma_win_flags(win) & RMA_WIN_OBSERVED);
     made->direct = job.shortcuts && !(rma_win_flags(win) & RMA_WIN_NIC_ATOMICS);
     for (int rank = 0; rank < size; rank++) {
         rma_route route;

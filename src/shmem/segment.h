@@ -1,6 +1,5 @@
 /* Segments of symmetric memory, and how a symmetric address becomes a place in a window. */
-#ifndef SHMEM_SEGMENT_H
-#define SHMEM_SEGMENT_H
+#pragma once
 
 #include "job.h"
 
@@ -87,5 +86,3 @@ static inline char *place_pointer(place at)
     char *part = at.in->parts[at.rank];
     return part && job.shortcuts ? part + at.offset : NULL;
 }
-
-#endif

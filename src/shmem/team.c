@@ -2,7 +2,6 @@
 #include "team.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <utlist.h>
 
 #include "active_set.h"

@@ -1,6 +1,5 @@
 /* Teams: each is a team of librma with a small window for its collectives. */
-#ifndef SHMEM_TEAM_H
-#define SHMEM_TEAM_H
+#pragma once
 
 #include "group.h"
 
@@ -22,5 +21,3 @@ void teams_close(void);
 
 /* Fails for SHMEM_TEAM_INVALID. */
 struct shmem_team *team_of(shmem_team_t team);
-
-#endif

@@ -1,6 +1,5 @@
 /* Put and get without types. */
-#ifndef SHMEM_TRANSFER_H
-#define SHMEM_TRANSFER_H
+#pragma once
 
 #include "segment.h"
 
@@ -21,5 +20,3 @@ void transfer_iget(shmem_ctx_t ctx, void *dest, const void *source, const stride
 /* A put, and then RMA_REPLACE or RMA_SUM on a word of the same PE. Without bytes, `to` is not used. */
 void transfer_put_signal(const place *to, const void *source, size_t bytes, const place *signal,
                          uint64_t value, rma_op op, blocking mode);
-
-#endif

@@ -1,7 +1,6 @@
 /* Atomic updates without types. Every word is an unsigned one of 4 or 8 bytes, whatever the program calls
  * it: sums wrap alike, and floating-point words are only read and replaced. */
-#ifndef SHMEM_UPDATE_H
-#define SHMEM_UPDATE_H
+#pragma once
 
 #include "segment.h"
 
@@ -32,5 +31,3 @@ static ALWAYS_INLINE uint64_t update_direct(void *pointer, size_t size, rma_op o
 /* These take any segment, and return the old word when the update is done. */
 uint64_t update_fetch(const place *at, size_t size, rma_op op, uint64_t operand);
 uint64_t update_compare_swap(const place *at, size_t size, uint64_t expected, uint64_t desired);
-
-#endif

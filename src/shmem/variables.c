@@ -1,8 +1,6 @@
 /* Makes windows on the executable's global and static variables. */
 #include "variables.h"
 
-#include <stdlib.h>
-
 #include "executable.h"
 #include "segment.h"
 

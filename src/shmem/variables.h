@@ -1,11 +1,8 @@
 /* The windows on the executable's global and static variables. */
-#ifndef SHMEM_VARIABLES_H
-#define SHMEM_VARIABLES_H
+#pragma once
 
 #include <rma/rma.h>
 
 /* Collective. `count` is the largest number of segments that any PE has. */
 rma_status variables_open(int count);
 void variables_close(void);
-
-#endif

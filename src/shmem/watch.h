@@ -1,6 +1,5 @@
 /* Waits until a word of this PE compares with a value. */
-#ifndef SHMEM_WATCH_H
-#define SHMEM_WATCH_H
+#pragma once
 
 #include "segment.h"
 
@@ -21,5 +20,3 @@ static inline bool watch_briefly(const segment *in, const _Atomic uint64_t *coun
         if (atomic_load_explicit(counter, memory_order_acquire) >= least) return true;
     return false;
 }
-
-#endif

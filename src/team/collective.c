@@ -4,9 +4,6 @@
 #include "base/error.h"
 #include "team/mail.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
 /* Bruck's algorithm, in place, so that it needs no memory. `blocks` has the caller's at its rank. A rank that
  * finds that the calls differ goes on, so that all hear of it and none waits. */
 static rma_status circulate(const group *members, uint64_t step, void *blocks, int64_t bytes)

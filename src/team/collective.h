@@ -1,6 +1,5 @@
 /* The collective steps that the library itself takes. All without a lock. */
-#ifndef TEAM_COLLECTIVE_H
-#define TEAM_COLLECTIVE_H
+#pragma once
 
 #include "team/team.h"
 
@@ -36,5 +35,3 @@ static inline uint64_t team_spare_step(const rma_team *team)
 
 /* A barrier outside the order of the team's other collective calls, which other threads may be in. */
 rma_status team_barrier_at(rma_team *team, uint64_t step);
-
-#endif

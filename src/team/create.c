@@ -8,7 +8,6 @@
 #include "runtime/bootstrap.h"
 #include "team/collective.h"
 
-#include <stdlib.h>
 #include <sys/random.h>
 
 typedef struct introduction {

@@ -6,9 +6,6 @@
 #include "base/error.h"
 #include "channel/wait.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
 enum { PART_MIN = 1024 /* less room than this is not worth a record */ };
 
 typedef struct envelope {
@@ -78,7 +75,6 @@ static void letter_free(rma_context *context, letter *read)
     free(read);
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a record_handler
 bool mail_receive(channel *from, const record *head, const char *body, int64_t *progress)
 {
     (void)progress;

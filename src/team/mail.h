@@ -1,7 +1,6 @@
 /* Letters: the messages from one rank to another that collective calls are made of. All with the main
  * worker's lock held. In one step of a group, a rank gets at most one letter from each other. */
-#ifndef TEAM_MAIL_H
-#define TEAM_MAIL_H
+#pragma once
 
 #include "channel/channel.h"
 
@@ -27,5 +26,3 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
 
 /* Drops what is kept for a group, or for all if it is NULL. */
 void mail_discard(rma_context *context, const group *members);
-
-#endif

@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "team/mail.h"
 
-#include <stdlib.h>
-
 rma_status team_allocate(rma_context *context, int rank, int size, rma_team **made)
 {
     rma_team *team = *made = malloc(sizeof *team);

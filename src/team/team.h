@@ -1,6 +1,5 @@
 /* A team: a group of peers, with what its collective calls need. */
-#ifndef TEAM_TEAM_H
-#define TEAM_TEAM_H
+#pragma once
 
 #include "channel/context.h"
 #include <rma/team.h>
@@ -28,5 +27,3 @@ void team_discard(rma_team *team);
 
 /* Frees all that a context still has. */
 void teams_destroy(rma_context *context);
-
-#endif

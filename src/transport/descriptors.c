@@ -4,8 +4,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -59,8 +57,7 @@ static void visit_set(int set, int depth, descriptor_fn visit, void *argument)
     while (members && fgets(line, sizeof line, members)) {
         const char *inode = strstr(line, " ino:");
         if (strncmp(line, "tfd:", 4) != 0 || !inode) continue;
-        /* A child shares the set, to which its parent may have added a number that means another file here.
-         */
+        /* A child shares the set, so a number that its parent has added may mean another file here. */
         int member = (int)strtol(line + 4, NULL, 10);
         struct stat file;
         if (fstat(member, &file) || file.st_ino != strtoull(inode + 5, NULL, 16)) continue;

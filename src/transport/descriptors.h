@@ -1,7 +1,6 @@
 /* The descriptors that a network library holds for a transport, and does not name. A child that inherited
  * them would keep its parent's connections alive. Without /proc, none are found. */
-#ifndef TRANSPORT_DESCRIPTORS_H
-#define TRANSPORT_DESCRIPTORS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -27,5 +26,3 @@ void descriptors_close_on_exec(int set, const listeners *listening);
 /* In a forked child: lets go of the same, and of the RDMA devices, which no child can use. The numbers stay
  * taken, so that a library which closes them later closes nothing of the program's. */
 void descriptors_let_go(int set, const listeners *listening);
-
-#endif

@@ -1,11 +1,8 @@
 /* What the network transports share. They are modules, and reach the library only through their host. */
-#ifndef TRANSPORT_MODULE_H
-#define TRANSPORT_MODULE_H
+#pragma once
 
 #include "transport/transport.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 
 /* FAIL() for a module. */
@@ -51,8 +48,7 @@ static inline int64_t module_memlock_limit(void)
 }
 
 /* Whether the latest registration must be undone. Messages can serve the program's memory, but later
- * connections and the host MPI cannot do without locked memory: half of the limit stays free, up to 64 MiB.
- */
+ * connections and the host MPI need locked memory: half of the limit stays free, up to 64 MiB. */
 static inline bool module_memlock_is_short(void)
 {
     int64_t limit = module_memlock_limit(), pinned = 0;
@@ -70,5 +66,3 @@ static inline void module_number_fact(transport_fact_fn fact, void *argument, co
     snprintf(text, sizeof text, "%lld", (long long)value);
     fact(argument, name, text);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the transport within a node, TRANSPORT_NODE, offers beyond transport.h. */
-#ifndef TRANSPORT_NODE_H
-#define TRANSPORT_NODE_H
+#pragma once
 
 #include "memory/heap.h"
 #include "transport/transport.h"
@@ -18,11 +17,8 @@ bool node_reaches(uint64_t address);
 rma_status node_map(endpoint *peer, const heap_place *place, void **address);
 void node_unmap(endpoint *peer, const heap_place *place);
 
-/* Reports peers that have died to the host's lost(), and changes nothing, so it may be called during poll().
- */
+/* Reports dead peers to the host's lost(). It changes nothing, so it may be called during poll(). */
 void node_report_deaths(transport *base);
 
 /* transport_forsake(): closes the descriptors, and leaves the queues alone from now on. */
 void node_forsake(transport *base);
-
-#endif

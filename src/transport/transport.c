@@ -8,8 +8,6 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 static const char *const names[TRANSPORT_KINDS] = {"shm", "ucx", "verbs"};
 

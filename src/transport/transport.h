@@ -6,8 +6,7 @@
  * The only order is that of one endpoint's messages, which arrive whole, once, and in the order of their
  * commits. A transport whose network may reorder them numbers them itself. Puts, gets and atomics are not
  * ordered against messages or against each other; only their completion is reported in order. */
-#ifndef TRANSPORT_TRANSPORT_H
-#define TRANSPORT_TRANSPORT_H
+#pragma once
 
 #include "base/base.h"
 #include "runtime/settings.h"
@@ -74,7 +73,7 @@ typedef struct transport {
     size_t message_max;    /* the most that reserve() gives, and that a message with its payload holds */
     const void *address;
     size_t address_bytes;
-    bool copies_at_once; /* put() and get() are complete on return, and may overlap with any other call */
+    bool copies_at_once; /* transfer() is complete on return, and may overlap with any other call */
     /* transport.c's: the sockets that a network's library opens and does not name. */
     listeners listening;
     int connections, next_walk;
@@ -150,13 +149,11 @@ typedef struct transport_ops {
     void (*release_memory)(transport *self, transport_memory *memory);
     rma_status (*import_key)(endpoint *to, const void *packed, size_t bytes, transport_key **key);
     void (*release_key)(endpoint *to, transport_key *key);
-    /* The sequence number stands for local completion. The array of blocks is free on return. If
-     * direct_threshold() is SIZE_MAX after a refusal, the blocks must go by messages, and nothing of them is
-     * still under way. */
-    bool (*put)(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-                uint64_t *sequence);
-    bool (*get)(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-                uint64_t *sequence);
+    /* A put or a get. The sequence number stands for local completion. The array of blocks is free on return.
+     * If direct_threshold() is SIZE_MAX after a refusal, the blocks must go by messages, and nothing of them
+     * is still under way. */
+    bool (*transfer)(endpoint *to, bool put, const transport_block *blocks, size_t count, transport_key *key,
+                     uint64_t *sequence);
     /* With CAP_ATOMIC*: a word of `width` bytes whose address is aligned. `result`, unless NULL, gets the old
      * value in host order and may be unaligned. The sequence number stands for completion at both ends. */
     bool (*atomic)(endpoint *to, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
@@ -198,5 +195,3 @@ void transport_note_connection(transport *self);
 /* In a forked child: lets go of the descriptors, which the peers do not notice. The transport's state is
  * `consistent` if no call on it was under way. */
 void transport_forsake(transport *self, bool consistent);
-
-#endif

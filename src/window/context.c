@@ -8,7 +8,6 @@
 #include "team/create.h"
 #include "window/handle.h"
 
-#include <stdlib.h>
 #include <sys/random.h>
 
 static rma_status start(rma_context *context, const rma_context_options *options)

@@ -5,8 +5,6 @@
 #include "team/collective.h"
 #include "window/handle.h"
 
-#include <stdlib.h>
-
 enum { FLAGS_KNOWN = RMA_WIN_NIC_ATOMICS | RMA_WIN_UNORDERED | RMA_WIN_SEPARATE | RMA_WIN_HOST_BUFFERS };
 
 /* What a rank tells the others. */
@@ -17,7 +15,7 @@ typedef struct announcement {
     uint16_t flags;
     uint8_t flavour;
     bool mappable;
-    uint32_t unused;
+    uint32_t observed;
 } announcement;
 
 /* A call's arguments. */
@@ -171,6 +169,7 @@ static rma_status learn(window *shared, const announcement *all)
         if (all[rank].flavour != all[0].flavour)
             return FAIL(RMA_ERR_FLAVOUR, "ranks 0 and %d ask for different flavours of window", rank);
         own->flags &= all[rank].flags;
+        shared->observed |= all[rank].observed;
         all_mapped &= all[rank].mappable && (rank == members->rank || own->flavour == FLAVOUR_SHARED ||
                                              members->members[rank]->route == TRANSPORT_NODE);
     }
@@ -214,7 +213,7 @@ static rma_status build(rma_team *team, window *shared, const arguments *wanted,
                               (uint16_t)own->flags,
                               (uint8_t)own->flavour,
                               own->control->data_rank >= 0,
-                              0};
+                              team->group.context->monitor != NULL};
     }
     gathering ranks = team_gathering(team);
     TRY(gathering_exchange(&ranks, status, &mine, sizeof mine, &all));

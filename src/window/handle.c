@@ -11,8 +11,6 @@
 #include "protocol/service.h"
 #include "team/collective.h"
 
-#include <stdlib.h>
-
 static size_t handle_bytes(int ranks)
 {
     return sizeof(rma_win) + (size_t)ranks * sizeof(target *);

@@ -1,6 +1,5 @@
 /* The beginning and the end of a window's handles, and the end of a window. All without a lock. */
-#ifndef WINDOW_HANDLE_H
-#define WINDOW_HANDLE_H
+#pragma once
 
 #include "protocol/target.h"
 
@@ -12,5 +11,3 @@ void window_retreat(window *shared);
 
 /* Frees a window, however far its creation got. */
 void window_destroy(window *shared);
-
-#endif

@@ -8,7 +8,9 @@ rma_team *rma_win_team(const rma_win *win)
 
 uint64_t rma_win_flags(const rma_win *win)
 {
-    return win ? win->window->exposure.flags | (win->window->all_mapped ? RMA_WIN_ALL_MAPPED : 0) : 0;
+    if (!win) return 0;
+    return win->window->exposure.flags | (win->window->observed ? RMA_WIN_OBSERVED : 0) |
+           (win->window->all_mapped ? RMA_WIN_ALL_MAPPED : 0);
 }
 
 rma_status rma_win_size(const rma_win *win, int rank, int64_t *bytes)

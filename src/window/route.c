@@ -11,8 +11,6 @@
 #include "protocol/transfer.h"
 #include "protocol/user_request.h"
 
-#include <stdlib.h>
-
 static bool is_for_nic(const target *to, const operation *what)
 {
     return UNLIKELY(to->region.own->flags & RMA_WIN_NIC_ATOMICS) && operation_updates(what);

@@ -1,14 +1,10 @@
 /* The one place where a checked operation takes its route. All without a lock. */
-#ifndef WINDOW_ROUTE_H
-#define WINDOW_ROUTE_H
+#pragma once
 
 #include "protocol/target.h"
 
 /* Finds the region, checks the range and starts the operation. `request` may be NULL. */
 rma_status route_operation(rma_win *win, int rank, operation *what, rma_request **request);
 
-/* Starts a put, and an update that takes effect after it and after the caller's earlier writes to that rank.
- */
+/* Starts a put, and an update that takes effect after it and the caller's earlier writes to that rank. */
 rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *signal_win, operation *signal);
-
-#endif

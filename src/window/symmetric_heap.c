@@ -1,7 +1,5 @@
 /* The symmetric heap: a range allocator over the offsets that all parts of a window have. */
-#include <inttypes.h>
 #include <rma/heap.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/ranges.h"

@@ -65,8 +65,7 @@ static bool transfer(const exposure *exposed, bool put, const transport_block *b
     endpoint *to = exposed->to[0];
     uint64_t sequence = 0;
     bool taken = false;
-    TURN_UNTIL((taken = (put ? exposed->ops->put : exposed->ops->get)(to, blocks, count, exposed->key[0],
-                                                                      &sequence)) ||
+    TURN_UNTIL((taken = exposed->ops->transfer(to, put, blocks, count, exposed->key[0], &sequence)) ||
                exposed->ops->direct_threshold(to, put) == SIZE_MAX);
     if (taken) TURN_UNTIL(to->completed >= sequence);
     return taken;
@@ -165,7 +164,7 @@ void a_long_transfer_goes_on_while_its_origin_sleeps(void **state)
     origin->sleepy = target->sleepy = true;
     TURN_UNTIL(origin->armed);
     uint64_t sequence = 0;
-    assert_true(exposed.ops->put(exposed.to[0], blocks, PIECES, exposed.key[0], &sequence));
+    assert_true(exposed.ops->transfer(exposed.to[0], true, blocks, PIECES, exposed.key[0], &sequence));
     const volatile char *last = exposed.memory + (size_t)(2 * PIECES - 1) * PIECE - 1;
     TURN_UNTIL(*last);
     origin->sleepy = origin->armed = false;
@@ -250,7 +249,7 @@ void a_transfer_outlasts_the_release_of_its_key(void **state)
     exposure first = expose(4096, 1);
     scribble(first.memory, first.bytes);
     transport_block block = {&value, 0, sizeof value};
-    TURN_UNTIL(first.ops->get(first.to[0], &block, 1, first.key[0], &sequence));
+    TURN_UNTIL(first.ops->transfer(first.to[0], false, &block, 1, first.key[0], &sequence));
     first.ops->release_key(first.to[0], first.key[0]);
     first.key[0] = NULL;
     exposure second = expose(4096, 1);
@@ -274,7 +273,7 @@ void a_revoked_key_loses_the_peer(void **state)
     exposed.ops->release_memory(target->transport, exposed.registration);
     exposed.registration = NULL;
     uint64_t sequence = 0;
-    TURN_UNTIL(exposed.ops->get(exposed.to[0], &block, 1, exposed.key[0], &sequence));
+    TURN_UNTIL(exposed.ops->transfer(exposed.to[0], false, &block, 1, exposed.key[0], &sequence));
     TURN_UNTIL(origin->lost == target->host.self);
     assert_true(exposed.to[0]->completed < sequence);
     TURN_UNTIL(station_send(origin, 2, STATION_HEADER, 0));

@@ -71,8 +71,8 @@ void station_prepare(int index)
     }
     station *self = &stations[index];
     uint64_t id = first_id + (uint64_t)index + 1;
-    *self = (station){
-        .host = {&station_settings, &self->heap, id, self, deliver, lost, error_describe, equal_distances}};
+    *self = (station){.host = {&station_settings, &self->heap, id, self, deliver, lost, error_describe,
+                               equal_distances, descriptors_visit}};
     assert_int_equal(heap_open(&self->heap), RMA_OK);
     self->index = index;
 }

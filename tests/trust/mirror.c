@@ -142,10 +142,10 @@ static rma_status network_import_key(endpoint *to, const void *packed, size_t by
     return RMA_OK;
 }
 
-static bool network_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-                        uint64_t *sequence)
+static bool network_transfer(endpoint *to, bool put, const transport_block *blocks, size_t count,
+                             transport_key *key, uint64_t *sequence)
 {
-    (void)to, (void)blocks, (void)count, (void)key;
+    (void)to, (void)put, (void)blocks, (void)count, (void)key;
     *sequence = 0;
     return true;
 }
@@ -179,7 +179,7 @@ rma_status __wrap_transport_open(transport_kind kind, const transport_host *host
     far.disarm = NULL;
     far.direct_threshold = network_threshold;
     far.import_key = network_import_key;
-    far.put = network_put;
+    far.transfer = network_transfer;
     memset(&network, 0, sizeof network);
     network.host = host;
     network.transport = (transport){.ops = &far,

@@ -42,21 +42,12 @@ size_t cma_threshold(endpoint *to, bool put)
     return asleep ? THRESHOLD_ASLEEP : THRESHOLD_POLLING;
 }
 
-static bool transfer(shm_link *link, const transport_block *blocks, size_t count, const void *base, bool put,
-                     uint64_t *ticket)
+bool cma_transfer(endpoint *to, bool put, const transport_block *blocks, size_t count, transport_key *key,
+                  uint64_t *sequence)
 {
+    shm_link *link = (shm_link *)to;
     for (size_t i = 0; i < count && link->cma == CMA_WORKS; i++)
-        if (link->gone || !copy(link->pid, base, blocks[i], put)) link->cma = CMA_REFUSED;
-    *ticket = 0;
+        if (link->gone || !copy(link->pid, key, blocks[i], put)) link->cma = CMA_REFUSED;
+    *sequence = 0;
     return link->cma == CMA_WORKS;
-}
-
-bool cma_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key, uint64_t *ticket)
-{
-    return transfer((shm_link *)to, blocks, count, key, true, ticket);
-}
-
-bool cma_get(endpoint *to, const transport_block *blocks, size_t count, transport_key *key, uint64_t *ticket)
-{
-    return transfer((shm_link *)to, blocks, count, key, false, ticket);
 }

@@ -3,11 +3,7 @@
 
 #include "base/error.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -173,19 +169,10 @@ static rma_status link_find(shm_transport *self, uint64_t id, shm_link **found)
     void *outgoing;
     TRY(heap_alloc(self->host->heap, sizeof(ring), _Alignof(ring), false, &outgoing));
     memset(outgoing, 0, offsetof(ring, data));
-    shm_link *link = calloc(1, sizeof *link);
-    if (link) {
-        *link =
-            (shm_link){.endpoint.transport = &self->transport, .writer.ring = outgoing, .id = id, .file = -1};
-        HASH_ADD_WORD(self->links, id, link);
-    }
-    if (!link || !HASH_ADDED(link)) {
-        free(link);
-        heap_free(self->host->heap, outgoing);
-        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a link");
-    }
-    *found = link;
-    return RMA_OK;
+    shm_link link = {.endpoint.transport = &self->transport, .writer.ring = outgoing, .id = id, .file = -1};
+    if ((*found = HASH_INSERT(self->links, id, link))) return RMA_OK;
+    heap_free(self->host->heap, outgoing);
+    return FAIL(RMA_ERR_NO_MEMORY, "no memory for a link");
 }
 
 rma_status link_connect(shm_transport *self, uint64_t id, uint64_t name, shm_link **link)

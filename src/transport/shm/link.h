@@ -3,8 +3,7 @@
  * A link is a socket and a ring in each direction. The socket passes the sender's heap, which only
  * SCM_RIGHTS can do under every permission setup; afterwards it wakes the receiver, and tells it by
  * hanging up that the sender has gone. Whoever is greeted greets back. */
-#ifndef TRANSPORT_SHM_LINK_H
-#define TRANSPORT_SHM_LINK_H
+#pragma once
 
 #include "base/hash.h"
 #include "transport/node.h"
@@ -88,7 +87,5 @@ void link_reclaim_mappings(shm_link *link);
 void link_unmap_all(shm_link *link);
 
 size_t cma_threshold(endpoint *to, bool put);
-bool cma_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key, uint64_t *ticket);
-bool cma_get(endpoint *to, const transport_block *blocks, size_t count, transport_key *key, uint64_t *ticket);
-
-#endif
+bool cma_transfer(endpoint *to, bool put, const transport_block *blocks, size_t count, transport_key *key,
+                  uint64_t *sequence);

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 
 typedef struct shm_mapping {

@@ -2,12 +2,9 @@
  *
  * The reader watches one cell. A short message lies in the cell itself, so that it costs the transfer
  * of one or two cache lines; for a longer one the cell points into a ring of bytes. */
-#ifndef TRANSPORT_SHM_RING_H
-#define TRANSPORT_SHM_RING_H
+#pragma once
 
 #include "base/base.h"
-
-#include <stdatomic.h>
 
 enum {
     RING_MESSAGE_MAX = (16 << 10) + 2 * CACHE_LINE, /* short enough that the two ends overlap in time */
@@ -125,5 +122,3 @@ static inline void ring_consume(ring_reader *reader, size_t bytes)
     atomic_store_explicit(&reader->cells, reader->read.cells, memory_order_relaxed);
     atomic_store_explicit(&reader->ring->read, reader->read, memory_order_release);
 }
-
-#endif

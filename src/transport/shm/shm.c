@@ -2,9 +2,6 @@
 #include "base/error.h"
 #include "transport/shm/link.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 enum {
     POLLS_PER_LOOK = 512, /* a look at the sockets is a system call */
     OVERLAP_BYTES = 1024,
@@ -210,7 +207,6 @@ const transport_ops node_transport_ops = {
     .release_memory = shm_release_memory,
     .import_key = shm_import_key,
     .release_key = shm_release_key,
-    .put = cma_put,
-    .get = cma_get,
+    .transfer = cma_transfer,
     .flush = shm_flush,
 };

@@ -2,7 +2,6 @@
 #include "transport/ucx/ucx.h"
 
 #include <sched.h>
-#include <stdlib.h>
 
 enum {
     /* How long a failed endpoint's requests get to come back before lost() is told all the same. */
@@ -169,8 +168,7 @@ const transport_ops rma_transport_ops = {
     .release_memory = ucx_release_memory,
     .import_key = ucx_import_key,
     .release_key = ucx_release_key,
-    .put = ucx_put,
-    .get = ucx_get,
+    .transfer = ucx_transfer,
     .atomic = ucx_atomic,
     .flush = ucx_flush,
 };

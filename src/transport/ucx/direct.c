@@ -1,8 +1,5 @@
-/* Put, get and atomics on UCX. Its requests complete in any order; a ring turns them into sequence numbers.
- */
+/* Put, get and atomics on UCX. Its requests complete in any order; a ring gives them sequence numbers. */
 #include "transport/ucx/ucx.h"
-
-#include <stdlib.h>
 
 enum {
     TRANSFERS = 128,
@@ -15,8 +12,7 @@ typedef union word {
     uint64_t wide;
 } word;
 
-/* UCX reads a key until the last request that names it is over, which for a dead peer is after its release.
- */
+/* UCX reads a key until its last request is over, which for a dead peer is after its release. */
 struct transport_key {
     ucp_rkey_h handle;
     uint64_t base; /* which comes first in a packed key */
@@ -180,8 +176,8 @@ static bool finish(operation *open, uint64_t *sequence)
 
 /* UCX registers the local side of a large block, and always for writing. If it cannot, direct_threshold()
  * sends the caller to messages, once the blocks before that one have arrived. */
-static bool transfer(endpoint *base, bool put, const transport_block *blocks, size_t count,
-                     transport_key *key, uint64_t *sequence)
+bool ucx_transfer(endpoint *base, bool put, const transport_block *blocks, size_t count, transport_key *key,
+                  uint64_t *sequence)
 {
     ucx_endpoint *to = ucx_endpoint_of(base);
     ucx_transfers *transfers = to->transfers;
@@ -206,18 +202,6 @@ static bool transfer(endpoint *base, bool put, const transport_block *blocks, si
         transfers->put_end = remote + block->bytes;
     }
     return finish(open, sequence);
-}
-
-bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
-             uint64_t *sequence)
-{
-    return transfer(base, true, blocks, count, key, sequence);
-}
-
-bool ucx_get(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
-             uint64_t *sequence)
-{
-    return transfer(base, false, blocks, count, key, sequence);
 }
 
 static word word_of(uint64_t value, size_t width)

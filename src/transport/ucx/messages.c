@@ -4,8 +4,6 @@
 
 #include "base/hash.h"
 
-#include <stdlib.h>
-
 enum {
     /* Of the buffers that UCX holds for each peer, so that a slow one holds up no other. More would only
      * put data through copies that it could skip by waiting. */
@@ -60,8 +58,7 @@ static void recycle(ucx_transport *ucx, ucx_buffer *buffer)
         free(buffer);
         return;
     }
-    buffer->next = ucx->spare;
-    ucx->spare = buffer;
+    LL_PREPEND(ucx->spare, buffer);
     ucx->spares++;
 }
 
@@ -77,8 +74,7 @@ static void on_sent(void *request, ucs_status_t status, void *argument)
 }
 
 /* UCX writes to a socket without a copy only from one block, and puts its header behind that. So the block
- * starts before the payload, and the receiver lays the header over that part. False if it would have to wait.
- */
+ * starts before the payload, and the receiver lays the header over that part. False if it must wait. */
 static bool send_in_place(ucx_endpoint *to, const envelope *front, size_t front_bytes, const char *payload,
                           size_t payload_bytes, ucs_status_ptr_t *outcome)
 {
@@ -129,12 +125,7 @@ static ucx_sender *find_sender(ucx_transport *ucx, uint64_t id)
 {
     ucx_sender *sender = NULL;
     HASH_FIND_WORD(ucx->senders, id, sender);
-    if (LIKELY(sender) || !(sender = calloc(1, sizeof *sender))) return sender;
-    sender->id = id;
-    HASH_ADD_WORD(ucx->senders, id, sender);
-    if (HASH_ADDED(sender)) return sender;
-    free(sender);
-    return NULL;
+    return LIKELY(sender) ? sender : HASH_INSERT(ucx->senders, id, (ucx_sender){.id = id});
 }
 
 static bool hold(ucx_sender *sender, uint64_t number, const void *message, size_t bytes)
@@ -215,20 +206,16 @@ ucs_status_t ucx_messages_listen(ucx_transport *ucx)
     return ucp_worker_set_am_recv_handler(ucx->worker, &handler);
 }
 
+static void sender_free(ucx_sender *sender)
+{
+    held_message *held, *next;
+    LL_FOREACH_SAFE (sender->held, held, next) free(held);
+    free(sender);
+}
+
 void ucx_messages_free(ucx_transport *ucx)
 {
-    for (ucx_buffer *next = NULL; ucx->spare; ucx->spare = next) {
-        next = ucx->spare->next;
-        free(ucx->spare);
-    }
-    ucx_sender *sender = ucx->senders;
-    HASH_CLEAR(hh, ucx->senders);
-    for (ucx_sender *after = NULL; sender; sender = after) {
-        after = sender->hh.next;
-        for (held_message *next = NULL; sender->held; sender->held = next) {
-            next = sender->held->next;
-            free(sender->held);
-        }
-        free(sender);
-    }
+    ucx_buffer *spare, *next;
+    LL_FOREACH_SAFE (ucx->spare, spare, next) free(spare);
+    HASH_DESTROY(ucx->senders, sender_free);
 }

@@ -1,7 +1,6 @@
 /* Configures and starts UCX, and finds out what its devices can really do. */
 #include "transport/ucx/ucx.h"
 
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 /* The state of the UCX transport, and what its files ask of each other. */
-#ifndef TRANSPORT_UCX_UCX_H
-#define TRANSPORT_UCX_UCX_H
+#pragma once
 
 #include "base/fp.h"
 #include "transport/module.h"
@@ -100,8 +99,7 @@ bool ucx_has_rdma_lane(const ucx_transport *ucx, ucp_ep_h to);
 
 /* Once in a process: gives back the signals that loading UCX took, and installs the log handler. */
 void ucx_prepare_process(void);
-/* Runs `start` so that the contexts that it makes install no memory hook, and UCX's threads take no signal.
- */
+/* Runs `start` so that its contexts install no memory hook, and UCX's threads take no signal. */
 rma_status ucx_start_apart(ucx_transport *ucx, rma_status (*start)(ucx_transport *));
 
 typedef struct ucx_caller {
@@ -145,12 +143,8 @@ rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transp
 void ucx_release_memory(transport *self, transport_memory *memory);
 rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, transport_key **key);
 void ucx_release_key(endpoint *base, transport_key *key);
-bool ucx_put(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
-             uint64_t *sequence);
-bool ucx_get(endpoint *base, const transport_block *blocks, size_t count, transport_key *key,
-             uint64_t *sequence);
+bool ucx_transfer(endpoint *base, bool put, const transport_block *blocks, size_t count, transport_key *key,
+                  uint64_t *sequence);
 bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
                 uint64_t offset, transport_key *key, uint64_t *sequence);
 bool ucx_flush(endpoint *base, uint64_t *sequence);
-
-#endif

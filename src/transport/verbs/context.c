@@ -2,10 +2,8 @@
 #include "transport/verbs/verbs.h"
 
 #include <endian.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -296,8 +294,7 @@ const transport_ops rma_transport_ops = {
     .release_memory = verbs_release_memory,
     .import_key = verbs_import_key,
     .release_key = verbs_release_key,
-    .put = verbs_put,
-    .get = verbs_get,
+    .transfer = verbs_transfer,
     .atomic = verbs_atomic,
     .flush = verbs_flush,
 };

@@ -2,8 +2,6 @@
 #include "transport/verbs/verbs.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
-#include <stdlib.h>
 
 static bool is_ethernet(const verbs_device *device)
 {
@@ -130,8 +128,7 @@ rma_status device_open(const transport_host *host, verbs_device *device)
             "RMA_VERBS_DEVICE is '%s', but there is no such device: the first of %d is %s, and "
             "`ibv_devices` lists them",
             wanted, listed, ibv_get_device_name(list[0]));
-    /* Beside InfiniBand, an Ethernet adapter is for storage or management, and may be nearer to some ranks.
-     */
+    /* Beside InfiniBand, Ethernet is for storage or management, and may be nearer to some ranks. */
     while (count && (status != RMA_OK || is_ethernet(device))) {
         int nearest = module_nearest(host, names, count);
         verbs_device tried;

@@ -4,8 +4,6 @@
  * worth registering for the occasion, and else through bounce buffers, whose copies overlap the wire. */
 #include "transport/verbs/verbs.h"
 
-#include <stdlib.h>
-
 enum {
     JOBS_MAX = 64,
     SMALLEST_BLOCK = 1,
@@ -237,22 +235,15 @@ static bool submit(verbs_link *link, verbs_job *job, uint64_t *sequence)
     return true;
 }
 
-bool verbs_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-               uint64_t *sequence)
+bool verbs_transfer(endpoint *to, bool put, const transport_block *blocks, size_t count, transport_key *key,
+                    uint64_t *sequence)
 {
-    verbs_job job = {.opcode = IBV_WR_RDMA_WRITE, .key = *key, .block = blocks, .end = blocks + count};
-    link_of(to)->unflushed = true;
-    return submit(link_of(to), &job, sequence);
-}
-
-bool verbs_get(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-               uint64_t *sequence)
-{
-    verbs_job job = {.opcode = IBV_WR_RDMA_READ,
+    verbs_job job = {.opcode = put ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
                      .key = *key,
                      .block = blocks,
                      .end = blocks + count,
-                     .awaited = count > 0};
+                     .awaited = !put && count > 0};
+    link_of(to)->unflushed |= put;
     return submit(link_of(to), &job, sequence);
 }
 

@@ -1,9 +1,7 @@
 /* The life of a link's queue pair: made, joined to the peer's, failed and destroyed. */
 #include "transport/verbs/verbs.h"
 
-#include <errno.h>
 #include <stdarg.h>
-#include <stdlib.h>
 
 enum {
     RETRIES_FOR_ROOM = 7, /* without end: a peer with a full receive queue is alive */

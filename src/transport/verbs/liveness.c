@@ -10,7 +10,6 @@
  *   not answered              is unknown */
 #include "transport/verbs/verbs.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>

@@ -2,8 +2,6 @@
  * Nothing is cached beyond its owner's word that it is mapped, so no registration can go stale. */
 #include "transport/verbs/verbs.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 enum {
@@ -60,8 +58,7 @@ bool buffers_grow(verbs_transport *verbs)
         slab->buffers[i] = (verbs_buffer){.next = verbs->spare, .data = data, .key = slab->region->lkey};
         verbs->spare = &slab->buffers[i];
     }
-    slab->next = verbs->slabs;
-    verbs->slabs = slab;
+    LL_PREPEND(verbs->slabs, slab);
     verbs->buffers += SLAB_BUFFERS;
     return true;
 }
@@ -88,8 +85,7 @@ void buffers_give(verbs_transport *verbs, verbs_buffer *list, unsigned *held)
 {
     for (verbs_buffer *next = NULL; list; list = next) {
         next = list->next;
-        list->next = verbs->spare;
-        verbs->spare = list;
+        LL_PREPEND(verbs->spare, list);
         --*held;
     }
 }

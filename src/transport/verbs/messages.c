@@ -6,7 +6,6 @@
 #include "transport/verbs/verbs.h"
 
 #include <endian.h>
-#include <errno.h>
 
 static int await_message(verbs_transport *verbs, uint64_t index)
 {

@@ -2,8 +2,7 @@
  *
  * A link is the one reliable connection to a peer, and serves both directions. All links share a
  * receive queue and a completion queue. Datagrams set links up. */
-#ifndef TRANSPORT_VERBS_VERBS_H
-#define TRANSPORT_VERBS_VERBS_H
+#pragma once
 
 #include "base/hash.h"
 #include "transport/module.h"
@@ -330,12 +329,8 @@ void jobs_abandon(verbs_link *link);
 size_t verbs_direct_threshold(endpoint *to, bool put);
 rma_status verbs_import_key(endpoint *to, const void *packed, size_t bytes, transport_key **key);
 void verbs_release_key(endpoint *to, transport_key *key);
-bool verbs_put(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-               uint64_t *sequence);
-bool verbs_get(endpoint *to, const transport_block *blocks, size_t count, transport_key *key,
-               uint64_t *sequence);
+bool verbs_transfer(endpoint *to, bool put, const transport_block *blocks, size_t count, transport_key *key,
+                    uint64_t *sequence);
 bool verbs_atomic(endpoint *to, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,
                   uint64_t offset, transport_key *key, uint64_t *sequence);
 bool verbs_flush(endpoint *to, uint64_t *sequence);
-
-#endif

@@ -3,8 +3,6 @@
  * answers any from a link that is not, so loss, repeats and both ends starting at once need no care. */
 #include "transport/verbs/verbs.h"
 
-#include <errno.h>
-
 enum { WIREUP_KEY = 0x524d41 };
 
 typedef struct datagram {
