@@ -3,7 +3,7 @@
 
 #include "base/base.h"
 
-/* Every key is one 64-bit word. */
+/* Every key starts with a 64-bit word. */
 static inline unsigned hash_word(const void *key)
 {
     uint64_t word;
@@ -22,13 +22,13 @@ static inline unsigned hash_word(const void *key)
 /* Whether the latest add of `item` found the memory that it needed. */
 #define HASH_ADDED(item) ((item)->hh.tbl != NULL)
 
-/* Adds a copy of a struct, whose key is the word `field`. Yields the copy, or NULL when out of memory. */
-#define HASH_INSERT(table, field, ...)                       \
-    __extension__({                                          \
-        __typeof__(table) copy = malloc(sizeof *copy);       \
-        if (copy) *copy = (__VA_ARGS__);                     \
-        if (copy) HASH_ADD_WORD(table, field, copy);         \
-        copy &&HASH_ADDED(copy) ? copy : (free(copy), NULL); \
+/* Adds a copy of a struct, whose key is `field`. Yields the copy, or NULL when out of memory. */
+#define HASH_INSERT(table, field, ...)                                  \
+    __extension__({                                                     \
+        __typeof__(table) copy = malloc(sizeof *copy);                  \
+        if (copy) *copy = (__VA_ARGS__);                                \
+        if (copy) HASH_ADD(hh, table, field, sizeof copy->field, copy); \
+        copy &&HASH_ADDED(copy) ? copy : (free(copy), NULL);            \
     })
 
 /* Empties a table, and passes each item to `release`. */

@@ -38,7 +38,6 @@ rma_status channel_create(worker *self, peer *other, uint64_t id, const void *ad
     channel fresh = {.front = {.worker = self, .peer = other}, .id = id, .wired_up = self->index == 0};
     *made = NULL;
     TRY(transport_connect(self->transports[other->route], id, address, bytes, &fresh.endpoint));
-    fresh.capacity = (fresh.endpoint->transport->message_max & ~(size_t)7) - sizeof(record);
     channel *kept = calloc(1, CHANNEL_BYTES + self->context->service->channel_bytes);
     if (kept) {
         *kept = fresh;
@@ -182,8 +181,11 @@ static ALWAYS_INLINE char *append(channel *self, record head)
 
 static ALWAYS_INLINE bool reserve(channel *self)
 {
+    endpoint *link = self->endpoint;
+    self->batch = link->transport->ops->reserve(link);
     self->used = sizeof(batch_header);
-    return (self->batch = self->endpoint->transport->ops->reserve(self->endpoint)) != NULL;
+    self->capacity = (endpoint_message_max(link) & ~(size_t)7) - sizeof(record);
+    return self->batch != NULL;
 }
 
 static NOINLINE bool wire_up(channel *self)

@@ -12,7 +12,7 @@
 #include <rma/sync.h>
 
 /* Of the messages, and of what the processes of a node share. */
-enum { PROTOCOL_VERSION = 3 };
+enum { PROTOCOL_VERSION = 4 };
 
 /* The kinds of record. The layers above number theirs from the two marks. */
 enum {

@@ -60,7 +60,7 @@ static void in_parent(void)
 static void disconnect(worker *self)
 {
     for (int kind = 0; kind < TRANSPORT_KINDS; kind++)
-        if (self->transports[kind]) transport_forsake(self->transports[kind], self->locked_for_fork);
+        if (self->transports[kind]) transport_forsake(self->transports[kind]);
     close(self->thread.descriptors);
     close(self->thread.timer);
     self->thread.descriptors = self->thread.timer = -1;

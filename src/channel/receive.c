@@ -76,6 +76,9 @@ static NOINLINE channel *accept_sender(worker *self, uint64_t id, const char *re
     /* A process that has no memory for a channel must still say why it will not answer. */
     if (stray.endpoint) failure_tell(&stray);
     channel_send(&stray);
+    if (!from && !stray.endpoint && status != RMA_ERR_PEER && sender->route == TRANSPORT_NODE &&
+        first.bytes == NODE_ADDRESS_BYTES)
+        node_refuse(self->transports[TRANSPORT_NODE], address);
     return from;
 }
 

@@ -252,9 +252,8 @@ bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *p
     pthread_mutex_lock(&memory->lock);
     const segment *part = segment_at(memory, at);
     bool inside = part && part->offset != SEGMENT_PRIVATE && (uintptr_t)bytes <= part->addresses.high - at;
-    if (inside)
-        *place = (heap_place){part->offset, part->length, part->alignment,
-                              part->offset + (int64_t)(at - part->addresses.low)};
+    int64_t offset = inside ? part->offset + (int64_t)(at - part->addresses.low) : 0;
+    if (inside) *place = (heap_place){offset, bytes, 0, offset};
     pthread_mutex_unlock(&memory->lock);
     return inside;
 }

@@ -7,13 +7,13 @@
 #include <pthread.h>
 
 enum {
-    HEAP_POOL = 4 << 20,       /* the length of a pool, which lies at a multiple of it in the file */
-    HEAP_POOLED_MAX = 1 << 20, /* the largest size and alignment of a block there */
+    HEAP_POOL = 2 << 20,         /* the length of a pool, which lies at a multiple of it in the file */
+    HEAP_POOLED_MAX = 512 << 10, /* the largest size and alignment of a block there */
 };
 
-/* Where a block lies in its owner's file. A peer maps the whole segment, as aligned as the owner's. */
+/* A place in its owner's file, within a range that a peer maps as a whole, with `start` so aligned. */
 typedef struct heap_place {
-    int64_t segment, length, alignment;
+    int64_t start, length, alignment;
     int64_t offset;
 } heap_place;
 
@@ -49,13 +49,7 @@ void heap_condemn(heap *memory, const void *address);
 /* False unless the bytes lie in one segment that peers can map. */
 bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place);
 
-/* The place of a small block, which its offset alone gives. */
-static inline heap_place heap_pooled_place(int64_t offset)
-{
-    return (heap_place){offset & -(int64_t)HEAP_POOL, HEAP_POOL, HEAP_POOLED_MAX, offset};
-}
-
-/* The offset of a small block from heap_alloc(). */
+/* The offset of a block from heap_alloc(). */
 int64_t heap_offset(heap *memory, const void *block);
 
 /* The three handlers of a fork; the first locks the heap and the others unlock it. Unless the parent `waits`

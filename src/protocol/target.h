@@ -84,9 +84,9 @@ typedef struct window {
     packed_array ids, sizes, notes; /* by rank */
     rma_win *handles;               /* the window's own, then its streams; under the main worker's lock */
     uint64_t streams_made;
-    void *allocation;      /* to free with the window */
-    endpoint *base_source; /* of rank 0, if the part lies in its heap */
-    uint64_t last_step;    /* of the barrier that closes it */
+    void *allocation;           /* to free with the window */
+    node_mapping *base_mapping; /* if the part lies in rank 0's heap */
+    uint64_t last_step;         /* of the barrier that closes it */
 
     struct { /* lock.c */
         _Atomic writer_state writer;

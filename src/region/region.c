@@ -72,42 +72,36 @@ static rma_status check_owner(void *argument, int64_t *memo)
     return worker_leave(wait.worker, status);
 }
 
-rma_status region_map(const group *members, int rank, const heap_place *place, endpoint **held,
+rma_status region_map(const group *members, int rank, const heap_place *place, node_mapping **held,
                       void **address)
 {
     waiter wait = waiter_for(context_main(members->context), members, rank, "the shared memory of");
     endpoint *source;
     TRY(channel_endpoint_to_member(wait.worker, members, rank, TRANSPORT_NODE, &source));
     for (;;) {
-        TRY(node_map(source, place, address));
-        if (*address) break;
+        TRY(node_map(source, place, held, address));
+        if (*held) break;
         TRY(wait_turn(&wait));
     }
     members->members[rank]->mapped = true;
-    *held = source;
     return RMA_OK;
 }
 
-static heap_place control_place(const region *self)
-{
-    return heap_pooled_place((int64_t)self->window_id);
-}
-
 /* Maps the control words of a rank on this node, and its part if that lies in a heap. */
-static rma_status map_neighbour(region *self, void **base, bool *mapped)
+static rma_status map_neighbour(region *self, int64_t window_id, void **base, bool *mapped)
 {
     const exposure *own = self->own;
-    heap_place place = control_place(self);
+    heap_place place = {window_id, control_bytes(own->group->size), 0, window_id};
     void *words;
-    TRY(region_map(own->group, self->rank, &place, &self->control_source, &words));
+    TRY(region_map(own->group, self->rank, &place, &self->control_mapping, &words));
     self->control = words;
-    self->data = self->control->data;
+    place = self->control->data;
     int holder = self->control->data_rank;
     rma_status status = RMA_OK;
     if (holder == own->group->rank) /* rank 0 holds all parts of a shared window */
-        *base = address_at(own->base, self->data.offset - own->control->data.offset);
-    else if (holder >= 0 && self->data.length)
-        status = region_map(own->group, holder, &self->data, &self->data_source, base);
+        *base = address_at(own->base, place.offset - own->control->data.offset);
+    else if (holder >= 0 && place.length)
+        status = region_map(own->group, holder, &place, &self->data_mapping, base);
     *mapped = holder >= 0 && status == RMA_OK;
     /* A part that finds no addresses here is reached as private memory is. */
     return status == RMA_ERR_NO_MEMORY && own->flavour != FLAVOUR_SHARED ? RMA_OK : status;
@@ -124,8 +118,7 @@ rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window
                      .rank = rank,
                      .size = dynamic ? INT64_MAX : bytes,
                      .owner_checks = dynamic,
-                     .own = own,
-                     .window_id = window_id};
+                     .own = own};
     if (rank == own->group->rank) {
         self->route = ROUTE_OWN;
         self->control = own->control;
@@ -135,7 +128,7 @@ rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window
         if (!dynamic && (context_main(context)->transports[owner->route]->capabilities & CAP_DIRECT))
             self->route = ROUTE_RDMA;
         if (owner->route == TRANSPORT_NODE || own->flavour == FLAVOUR_SHARED)
-            TRY(map_neighbour(self, &base, &mapped));
+            TRY(map_neighbour(self, (int64_t)window_id, &base, &mapped));
     }
     if (self->control)
         update_area_init(&self->area, base, bytes, &self->control->updates, own->group->rank, check_owner,
@@ -150,7 +143,6 @@ void region_release(region *self)
     pthread_mutex_lock(&limits_lock);
     close_limits(self);
     pthread_mutex_unlock(&limits_lock);
-    heap_place place = control_place(self);
-    if (self->control_source) node_unmap(self->control_source, &place);
-    if (self->data_source) node_unmap(self->data_source, &self->data);
+    node_unmap(self->control_mapping);
+    node_unmap(self->data_mapping);
 }

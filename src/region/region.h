@@ -19,14 +19,11 @@ typedef struct region {
     control *control;            /* NULL if only the owner can reach it */
     route route;
     int rank;
-    int64_t size;       /* for the origin's check. A dynamic window's is all the address space */
-    bool owner_checks;  /* so the owner may refuse what the origin has let pass */
-    exposure *own;      /* the caller's, in the same window */
-    uint64_t window_id; /* at the target */
-
-    endpoint *control_source, *data_source; /* whose mappings it holds, or NULL */
-    heap_place data;
-    struct region *prev, *next; /* among those with limits above 0 */
+    int64_t size;      /* for the origin's check. A dynamic window's is all the address space */
+    bool owner_checks; /* so the owner may refuse what the origin has let pass */
+    exposure *own;     /* the caller's, in the same window */
+    node_mapping *control_mapping, *data_mapping; /* or NULL */
+    struct region *prev, *next;                   /* among those with limits above 0 */
 } region;
 
 /* From now on, loading a device's driver sets the limits of windows that take devices to 0. */
@@ -42,6 +39,6 @@ void regions_close_failed(void);
 rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window_id, int64_t bytes);
 void region_release(region *self);
 
-/* Maps a block of a rank's heap. `held` gets the endpoint for node_unmap(). */
-rma_status region_map(const group *members, int rank, const heap_place *place, endpoint **held,
+/* Maps a block of a rank's heap. `held` is for node_unmap(). */
+rma_status region_map(const group *members, int rank, const heap_place *place, node_mapping **held,
                       void **address);

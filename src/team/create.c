@@ -12,7 +12,7 @@
 
 typedef struct introduction {
     uint64_t id, node, host_name;
-    uint64_t node_address;
+    char node_address[NODE_ADDRESS_BYTES];
     uint64_t team;  /* rank 0's counts */
     int32_t choice; /* its RMA_TRANSPORT */
     int32_t version;
@@ -47,9 +47,10 @@ static rma_status settle_nodes(rma_team *team, const gathering *ranks, introduct
         doubt |= all[rank].host_name != all[team->nodes[rank]].host_name;
     }
     if (!unknown && !doubt) return RMA_OK;
+    const transport *near = context_main(team->group.context)->transports[TRANSPORT_NODE];
     int first = 0;
     while (first < team->group.rank && !((unknown || all[first].node == all[team->group.rank].node) &&
-                                         node_reaches(all[first].node_address)))
+                                         node_reaches(near, all[first].node_address)))
         first++;
     uint64_t *nodes;
     TRY(gathering_exchange(ranks, RMA_OK, &all[first].id, sizeof *nodes, &nodes));
@@ -134,7 +135,7 @@ static rma_status add_members(rma_team *team, introduction *all, const address_b
         TRY(peer_add(context, all[rank].id, near, route, &team->group.members[rank]));
         peer *member = team->group.members[rank];
         if (near)
-            TRY(peer_set_address(context, member, TRANSPORT_NODE, &all[rank].node_address,
+            TRY(peer_set_address(context, member, TRANSPORT_NODE, all[rank].node_address,
                                  sizeof all[rank].node_address));
         if (network->addresses)
             TRY(peer_set_address(context, member, team->network,
@@ -174,7 +175,7 @@ rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgath
                          .host_name = context->node.host_name,
                          .choice = context->settings.transport,
                          .version = PROTOCOL_VERSION};
-    memcpy(&mine.node_address, context_main(context)->transports[TRANSPORT_NODE]->address,
+    memcpy(mine.node_address, context_main(context)->transports[TRANSPORT_NODE]->address,
            sizeof mine.node_address);
 
     rma_team *team;

@@ -4,20 +4,29 @@
 #include "memory/heap.h"
 #include "transport/transport.h"
 
+enum { NODE_ADDRESS_BYTES = 32 };
+
+typedef struct node_mapping node_mapping;
+
 extern const transport_ops node_transport_ops;
 
 /* Whether no message waits. Any thread may call it at any time. */
 bool node_seems_quiet(const transport *self);
 
-/* Whether the context with that address is on this node. Any thread may call it. */
-bool node_reaches(uint64_t address);
+/* Whether the worker with that address is on this node. Any thread may call it. */
+bool node_reaches(const transport *self, const void *address);
 
-/* Maps a block of the peer's heap. Blocks of one segment share a mapping. `address` gets NULL while the heap
- * is not yet in reach: poll, and try again until it is, or until the peer is lost. */
-rma_status node_map(endpoint *peer, const heap_place *place, void **address);
-void node_unmap(endpoint *peer, const heap_place *place);
+/* Maps a block of the peer's heap. `held` gets NULL while the heap is not yet in reach: poll, and try again
+ * until it is, or until the peer is lost. */
+rma_status node_map(endpoint *peer, const heap_place *place, node_mapping **held, void **address);
 
-/* Reports dead peers to the host's lost(). It changes nothing, so it may be called during poll(). */
+/* NULL is ignored. */
+void node_unmap(node_mapping *mapping);
+
+/* For a process that has failed, and cannot connect to the worker with that address to say so. */
+void node_refuse(transport *base, const void *address);
+
+/* Reports dead peers to the host's lost(). It delivers nothing, so it may be called during poll(). */
 void node_report_deaths(transport *base);
 
 /* transport_forsake(): closes the descriptors, and leaves the queues alone from now on. */

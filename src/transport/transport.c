@@ -84,9 +84,9 @@ void transport_note_connection(transport *self)
     descriptors_close_on_exec(self->descriptor, &self->listening);
 }
 
-void transport_forsake(transport *self, bool consistent)
+void transport_forsake(transport *self)
 {
-    if (consistent && (self->capabilities & CAP_MAPPING))
+    if (self->capabilities & CAP_MAPPING)
         node_forsake(self);
     else
         descriptors_let_go(self->descriptor, &self->listening);

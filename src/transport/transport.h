@@ -85,6 +85,7 @@ typedef struct endpoint {
     /* Put, get, atomic and flush give sequence numbers that grow; 0 means complete on return. Every
      * operation with a number up to this one is complete. poll() advances it, with no further call. */
     uint64_t completed;
+    size_t message_max;    /* unless 0, less than the transport's; known once reserve() has succeeded */
     size_t direct_ceiling; /* unless 0, messages win again above it; direct_threshold() sets it */
     /* Unless 0, the peer is polling and a message costs so little that one of this size is worth sending,
      * for the peer to work on while the next is written. commit() sets it. */
@@ -97,6 +98,11 @@ typedef struct endpoint {
     int copying;        /* calls under way on a transport that copies at once */
     bool unflushed;     /* a put has followed the latest flush */
 } endpoint;
+
+static inline size_t endpoint_message_max(const endpoint *to)
+{
+    return to->message_max ? to->message_max : to->transport->message_max;
+}
 
 typedef struct transport_memory transport_memory; /* a local registration */
 typedef struct transport_key transport_key;       /* a peer's, imported */
@@ -122,8 +128,8 @@ typedef struct transport_ops {
      * need not call connect() to receive, may be busy, and may be connecting at the same time. */
     rma_status (*connect)(transport *self, uint64_t peer, const void *address, size_t bytes, endpoint **made);
 
-    /* Room for a message of message_max bytes, aligned to 8. An endpoint holds one reservation at a
-     * time, for as long as the caller likes, until commit(). */
+    /* Room for a message of endpoint_message_max() bytes, aligned to 8. An endpoint holds one reservation at
+     * a time, for as long as the caller likes, until commit(). */
     void *(*reserve)(endpoint *to);
     /* Sends the first `bytes` of it, followed, with CAP_ZERO_COPY, by a zero-copy payload, which is free on
      * return. With a payload, `bytes` is at most half of TRANSPORT_LEAD, and the TRANSPORT_LEAD bytes before
@@ -192,6 +198,5 @@ rma_status transport_connect(transport *self, uint64_t peer, const void *address
 /* After a connection has been made or accepted: keeps its descriptors from programs that the process runs. */
 void transport_note_connection(transport *self);
 
-/* In a forked child: lets go of the descriptors, which the peers do not notice. The transport's state is
- * `consistent` if no call on it was under way. */
-void transport_forsake(transport *self, bool consistent);
+/* In a forked child: lets go of the descriptors, which the peers do not notice. */
+void transport_forsake(transport *self);

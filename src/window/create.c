@@ -93,12 +93,12 @@ static rma_status allocate(window *shared, int64_t bytes, int64_t alignment)
     return RMA_OK;
 }
 
-/* Tells the node's other ranks where they can map the part, if anywhere. */
-static void locate(exposure *own)
+/* Tells the node's other ranks where they can map the bytes from the part's start, if anywhere. */
+static void locate(exposure *own, int64_t bytes, int64_t alignment)
 {
-    bool in_heap =
-        own->flavour != FLAVOUR_DYNAMIC &&
-        (heap_locate(&own->group->context->heap, own->base, own->bytes, &own->control->data) || !own->bytes);
+    bool in_heap = own->flavour != FLAVOUR_DYNAMIC &&
+                   (heap_locate(&own->group->context->heap, own->base, bytes, &own->control->data) || !bytes);
+    own->control->data.alignment = alignment;
     own->control->data_rank = in_heap ? own->group->rank : -1;
 }
 
@@ -130,7 +130,7 @@ static rma_status place_shared(rma_team *team, window *shared, const arguments *
     control *words = shared->exposure.control;
     const share *held = whole.flags & RMA_WIN_SEPARATE ? &mine : ranks.rank == 0 ? &whole : NULL;
     if (held && (status = allocate(shared, held->bytes, held->alignment)) == RMA_OK)
-        locate(&shared->exposure);
+        locate(&shared->exposure, max64(held->bytes, 1), held->alignment);
     heap_place *places;
     TRY(gathering_exchange(&ranks, status, &words->data, sizeof *places, &places));
     if (!held) {
@@ -150,7 +150,7 @@ static rma_status publish(window *shared)
     transport_kind network = shared->team->network;
     if (own->flavour == FLAVOUR_SHARED && !shared->allocation) {
         void *base;
-        TRY(region_map(own->group, 0, &own->control->data, &shared->base_source, &base));
+        TRY(region_map(own->group, 0, &own->control->data, &shared->base_mapping, &base));
         own->base = base;
     }
     TRY(exposure_register(own, TRANSPORT_NODE));
@@ -200,7 +200,8 @@ static rma_status build(rma_team *team, window *shared, const arguments *wanted,
     } else if (status == RMA_OK) {
         if (wanted->flavour == FLAVOUR_ALLOCATED)
             status = allocate(shared, wanted->bytes, wanted->options.alignment);
-        if (status == RMA_OK) locate(&shared->exposure);
+        if (status == RMA_OK)
+            locate(&shared->exposure, wanted->bytes, shared->allocation ? wanted->options.alignment : 0);
     }
     announcement mine = {0}, *all;
     if (status == RMA_OK && (status = handle_create(shared, win)) == RMA_OK) {

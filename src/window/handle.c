@@ -79,7 +79,7 @@ void window_destroy(window *shared)
     worker_lock(context_main(context));
     lock_forget_waiters(own);
     exposure_withdraw(own);
-    if (shared->base_source) node_unmap(shared->base_source, &own->control->data);
+    node_unmap(shared->base_mapping);
     worker_unlock(context_main(context));
     /* After a failure a survivor's store may still be under way, so the addresses are not used again. */
     if (!group_has_failed(own->group)) {

@@ -1,13 +1,15 @@
 /* That only a process of the same user gets at a heap. A child of the test plays the other user. */
 #include "base/error.h"
-#include "transport/node.h"
+#include "transport/shm/link.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,14 +17,14 @@
 
 enum { NOBODY = 65534, EXIT_SKIPPED = 77 };
 
-typedef enum outcome { MAPPED = 10, HUNG_UP, DECLINED, FORBIDDEN, BROKEN } outcome;
+typedef enum outcome { MAPPED = 10, IGNORED, FORBIDDEN, BROKEN } outcome;
 
 static const settings defaults;
 static heap owners_heap;
 static transport *owner;
-static bool hung_up, unscrupulous;
+static bool unscrupulous;
 
-/* A stranger need not run the check that would keep it from calling. */
+/* A stranger need not run the check that would keep it from taking an answer. */
 uid_t __real_geteuid(void);
 uid_t __wrap_geteuid(void)
 {
@@ -32,9 +34,9 @@ uid_t __wrap_geteuid(void)
 static void note_loss(void *argument, uint64_t peer, const char *reason)
 {
     (void)argument, (void)peer, (void)reason;
-    hung_up = true;
 }
 
+/* By a note, as where /proc does not give the heap. It waits until the owner has taken the request. */
 static outcome call_owner(void)
 {
     heap memory;
@@ -42,15 +44,17 @@ static outcome call_owner(void)
         .settings = &defaults, .heap = &memory, .self = (uint64_t)getpid(), .lost = note_loss};
     transport *own;
     endpoint *link;
-    hung_up = false;
-    if (heap_open(&memory) != RMA_OK || node_transport_ops.open(&host, &own) != RMA_OK) return BROKEN;
-    rma_status status = own->ops->connect(own, 1, owner->address, owner->address_bytes, &link);
-    if (status == RMA_ERR_PEER) return HUNG_UP;
-    if (status != RMA_OK) return strstr(rma_last_error(), "not permitted") ? DECLINED : BROKEN;
-    heap_place first = heap_pooled_place(0);
-    void *address = NULL;
-    while (!hung_up && node_map(link, &first, &address) == RMA_OK && !address) own->ops->poll(own);
-    return address ? MAPPED : HUNG_UP;
+    shm_address address = ((shm_transport *)owner)->address;
+    address.pid = 0;
+    if (heap_open(&memory) != RMA_OK || node_transport_ops.open(&host, &own) != RMA_OK ||
+        own->ops->connect(own, 1, &address, sizeof address, &link) != RMA_OK)
+        return BROKEN;
+    for (int unread = 1; unread; usleep(1000))
+        if (ioctl(((shm_transport *)own)->sockets.named, SIOCOUTQ, &unread)) return BROKEN;
+    for (int64_t end = clock_ns() + (getuid() ? 200000000 : 20000000000); clock_ns() < end;
+         own->ops->poll(own))
+        if (own->ops->reserve(link)) return MAPPED;
+    return IGNORED;
 }
 
 static outcome open_owners_file(void)
@@ -82,13 +86,7 @@ static void the_same_user_gets_the_heap(void **state)
 static void a_caller_of_another_user_is_turned_away(void **state)
 {
     (void)state;
-    assert_int_equal(as_user(NOBODY, true, call_owner), HUNG_UP);
-}
-
-static void a_listener_of_another_user_is_sent_nothing(void **state)
-{
-    (void)state;
-    assert_int_equal(as_user(NOBODY, false, call_owner), DECLINED);
+    assert_int_equal(as_user(NOBODY, true, call_owner), IGNORED);
 }
 
 static void another_user_cannot_open_the_heap_by_a_path(void **state)
@@ -110,7 +108,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_same_user_gets_the_heap),
         cmocka_unit_test(a_caller_of_another_user_is_turned_away),
-        cmocka_unit_test(a_listener_of_another_user_is_sent_nothing),
         cmocka_unit_test(another_user_cannot_open_the_heap_by_a_path),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,6 @@
 /* Put and get in a peer's private memory by cross-memory attach, where the kernel permits it. */
+#include "transport/shm/cma.h"
+
 #include "transport/shm/link.h"
 
 #include <sys/uio.h>
@@ -20,13 +22,14 @@ static bool copy(pid_t pid, const void *base, transport_block block, bool put)
     return true;
 }
 
-/* Reading the peer's id shows that the kernel permits this, and that the pid means the peer here. */
+/* Reading the peer's name shows that the kernel permits this, and that the pid means the peer here. */
 static cma_state probe(const shm_link *link)
 {
-    uint64_t id = 0;
-    bool works = link_transport(link)->host->settings->cma &&
-                 copy(link->pid, NULL, (transport_block){&id, link->notice->address, sizeof id}, false) &&
-                 id == link->id;
+    uint64_t name = 0;
+    bool works =
+        link_transport(link)->host->settings->cma &&
+        copy(link->address.pid, NULL, (transport_block){&name, link->head->address, sizeof name}, false) &&
+        name == link->address.name;
     return works ? CMA_WORKS : CMA_REFUSED;
 }
 
@@ -34,10 +37,10 @@ size_t cma_threshold(endpoint *to, bool put)
 {
     (void)put;
     shm_link *link = (shm_link *)to;
-    if (!link->notice || link->gone) return SIZE_MAX;
+    if (!link->head || link->gone) return SIZE_MAX;
     if (link->cma == CMA_UNTRIED) link->cma = probe(link);
     if (link->cma != CMA_WORKS) return SIZE_MAX;
-    bool asleep = atomic_load_explicit(&link->notice->asleep, memory_order_relaxed);
+    bool asleep = atomic_load_explicit(&link->head->asleep, memory_order_relaxed);
     to->direct_ceiling = asleep ? 0 : CEILING_POLLING;
     return asleep ? THRESHOLD_ASLEEP : THRESHOLD_POLLING;
 }
@@ -47,7 +50,7 @@ bool cma_transfer(endpoint *to, bool put, const transport_block *blocks, size_t 
 {
     shm_link *link = (shm_link *)to;
     for (size_t i = 0; i < count && link->cma == CMA_WORKS; i++)
-        if (link->gone || !copy(link->pid, key, blocks[i], put)) link->cma = CMA_REFUSED;
+        if (link->gone || !copy(link->address.pid, key, blocks[i], put)) link->cma = CMA_REFUSED;
     *sequence = 0;
     return link->cma == CMA_WORKS;
 }

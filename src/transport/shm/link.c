@@ -1,327 +1,326 @@
-/* The sockets between the processes of a node: greetings, wake-ups and departures. */
+/* The life of the links: getting at a peer's heap, joining its inbox, and noticing that it has gone. */
 #include "transport/shm/link.h"
 
 #include "base/error.h"
 
-#include <poll.h>
-#include <sys/epoll.h>
-#include <sys/random.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { SOCKET_TYPE = SOCK_SEQPACKET | SOCK_CLOEXEC, EVENTS = 32 };
+enum {
+    PROBE_NS = 250000000,
+    PROBED_AT_LEAST = 32, /* each time, and enough to have seen all after the next number of times */
+    PROBES_PER_ROUND = 8,
+    RESEND_NS = 2000000,       /* after a note has found no room */
+    ASK_AGAIN_NS = 2000000000, /* after a request has gone unanswered */
+    NOTES_PER_LOOK = 64,
+};
 
-/* Sent with the descriptor of the sender's heap. */
-typedef struct greeting {
-    uint64_t id, name;
-    int64_t notice, ring; /* offsets in the heap */
-} greeting;
+_Static_assert(sizeof(shm_address) == NODE_ADDRESS_BYTES, "a team exchanges addresses of that size");
 
-typedef union descriptor_message {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-} descriptor_message;
-
-/* An abstract name, which leaves no file. */
-static socklen_t socket_address(uint64_t name, struct sockaddr_un *address)
+static void tick_by(shm_transport *self, int64_t when)
 {
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "librma-%016" PRIx64, name);
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    if (when >= self->tick_at) return;
+    self->tick_at = when;
+    sockets_set_timer(&self->sockets, min64(max64(when - clock_ns(), 1), PROBE_NS));
 }
 
-/* Anyone can reach an abstract socket, and only this user may have the heap. */
-static bool is_own_user(int descriptor, pid_t *pid)
+/* Notes */
+
+static void set_asking(shm_link *link, bool asking)
 {
-    struct ucred peer;
-    socklen_t length = sizeof peer;
-    if (getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &length)) return false;
-    *pid = peer.pid;
-    if (peer.uid == geteuid()) return true;
-    errno = EPERM;
-    return false;
+    link_transport(link)->asking += asking - link->asking;
+    link->asking = asking;
 }
 
-static bool watch(const shm_transport *self, int descriptor, shm_socket *socket)
+static void mark_gone(shm_link *link)
 {
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = socket};
-    return epoll_ctl(self->transport.descriptor, EPOLL_CTL_ADD, descriptor, &event) == 0;
+    link->gone = true;
+    tick_by(link_transport(link), 0);
 }
 
-/* Takes the descriptor, also on failure. */
-static shm_socket *socket_add(shm_transport *self, int descriptor, shm_link *link)
+/* A request wakes the peer too. */
+static void send_note(shm_link *link)
 {
-    shm_socket *socket = calloc(1, sizeof *socket);
-    if (!socket || !watch(self, descriptor, socket)) {
-        free(socket);
-        close(descriptor);
-        return NULL;
-    }
-    socket->descriptor = descriptor;
-    socket->link = link;
-    DL_APPEND(self->sockets, socket);
-    return socket;
+    shm_transport *self = link_transport(link);
+    int error = sockets_send(&self->sockets, link->address.name, link->asking ? NOTE_REQUEST : NOTE_WAKE);
+    if (error == ECONNREFUSED) mark_gone(link);
+    link->unwoken = error;
+    if (!error && !link->asking) return;
+    link->resend_at = clock_ns() + (error ? RESEND_NS : ASK_AGAIN_NS);
+    tick_by(self, link->resend_at);
 }
 
-static void socket_remove(shm_transport *self, shm_socket *socket)
+void link_wake(shm_link *link)
 {
-    if (socket->link && socket->link->out == socket) socket->link->out = NULL;
-    /* Closing alone would leave it watched while a forked child holds a copy. */
-    epoll_ctl(self->transport.descriptor, EPOLL_CTL_DEL, socket->descriptor, NULL);
-    close(socket->descriptor);
-    DL_DELETE(self->sockets, socket);
-    free(socket);
+    if (!link->gone) send_note(link);
 }
 
-rma_status links_open(shm_transport *self)
+/* Peers' heaps */
+
+static uint64_t identity_of(const struct stat *file)
 {
-    struct sockaddr_un address;
-    self->transport.descriptor = epoll_create1(EPOLL_CLOEXEC);
-    self->listener = socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0);
-    if (self->transport.descriptor < 0 || self->listener < 0 ||
-        getrandom(&self->name, sizeof self->name, 0) < 0 ||
-        bind(self->listener, (struct sockaddr *)&address, socket_address(self->name, &address)) ||
-        listen(self->listener, SOMAXCONN) || !watch(self, self->listener, NULL))
-        return FAIL(RMA_ERR_SYSTEM, "cannot listen for the node's other processes: %m");
-    return RMA_OK;
+    return file->st_ino ^ file->st_dev << 32;
 }
 
-void links_close(shm_transport *self)
+static void forget_file(shm_transport *self, unsigned slot)
 {
-    shm_socket *socket, *next_socket;
-    DL_FOREACH_SAFE (self->sockets, socket, next_socket) socket_remove(self, socket);
-    shm_link *link = self->links;
-    HASH_CLEAR(hh, self->links);
-    for (shm_link *next; link; link = next) {
-        next = link->hh.next;
-        link_unmap_all(link);
-        if (link->file >= 0) close(link->file);
-        free(link);
-    }
-    if (self->listener >= 0) close(self->listener);
-    if (self->transport.descriptor >= 0) close(self->transport.descriptor);
+    if (self->files[slot].link) close(self->files[slot].descriptor);
+    self->files[slot].link = NULL;
 }
 
-void node_forsake(transport *base)
+static int keep_file(shm_link *link, int descriptor)
 {
-    shm_transport *self = (shm_transport *)base;
-    for (shm_socket *socket = self->sockets; socket; socket = socket->next) close(socket->descriptor);
-    for (shm_link *link = self->links; link; link = link->hh.next) {
-        if (link->file >= 0) close(link->file);
-        link->file = -1;
-        link->out = NULL;
-    }
-    if (self->listener >= 0) close(self->listener);
-    close(base->descriptor);
-    self->listener = base->descriptor = -1;
-    self->readers = NULL;
+    shm_transport *self = link_transport(link);
+    unsigned slot = self->files_taken++ % FILES_KEPT;
+    forget_file(self, slot);
+    self->files[slot].link = link;
+    return self->files[slot].descriptor = descriptor;
 }
 
-bool node_reaches(uint64_t address)
+/* The descriptor of the peer's heap. Gives -1 once the peer has been asked for it. */
+static rma_status find_file(shm_link *link, int *file)
 {
-    struct sockaddr_un name;
-    int descriptor = socket(AF_UNIX, SOCKET_TYPE | SOCK_NONBLOCK, 0);
-    if (descriptor < 0) return false;
-    bool listens =
-        connect(descriptor, (struct sockaddr *)&name, socket_address(address, &name)) == 0 || errno == EAGAIN;
-    close(descriptor);
-    return listens;
-}
-
-static bool greeting_send(shm_transport *self, int descriptor, const ring *outgoing)
-{
-    greeting hello = {self->host->self, self->name, heap_offset(self->host->heap, self->notice),
-                      heap_offset(self->host->heap, outgoing)};
-    descriptor_message control = {.bytes = {0}};
-    control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &self->host->heap->segments.file, sizeof(int));
-    struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    return sendmsg(descriptor, &message, MSG_NOSIGNAL) == sizeof hello;
-}
-
-static rma_status link_greet(shm_transport *self, shm_link *link, uint64_t name)
-{
-    struct sockaddr_un address;
-    int descriptor = socket(AF_UNIX, SOCKET_TYPE, 0);
-    if (descriptor < 0) return FAIL(RMA_ERR_SYSTEM, "cannot open a socket to a process on this node: %m");
-    /* Watched before the greeting, since the peer takes a hang-up after that for a death. */
-    if (!(link->out = socket_add(self, descriptor, link)))
-        return FAIL(RMA_ERR_SYSTEM, "cannot watch a socket: %m");
-    if (connect(descriptor, (struct sockaddr *)&address, socket_address(name, &address)) == 0 &&
-        is_own_user(descriptor, &link->pid) && greeting_send(self, descriptor, link->writer.ring))
+    shm_transport *self = link_transport(link);
+    for (unsigned slot = 0; slot < FILES_KEPT; slot++)
+        if (self->files[slot].link == link && (*file = self->files[slot].descriptor) >= 0) return RMA_OK;
+    *file = -1;
+    if (link->asking || link->gone) return RMA_OK;
+    char path[48];
+    struct stat found;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", link->address.pid, link->address.file);
+    forget_file(self, self->files_taken % FILES_KEPT);
+    /* In another pid namespace the path names somebody else's file. */
+    if (stat(path, &found) == 0 && identity_of(&found) == link->address.identity &&
+        (*file = open(path, O_RDWR | O_CLOEXEC)) >= 0) {
+        keep_file(link, *file);
         return RMA_OK;
-    bool ended = errno == ECONNREFUSED || errno == ECONNRESET || errno == EPIPE;
-    error_describe("cannot reach a process on this node: %s",
-                   ended ? "it has ended or has no descriptors left" : strerror(errno));
-    socket_remove(self, link->out);
-    return ended ? RMA_ERR_PEER : RMA_ERR_SYSTEM;
+    }
+    if (errno != EMFILE && errno != ENFILE) {
+        set_asking(link, true);
+        send_note(link);
+    }
+    if (errno != EMFILE && errno != ENFILE) return RMA_OK;
+    set_asking(link, false);
+    return FAIL(RMA_ERR_SYSTEM, "no descriptor for a peer's memory; raise ulimit -n");
 }
 
-static rma_status link_find(shm_transport *self, uint64_t id, shm_link **found)
+/* Leaves `held` NULL while the peer's heap is not in reach. */
+static rma_status map(shm_link *link, const heap_place *place, int64_t peers, node_mapping **held)
 {
-    HASH_FIND_WORD(self->links, id, *found);
-    if (*found) return RMA_OK;
-    void *outgoing;
-    TRY(heap_alloc(self->host->heap, sizeof(ring), _Alignof(ring), false, &outgoing));
-    memset(outgoing, 0, offsetof(ring, data));
-    shm_link link = {.endpoint.transport = &self->transport, .writer.ring = outgoing, .id = id, .file = -1};
-    if ((*found = HASH_INSERT(self->links, id, link))) return RMA_OK;
-    heap_free(self->host->heap, outgoing);
-    return FAIL(RMA_ERR_NO_MEMORY, "no memory for a link");
+    extent range = mapping_extent(link->mappings.all, place, peers);
+    int file = -1;
+    if (!(*held = mapping_find(&link->mappings, range))) TRY(find_file(link, &file));
+    return file < 0 ? RMA_OK : mapping_create(&link->mappings, file, range, held);
 }
 
-rma_status link_connect(shm_transport *self, uint64_t id, uint64_t name, shm_link **link)
+rma_status node_map(endpoint *peer, const heap_place *place, node_mapping **held, void **address)
 {
-    TRY(link_find(self, id, link));
-    if ((*link)->out || (*link)->reader.ring) return RMA_OK;
-    TRY(link_greet(self, *link, name));
-    self->awaited++;
+    shm_link *link = (shm_link *)peer;
+    if (link->reported) return FAIL(RMA_ERR_PEER, "the memory of a process that has ended cannot be mapped");
+    TRY(map(link, place, HASH_COUNT(link_transport(link)->links), held));
+    if (*held) *address = mapping_address(*held, place->offset);
     return RMA_OK;
 }
 
-void link_wake(const shm_link *link)
+/* Takes a ring in the peer's inbox, as soon as its heap is in reach. */
+static rma_status join(shm_link *link)
 {
-    /* A full socket holds wake-ups enough, and a broken one is noticed by its hang-up. */
-    if (link->out) send(link->out->descriptor, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    int64_t at = link->address.inbox;
+    if (link->writer.ring) return RMA_OK;
+    if (!link->head) {
+        TRY(map(link, &(heap_place){.start = at, .length = sizeof *link->head}, 0, &link->head_mapping));
+        if (!link->head_mapping) return RMA_OK;
+        link->head = mapping_address(link->head_mapping, at);
+        link->seat = inbox_join(link->head, link_transport(link)->rings);
+    }
+    at += link->seat.offset;
+    TRY(map(link, &(heap_place){.start = at, .length = ring_size(link->seat.shape)}, 0, &link->ring_mapping));
+    if (!link->ring_mapping) return RMA_OK;
+    link->writer = (ring_end){.ring = mapping_address(link->ring_mapping, at), .shape = link->seat.shape};
+    link->endpoint.message_max = link->seat.shape.message_max;
+    return RMA_OK;
 }
 
-void link_reclaim(shm_link *link)
+rma_status link_connect(shm_transport *self, uint64_t id, const shm_address *address, shm_link **found)
 {
-    link_reclaim_mappings(link);
-    /* A peer that lives, and only failed to take one socket, must see the other end too. */
-    for (const shm_socket *socket = link_transport(link)->sockets; socket; socket = socket->next)
-        if (socket->link == link) shutdown(socket->descriptor, SHUT_RDWR);
-    if (link->file >= 0) close(link->file);
-    link->file = -1;
-    heap_drop_pages(link->writer.ring->data, sizeof link->writer.ring->data);
+    HASH_FIND_WORD(self->links, address->name, *found);
+    if (*found) return (*found)->gone ? RMA_OK : join(*found);
+    if (!sockets_find(&self->sockets, address->name))
+        return FAIL(RMA_ERR_PEER, "cannot reach a process on this node: it has ended");
+    shm_link link = {.endpoint.transport = &self->transport,
+                     .id = id,
+                     .address = *address,
+                     .mappings.all = &self->mappings};
+    if (!(*found = HASH_INSERT(self->links, address.name, link)))
+        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a link");
+    tick_by(self, clock_ns() + PROBE_NS);
+    return join(*found);
 }
 
-const char *link_ending(const shm_link *link)
+static void send_farewell(shm_transport *self, uint64_t name)
 {
-    if (!link->notice) return "its process has ended, or lacks the descriptors or memory to answer";
-    return atomic_load(&link->notice->closed) ? NULL : "its process has ended";
+    sockets_send(&self->sockets, name, self->inbox.head->failed ? NOTE_FAILED : NOTE_CLOSED);
 }
 
-/* A peer that this process fails to take in will count it as dead, so it must count itself so too. */
-static bool taken_in(const shm_transport *self, rma_status status)
+void node_refuse(transport *base, const void *address)
 {
-    if (status != RMA_OK && status != RMA_ERR_PEER)
-        self->host->lost(self->host->argument, self->host->self, rma_last_error());
-    return status == RMA_OK;
+    shm_address other;
+    memcpy(&other.name, address, sizeof other.name);
+    ((shm_transport *)base)->inbox.head->failed = true; /* in case the note finds no room */
+    send_farewell((shm_transport *)base, other.name);
 }
 
-/* Takes the descriptor of the peer's heap. */
-static bool link_accept(shm_transport *self, shm_socket *socket, const greeting *hello, int file)
+/* A peer waits for what this process lacks the means to do, so it must count itself as dead. */
+static void give_up(shm_transport *self, shm_link *link, uint64_t name, const char *reason)
+{
+    self->host->lost(self->host->argument, self->host->self, reason);
+    node_refuse(&self->transport, &name);
+    if (link) mark_gone(link);
+}
+
+static void take_note(shm_transport *self, note *got)
 {
     shm_link *link;
-    if (!taken_in(self, link_find(self, hello->id, &link)) || link->file >= 0) {
-        close(file);
-        return false;
+    HASH_FIND_WORD(self->links, got->sender, link);
+    if (got->truncated) give_up(self, link, got->sender, "no descriptor for a peer's memory; raise ulimit -n");
+    if (got->kind == NOTE_REQUEST && got->descriptor >= 0)
+        sockets_answer(&self->sockets, got, self->host->heap->segments.file);
+    if (link && got->kind >= NOTE_CLOSED) {
+        *(got->kind == NOTE_CLOSED ? &link->closed : &link->failed) = true;
+        mark_gone(link);
     }
-    link->file = file;
-    socket->link = link;
-    heap_place notice = heap_pooled_place(hello->notice), incoming = heap_pooled_place(hello->ring);
-    void *notice_address, *ring_address;
-    if (!taken_in(self, node_map(&link->endpoint, &notice, &notice_address)) ||
-        !taken_in(self, node_map(&link->endpoint, &incoming, &ring_address)))
-        return false;
-    link->notice = notice_address;
-    link->reader.ring = ring_address;
-    link->next_reader = self->readers;
-    self->readers = link;
-    if (link->gone) return true;
-    if (!link->out) return taken_in(self, link_greet(self, link, hello->name));
-    self->awaited--;
-    return true;
-}
-
-/* Reads all that has come. False if the socket is of no more use. */
-static bool socket_read(shm_transport *self, shm_socket *socket)
-{
-    for (;;) {
-        greeting hello;
-        descriptor_message control;
-        struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
-                                 .msg_iovlen = 1,
-                                 .msg_control = &control,
-                                 .msg_controllen = sizeof control};
-        ssize_t bytes = recvmsg(socket->descriptor, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-        if (bytes <= 0) return bytes < 0 && errno == EAGAIN;
-        if (socket->link) continue;
-        if (message.msg_flags & MSG_CTRUNC && !message.msg_controllen)
-            return taken_in(self, FAIL(RMA_ERR_SYSTEM, "no descriptor for a peer's memory; raise ulimit -n"));
-        int file;
-        if (bytes != sizeof hello || message.msg_controllen < CMSG_LEN(sizeof file)) return false;
-        memcpy(&file, CMSG_DATA(&control.header), sizeof file);
-        if (!link_accept(self, socket, &hello, file)) return false;
-    }
-}
-
-static void socket_serve(shm_transport *self, shm_socket *socket)
-{
-    if (socket_read(self, socket)) return;
-    shm_link *link = socket->link;
-    if (link && !link->gone) {
-        self->awaited -= link->out && !link->reader.ring;
-        link->gone = true;
-    }
-    socket_remove(self, socket);
-}
-
-static void accept_all(shm_transport *self)
-{
-    pid_t pid;
-    for (int descriptor; (descriptor = accept4(self->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        if (!is_own_user(descriptor, &pid))
-            close(descriptor);
-        else if (!socket_add(self, descriptor, NULL))
-            taken_in(self, FAIL(RMA_ERR_SYSTEM, "cannot watch a socket: %m"));
-    }
-    /* The kernel looks for a descriptor before it looks for a caller. */
-    if ((errno == EMFILE || errno == ENFILE) && poll(&(struct pollfd){self->listener, POLLIN, 0}, 1, 0) > 0) {
-        taken_in(self, FAIL(RMA_ERR_SYSTEM, "no descriptor for a peer's call; raise ulimit -n"));
-        /* Peers that call would wait for ever. Without a listener they get an error. */
-        epoll_ctl(self->transport.descriptor, EPOLL_CTL_DEL, self->listener, NULL);
-        close(self->listener);
-        self->listener = -1;
-    }
-}
-
-bool links_have_events(const shm_transport *self)
-{
-    struct epoll_event event;
-    return epoll_wait(self->transport.descriptor, &event, 1, 0) > 0;
-}
-
-bool links_serve(shm_transport *self)
-{
-    /* Until no event is left: a departed peer's greeting must be read before its hang-up is judged. */
-    struct epoll_event events[EVENTS];
-    bool any = false;
-    for (int count; (count = epoll_wait(self->transport.descriptor, events, EVENTS, 0)) > 0; any = true)
-        for (int i = 0; i < count; i++) {
-            if (events[i].data.ptr)
-                socket_serve(self, events[i].data.ptr);
-            else
-                accept_all(self);
+    if (link && got->kind == NOTE_HEAP && link->asking) {
+        if (got->descriptor < 0) {
+            tick_by(self, link->resend_at = clock_ns() + RESEND_NS);
+            return;
         }
-    return any;
+        set_asking(link, false);
+        link->address.pid = got->pid; /* as this process knows it */
+        keep_file(link, got->descriptor);
+        if (join(link) != RMA_OK) give_up(self, link, got->sender, rma_last_error());
+    } else if (got->descriptor >= 0) {
+        close(got->descriptor);
+    }
+}
+
+/* Peers that go */
+
+static void probe_if_due(shm_transport *self, int64_t now)
+{
+    if (now < self->probe_at) return;
+    self->probe_at = now + PROBE_NS / 2;
+    int64_t count = HASH_COUNT(self->links);
+    for (int64_t left = min64(count, max64(PROBED_AT_LEAST, count / PROBES_PER_ROUND + 1)); left; left--) {
+        shm_link *link = self->next_probed ? self->next_probed : self->links;
+        self->next_probed = link->hh.next;
+        link->failed |= link->head && link->head->failed;
+        if (!link->gone && (link->failed || !sockets_find(&self->sockets, link->address.name))) mark_gone(link);
+    }
+}
+
+/* For transport_host.lost(). */
+static const char *ending_of(const shm_link *link)
+{
+    if (link->failed) return "it lacks the descriptors or memory to answer";
+    return link->closed || (link->head && atomic_load(&link->head->closed)) ? NULL : "its process has ended";
 }
 
 void node_report_deaths(transport *base)
 {
     shm_transport *self = (shm_transport *)base;
-    struct epoll_event events[EVENTS];
-    int count = epoll_wait(base->descriptor, events, EVENTS, 0);
-    for (int i = 0; i < count; i++) {
-        const shm_socket *socket = events[i].data.ptr;
-        const char *reason =
-            socket && socket->link && (events[i].events & EPOLLHUP) ? link_ending(socket->link) : NULL;
-        if (reason) self->host->lost(self->host->argument, socket->link->id, reason);
+    probe_if_due(self, clock_ns());
+    for (const shm_link *link = self->tick_at ? NULL : self->links; link; link = link->hh.next)
+        if (link->gone && !link->reported && ending_of(link))
+            self->host->lost(self->host->argument, link->id, ending_of(link));
+}
+
+/* Gives back what the peer holds here, but for the mappings that windows still use. */
+static void report(shm_transport *self, shm_link *link)
+{
+    link->reported = true;
+    self->host->lost(self->host->argument, link->id, ending_of(link));
+    send_farewell(self, link->address.name); /* in case it lives, and waits for this worker */
+    set_asking(link, false);
+    for (unsigned slot = 0; slot < FILES_KEPT; slot++)
+        if (self->files[slot].link == link) forget_file(self, slot);
+    mapping_blank(link->head_mapping);
+    mapping_blank(link->ring_mapping);
+    mappings_abandon(&link->mappings);
+}
+
+static void tick(shm_transport *self, int64_t now)
+{
+    probe_if_due(self, now);
+    self->tick_at = INT64_MAX;
+    tick_by(self, now + PROBE_NS);
+    for (shm_link *link = self->links; link; link = link->hh.next) {
+        if (link->gone && !link->reported) {
+            inbox_drain(&self->inbox);
+            report(self, link);
+        } else if (!link->gone && (link->asking || link->unwoken)) {
+            if (now >= link->resend_at) send_note(link);
+            if (link->asking || link->unwoken) tick_by(self, link->resend_at);
+        }
     }
+}
+
+void links_serve(shm_transport *self)
+{
+    note got;
+    for (int left = NOTES_PER_LOOK; left && sockets_receive(&self->sockets, &got); left--)
+        take_note(self, &got);
+    int64_t now = clock_ns();
+    if (now >= self->tick_at) tick(self, now);
+}
+
+/* The whole */
+
+rma_status links_open(shm_transport *self)
+{
+    struct stat file = {0};
+    heap *memory = self->host->heap;
+    self->tick_at = INT64_MAX;
+    inbox_forsake(&self->inbox);
+    TRY(sockets_open(&self->sockets));
+    TRY(inbox_open(&self->inbox, self->host, self->sockets.name));
+    fstat(memory->segments.file, &file);
+    self->transport.descriptor = self->sockets.set;
+    self->address = (shm_address){self->sockets.name, heap_offset(memory, self->inbox.head),
+                                  identity_of(&file), getpid(), memory->segments.file};
+    return RMA_OK;
+}
+
+void node_forsake(transport *base)
+{
+    shm_transport *self = (shm_transport *)base;
+    inbox_forsake(&self->inbox);
+    sockets_close(&self->sockets);
+    for (unsigned slot = 0; slot < FILES_KEPT; slot++) forget_file(self, slot);
+    base->descriptor = -1;
+    self->asking = 0;
+    self->tick_at = INT64_MAX;
+}
+
+static void link_free(shm_link *link)
+{
+    mappings_destroy(&link->mappings);
+    free(link);
+}
+
+/* A peer that gets no note finds out when it tries to wake this worker, or else by its timer. */
+void links_close(shm_transport *self)
+{
+    self->inbox.head->closed = self->inbox.head->asleep = true;
+    for (const shm_link *link = self->links; link; link = link->hh.next)
+        if (!link->gone) send_farewell(self, link->address.name);
+    node_forsake(&self->transport);
+    HASH_DESTROY(self->links, link_free);
+}
+
+bool node_reaches(const transport *self, const void *address)
+{
+    shm_address other;
+    memcpy(&other, address, sizeof other);
+    return sockets_find(&((const shm_transport *)self)->sockets, other.name);
 }

@@ -1,117 +1,119 @@
-/* This process's mappings of its peers' heaps. */
-#include "transport/shm/link.h"
+/* Maps parts of peers' heaps, so that neither the address space nor the number of mappings runs out. */
+#include "transport/shm/mapping.h"
 
 #include "base/error.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
-typedef struct shm_mapping {
-    heap_place place; /* all but its offset is the key */
+enum {
+    GRAIN_OF_ALL = 256 << 10,  /* the grains of all peers together */
+    MAPPINGS_PER_GRAIN = 4096, /* Linux allows a process 65,530 */
+    IDLE_MAX = 4 << 20,
+};
+
+struct node_mapping {
+    extent range; /* the key */
     char *base;
     int64_t users;
+    peer_mappings *of;
+    node_mapping *prev, *next; /* while idle */
     UT_hash_handle hh;
-} shm_mapping;
+};
 
-enum { KEY_BYTES = offsetof(heap_place, offset) };
-
-static shm_mapping *mapping_find(const shm_link *link, const heap_place *place)
+/* Small blocks are mapped by grains, so that neighbours share a mapping. The grain shrinks with the number of
+ * peers, down to a page, and doubles with every few thousand mappings. */
+extent mapping_extent(const mappings *all, const heap_place *place, int64_t peers)
 {
-    shm_mapping *mapping;
-    HASH_FIND(hh, link->mappings, place, KEY_BYTES, mapping);
-    return mapping;
+    int64_t page = getpagesize(), grain = page;
+    if (peers && place->alignment <= page && place->length <= HEAP_POOLED_MAX) {
+        while (2 * grain * peers <= GRAIN_OF_ALL) grain *= 2;
+        grain = min64(grain << min64(all->count / MAPPINGS_PER_GRAIN, 16), HEAP_POOL);
+    }
+    int64_t start = place->start & -grain;
+    return (extent){start, round_up(place->start + place->length, grain) - start,
+                    max64(place->alignment, page)};
 }
 
-static void mapping_leave_idle(shm_link *link, const shm_mapping *mapping)
+static void leave_idle(node_mapping *mapping)
 {
-    if (link->idle[1] == mapping) link->idle[1] = NULL;
-    if (link->idle[0] != mapping) return;
-    link->idle[0] = link->idle[1];
-    link->idle[1] = NULL;
+    DL_DELETE(mapping->of->all->idle, mapping);
+    mapping->of->all->idle_bytes -= mapping->range.length;
 }
 
-static void mapping_destroy(shm_link *link, shm_mapping *mapping)
+static void destroy(node_mapping *mapping)
 {
-    mapping_leave_idle(link, mapping);
-    munmap(mapping->base, (size_t)mapping->place.length);
-    HASH_DEL(link->mappings, mapping);
+    if (!mapping->users) leave_idle(mapping);
+    munmap(mapping->base, (size_t)mapping->range.length);
+    mapping->of->all->count--;
+    HASH_DEL(mapping->of->table, mapping);
     free(mapping);
 }
 
-static rma_status mapping_create(shm_link *link, const heap_place *place, shm_mapping **made)
+static void trim_idle(mappings *all, int64_t most)
+{
+    while (all->idle_bytes > most) destroy(all->idle);
+}
+
+node_mapping *mapping_find(peer_mappings *of, extent range)
+{
+    node_mapping *mapping;
+    HASH_FIND(hh, of->table, &range, sizeof range, mapping);
+    if (mapping && !mapping->users++) leave_idle(mapping);
+    return mapping;
+}
+
+rma_status mapping_create(peer_mappings *of, int file, extent range, node_mapping **made)
 {
     char *base;
-    TRY(segment_map(link->file, place->segment, place->length, place->alignment, &base));
-    madvise(base, (size_t)place->length, MADV_DONTDUMP); /* it belongs in its owner's core file */
-    shm_mapping *mapping = malloc(sizeof *mapping);
-    if (mapping) {
-        *mapping = (shm_mapping){.place = *place, .base = base};
-        HASH_ADD(hh, link->mappings, place, KEY_BYTES, mapping);
+    if (segment_map(file, range.start, range.length, range.alignment, &base) != RMA_OK) {
+        trim_idle(of->all, 0);
+        TRY(segment_map(file, range.start, range.length, range.alignment, &base));
     }
-    if (!mapping || !HASH_ADDED(mapping)) {
-        munmap(base, (size_t)place->length);
-        free(mapping);
+    madvise(base, (size_t)range.length, MADV_DONTDUMP); /* it belongs in its owner's core file */
+    if (!(*made = HASH_INSERT(of->table, range,
+                              (node_mapping){.range = range, .base = base, .users = 1, .of = of}))) {
+        munmap(base, (size_t)range.length);
         return FAIL(RMA_ERR_NO_MEMORY, "no memory for a mapping");
     }
-    *made = mapping;
+    of->all->count++;
     return RMA_OK;
 }
 
-static bool mapping_holds(const shm_mapping *mapping, const void *address)
+void *mapping_address(const node_mapping *mapping, int64_t offset)
 {
-    return (uintptr_t)address - (uintptr_t)mapping->base < (uintptr_t)mapping->place.length;
+    return mapping->base + (offset - mapping->range.start);
 }
 
-/* The file of a peer that has gone lasts as long as any mapping of it. Threads look at its ring without the
- * lock, so zeroes take the ring's place. */
-static void mapping_reclaim(shm_link *link, shm_mapping *mapping)
+void node_unmap(node_mapping *mapping)
 {
-    bool has_ring = mapping_holds(mapping, link->reader.ring);
-    if (mapping->users == 0) {
-        mapping_destroy(link, mapping);
-    } else if (mapping->users == has_ring + mapping_holds(mapping, link->notice)) {
-        (void)mmap(mapping->base, (size_t)mapping->place.length, PROT_READ,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-        if (has_ring) link->reader.cells = link->reader.read.cells = 0;
-    }
-}
-
-void link_reclaim_mappings(shm_link *link)
-{
-    shm_mapping *mapping, *next;
-    HASH_ITER (hh, link->mappings, mapping, next) mapping_reclaim(link, mapping);
-}
-
-rma_status node_map(endpoint *peer, const heap_place *place, void **address)
-{
-    shm_link *link = (shm_link *)peer;
-    if (link->reported) return FAIL(RMA_ERR_PEER, "the memory of a process that has ended cannot be mapped");
-    *address = NULL;
-    if (link->file < 0) return RMA_OK;
-    shm_mapping *mapping = mapping_find(link, place);
-    if (!mapping) TRY(mapping_create(link, place, &mapping));
-    mapping_leave_idle(link, mapping);
-    mapping->users++;
-    *address = mapping->base + (place->offset - place->segment);
-    return RMA_OK;
-}
-
-void node_unmap(endpoint *peer, const heap_place *place)
-{
-    shm_link *link = (shm_link *)peer;
-    shm_mapping *mapping = mapping_find(link, place);
     if (!mapping) return;
-    mapping->users--;
-    if (link->reported || (mapping->users == 0 && mapping->place.length > HEAP_POOL)) {
-        mapping_reclaim(link, mapping);
-    } else if (mapping->users == 0) {
-        if (link->idle[1]) mapping_destroy(link, link->idle[1]);
-        link->idle[1] = link->idle[0];
-        link->idle[0] = mapping;
+    mappings *all = mapping->of->all;
+    if (mapping->users == 1 && (mapping->of->abandoned || mapping->range.length > IDLE_MAX)) {
+        destroy(mapping);
+    } else if (--mapping->users == 0) {
+        DL_APPEND(all->idle, mapping);
+        all->idle_bytes += mapping->range.length;
+        trim_idle(all, IDLE_MAX);
     }
 }
 
-void link_unmap_all(shm_link *link)
+void mapping_blank(const node_mapping *mapping)
 {
-    shm_mapping *mapping, *next;
-    HASH_ITER (hh, link->mappings, mapping, next) mapping_destroy(link, mapping);
+    if (!mapping) return;
+    (void)mmap(mapping->base, (size_t)mapping->range.length, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+}
+
+void mappings_abandon(peer_mappings *of)
+{
+    node_mapping *mapping, *next;
+    of->abandoned = true;
+    HASH_ITER (hh, of->table, mapping, next)
+        if (!mapping->users) destroy(mapping);
+}
+
+void mappings_destroy(peer_mappings *of)
+{
+    while (of->table) destroy(of->table);
 }

@@ -1,4 +1,4 @@
-/* A queue of messages in shared memory, from one writer to one reader.
+/* A queue of messages in shared memory, with one reader and one writer at a time.
  *
  * The reader watches one cell. A short message lies in the cell itself, so that it costs the transfer
  * of one or two cache lines; for a longer one the cell points into a ring of bytes. */
@@ -6,12 +6,7 @@
 
 #include "base/base.h"
 
-enum {
-    RING_MESSAGE_MAX = (16 << 10) + 2 * CACHE_LINE, /* short enough that the two ends overlap in time */
-    RING_BYTES = 256 << 10,
-    RING_CELLS = 64,
-    RING_INLINE = 2 * CACHE_LINE - 8,
-};
+enum { RING_INLINE = 2 * CACHE_LINE - 8 };
 
 typedef struct ring_cell {
     _Atomic uint32_t number; /* of the message, from 1; its release publishes the rest */
@@ -24,101 +19,133 @@ typedef struct ring_position {
     uint32_t cells, bytes;
 } ring_position;
 
-/* Starts with all but `data` zeroed. */
+/* Starts zeroed. The ring of bytes follows the cells. */
 typedef struct ring {
     _Alignas(2 * CACHE_LINE) _Atomic ring_position read;
-    _Alignas(2 * CACHE_LINE) ring_cell cells[RING_CELLS];
-    char data[RING_BYTES];
+    /* Only where writers take turns: the name of the present one or 0, and where the previous one ended. */
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t holder;
+    ring_position written;
+    _Alignas(2 * CACHE_LINE) ring_cell cells[];
 } ring;
 
-typedef struct ring_writer {
-    ring *ring;
-    ring_position written;
-    ring_position read; /* as last seen */
-} ring_writer;
+typedef struct ring_shape {
+    uint32_t cells, bytes; /* powers of two */
+    uint32_t message_max;
+} ring_shape;
 
-typedef struct ring_reader {
+/* The reader's or a writer's view. */
+typedef struct ring_end {
     ring *ring;
-    ring_position read;
-    _Atomic uint32_t cells; /* read.cells, for threads that only look */
-} ring_reader;
+    ring_shape shape;
+    ring_position at;
+    ring_position read;     /* the writer's: as last seen */
+    _Atomic uint32_t cells; /* the reader's: at.cells, for threads that only look */
+} ring_end;
+
+static inline int64_t ring_size(ring_shape shape)
+{
+    return (int64_t)(sizeof(ring) + shape.cells * sizeof(ring_cell) + shape.bytes);
+}
+
+static inline ring_cell *ring_cell_at(const ring_end *end, uint32_t cells)
+{
+    return &end->ring->cells[cells & (end->shape.cells - 1)];
+}
+
+static inline char *ring_data(const ring_end *end)
+{
+    return (char *)&end->ring->cells[end->shape.cells] + (end->at.bytes & (end->shape.bytes - 1));
+}
 
 /* Both ends skip the ring's last bytes where the largest message would not fit. */
-static inline ring_position ring_advance(ring_position at, size_t bytes)
+static inline void ring_advance(ring_end *end, size_t bytes)
 {
-    at.cells++;
-    if (bytes <= RING_INLINE) return at;
-    at.bytes += (uint32_t)round_up((int64_t)bytes, CACHE_LINE);
-    uint32_t left = RING_BYTES - at.bytes % RING_BYTES;
-    if (left < RING_MESSAGE_MAX) at.bytes += left;
-    return at;
+    end->at.cells++;
+    if (bytes <= RING_INLINE) return;
+    end->at.bytes += (uint32_t)round_up((int64_t)bytes, CACHE_LINE);
+    uint32_t left = end->shape.bytes - (end->at.bytes & (end->shape.bytes - 1));
+    if (left < end->shape.message_max) end->at.bytes += left;
 }
 
-static inline bool ring_has_room(const ring_writer *writer)
+static inline bool ring_has_room(const ring_end *writer)
 {
-    return writer->written.cells - writer->read.cells < RING_CELLS &&
-           writer->written.bytes - writer->read.bytes <= RING_BYTES - RING_MESSAGE_MAX;
+    return writer->at.cells - writer->read.cells < writer->shape.cells &&
+           writer->at.bytes - writer->read.bytes <= writer->shape.bytes - writer->shape.message_max;
 }
 
-static inline void ring_fetch_cell(const ring_writer *writer)
+static inline void *ring_reserve(ring_end *writer)
 {
-    prefetch_to_write((const char *)&writer->ring->cells[writer->written.cells % RING_CELLS]);
-}
-
-static inline void *ring_reserve(ring_writer *writer)
-{
-    ring_fetch_cell(writer); /* from the reader's cache, while the message is written */
+    /* From the reader's cache, while the message is written. */
+    prefetch_to_write((const char *)ring_cell_at(writer, writer->at.cells));
     if (!ring_has_room(writer)) {
         writer->read = atomic_load_explicit(&writer->ring->read, memory_order_acquire);
         if (!ring_has_room(writer)) return NULL;
     }
-    return writer->ring->data + writer->written.bytes % RING_BYTES;
+    return ring_data(writer);
 }
 
-static inline void ring_commit(ring_writer *writer, size_t bytes)
+static inline void ring_commit(ring_end *writer, size_t bytes)
 {
-    ring_cell *cell = &writer->ring->cells[writer->written.cells % RING_CELLS];
-    const char *message = writer->ring->data + writer->written.bytes % RING_BYTES;
+    ring_cell *cell = ring_cell_at(writer, writer->at.cells);
+    const char *message = ring_data(writer);
     enum { FIRST_LINE = RING_INLINE - CACHE_LINE };
     /* The watched line is written last and in one go, or the reader takes it away between the stores. */
     if (bytes > FIRST_LINE && bytes <= RING_INLINE)
         memcpy(cell->data + FIRST_LINE, message + FIRST_LINE, CACHE_LINE);
     if (bytes <= RING_INLINE) memcpy(cell->data, message, FIRST_LINE);
     cell->bytes = (uint32_t)bytes;
-    writer->written = ring_advance(writer->written, bytes);
-    atomic_store_explicit(&cell->number, writer->written.cells, memory_order_release);
+    atomic_store_explicit(&cell->number, writer->at.cells + 1, memory_order_release);
+    ring_advance(writer, bytes);
 }
 
 /* Asks for the lines of a next message of about that size, which the reader's cache still holds. */
-static inline void ring_prepare(const ring_writer *writer, size_t bytes)
+static inline void ring_prepare(const ring_end *writer, size_t bytes)
 {
     if (!ring_has_room(writer)) return;
-    ring_fetch_cell(writer);
-    if (bytes <= RING_INLINE) return;
-    const char *next = writer->ring->data + writer->written.bytes % RING_BYTES;
-    for (size_t at = 0; at < bytes; at += CACHE_LINE) prefetch_to_write(next + at);
+    prefetch_to_write((const char *)ring_cell_at(writer, writer->at.cells));
+    const char *next = ring_data(writer);
+    for (size_t at = 0; bytes > RING_INLINE && at < bytes; at += CACHE_LINE) prefetch_to_write(next + at);
 }
 
-/* The next message, which stays in place until ring_consume(), or NULL. */
-static inline const void *ring_peek(const ring_reader *reader, size_t *bytes)
+/* The message at that end's position, which stays in place until ring_consume(), or NULL. */
+static inline const void *ring_peek(const ring_end *end, size_t *bytes)
 {
-    ring_cell *cell = &reader->ring->cells[reader->read.cells % RING_CELLS];
-    if (atomic_load_explicit(&cell->number, memory_order_acquire) != reader->read.cells + 1) return NULL;
-    *bytes = (size_t)min64(cell->bytes, RING_MESSAGE_MAX);
-    return *bytes <= RING_INLINE ? cell->data : reader->ring->data + reader->read.bytes % RING_BYTES;
+    ring_cell *cell = ring_cell_at(end, end->at.cells);
+    if (atomic_load_explicit(&cell->number, memory_order_acquire) != end->at.cells + 1) return NULL;
+    *bytes = (size_t)min64(cell->bytes, end->shape.message_max);
+    return *bytes <= RING_INLINE ? cell->data : ring_data(end);
 }
 
 /* Any thread may ask; the answer is only a hint. */
-static inline bool ring_seems_empty(const ring_reader *reader)
+static inline bool ring_seems_empty(const ring_end *reader)
 {
     uint32_t cells = atomic_load_explicit(&reader->cells, memory_order_relaxed);
-    return atomic_load_explicit(&reader->ring->cells[cells % RING_CELLS].number, memory_order_relaxed) !=
-           cells + 1;
+    return atomic_load_explicit(&ring_cell_at(reader, cells)->number, memory_order_relaxed) != cells + 1;
 }
 
-static inline void ring_consume(ring_reader *reader, size_t bytes)
+static inline void ring_consume(ring_end *reader, size_t bytes)
 {
-    reader->read = ring_advance(reader->read, bytes);
-    atomic_store_explicit(&reader->cells, reader->read.cells, memory_order_relaxed);
-    atomic_store_explicit(&reader->ring->read, reader->read, memory_order_release);
+    ring_advance(reader, bytes);
+    atomic_store_explicit(&reader->cells, reader->at.cells, memory_order_relaxed);
+    atomic_store_explicit(&reader->ring->read, reader->at, memory_order_release);
+}
+
+/* Takes a writer's turn from `holder`, which is 0 or has died. One that died may have sent a message and not
+ * said so. The exchange pairs with the release in ring_end_turn(). */
+static inline bool ring_take_turn(ring_end *writer, uint64_t holder, uint64_t name)
+{
+    size_t bytes;
+    if (!atomic_compare_exchange_strong(&writer->ring->holder, &holder, name)) return false;
+    if (writer->at.cells != writer->ring->written.cells)
+        writer->read = atomic_load_explicit(&writer->ring->read, memory_order_acquire);
+    writer->at = writer->ring->written;
+    if (holder && ring_peek(writer, &bytes)) ring_advance(writer, bytes);
+    writer->ring->written = writer->at;
+    return true;
+}
+
+static inline void ring_end_turn(const ring_end *writer)
+{
+    writer->ring->written = writer->at;
+    atomic_store_explicit(&writer->ring->holder, 0, memory_order_release);
 }

@@ -1,46 +1,35 @@
 /* The shared-memory transport: messages through rings, between the processes of one node. */
 #include "base/error.h"
+#include "transport/shm/cma.h"
 #include "transport/shm/link.h"
 
 enum {
     POLLS_PER_LOOK = 512, /* a look at the sockets is a system call */
     OVERLAP_BYTES = 1024,
-    MESSAGES_PER_POLL = 8, /* from one peer, so that none starves the others or delays the replies */
+    REFUSALS_PER_PROBE = 16,
 };
 
-static void shm_close(transport *base)
+static void shm_close(transport *self)
 {
-    shm_transport *self = (shm_transport *)base;
-    if (self->notice) atomic_store(&self->notice->closed, true);
-    links_close(self);
+    links_close((shm_transport *)self);
     free(self);
-}
-
-static rma_status shm_start(shm_transport *self)
-{
-    void *notice;
-    TRY(heap_alloc(self->host->heap, 2 * (int64_t)CACHE_LINE, 2 * (int64_t)CACHE_LINE, true, &notice));
-    self->notice = notice;
-    self->notice->id = self->host->self;
-    self->notice->address = (uintptr_t)&self->notice->id;
-    return links_open(self);
 }
 
 static rma_status shm_transport_open(const transport_host *host, transport **opened)
 {
-    shm_transport *self = malloc(sizeof *self);
+    shm_transport *self = calloc(1, sizeof *self);
     if (!self) return FAIL(RMA_ERR_NO_MEMORY, "no memory for the shared-memory transport");
-    *self = (shm_transport){.host = host, .listener = -1};
+    self->host = host;
     self->transport = (transport){
         .ops = &node_transport_ops,
         .capabilities = CAP_MESSAGES | CAP_MAPPING | (host->settings->cma ? CAP_DIRECT : 0),
         .descriptor = -1,
         .copies_at_once = true,
-        .message_max = RING_MESSAGE_MAX,
-        .address = &self->name,
-        .address_bytes = sizeof self->name,
+        .message_max = INBOX_MESSAGE_MAX,
+        .address = &self->address,
+        .address_bytes = sizeof self->address,
     };
-    rma_status status = shm_start(self);
+    rma_status status = links_open(self);
     if (status == RMA_OK)
         *opened = &self->transport;
     else
@@ -50,39 +39,53 @@ static rma_status shm_transport_open(const transport_host *host, transport **ope
 
 static void shm_describe(transport *self, transport_fact_fn fact, void *argument)
 {
-    (void)self;
-    char text[32];
-    snprintf(text, sizeof text, "%d", RING_BYTES);
-    fact(argument, "ring_bytes", text);
+    char text[24];
+    snprintf(text, sizeof text, "%d", INBOX_RINGS >> ((shm_transport *)self)->inbox.head->shift);
+    fact(argument, "rings", text);
 }
 
-static rma_status shm_connect(transport *self, uint64_t peer, const void *address, size_t bytes,
+static rma_status shm_connect(transport *self, uint64_t peer, const void *packed, size_t bytes,
                               endpoint **made)
 {
-    uint64_t name;
+    shm_address address;
     shm_link *link;
-    if (bytes != sizeof name) return FAIL(RMA_ERR_TRANSPORT, "a shared-memory address of %zu bytes", bytes);
-    memcpy(&name, address, sizeof name);
-    TRY(link_connect((shm_transport *)self, peer, name, &link));
+    if (bytes != sizeof address)
+        return FAIL(RMA_ERR_TRANSPORT, "a shared-memory address of %zu bytes", bytes);
+    memcpy(&address, packed, sizeof address);
+    TRY(link_connect((shm_transport *)self, peer, &address, &link));
     *made = &link->endpoint;
     return RMA_OK;
 }
 
-static void *shm_reserve(endpoint *to)
+/* A turn lasts from reserve() to commit(). That of a sender which has died meanwhile is taken over. */
+static NOINLINE void *reserve_shared(shm_link *link)
 {
-    return ring_reserve(&((shm_link *)to)->writer);
+    const sockets *own = &link_transport(link)->sockets;
+    uint64_t holder = atomic_load_explicit(&link->writer.ring->holder, memory_order_relaxed);
+    if (holder && holder != own->name && (++link->refusals % REFUSALS_PER_PROBE || sockets_find(own, holder)))
+        return NULL;
+    if (!ring_take_turn(&link->writer, holder, own->name)) return NULL;
+    /* The dead one may not have announced its last message, which could be what fills the ring. */
+    if (holder && inbox_announce(link->head, link->seat.number)) link_wake(link);
+    void *room = ring_reserve(&link->writer);
+    if (!room) ring_end_turn(&link->writer);
+    return room;
 }
 
-static void shm_commit(endpoint *to, size_t bytes, const void *tail, size_t tail_bytes)
+static void *shm_reserve(endpoint *to)
 {
-    (void)tail, (void)tail_bytes;
+    shm_link *link = (shm_link *)to;
+    if (UNLIKELY(!link->writer.ring)) return NULL;
+    return link->seat.shared ? reserve_shared(link) : ring_reserve(&link->writer);
+}
+
+static void shm_commit(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes)
+{
+    (void)payload, (void)payload_bytes;
     shm_link *link = (shm_link *)to;
     ring_commit(&link->writer, bytes);
-    /* Pairs with the fence in shm_arm(): the peer sees the message, or we see that it sleeps. */
-    full_fence();
-    shm_notice *notice = link->notice;
-    bool asleep = !notice || (atomic_load_explicit(&notice->asleep, memory_order_relaxed) &&
-                              atomic_exchange(&notice->asleep, false));
+    bool asleep = inbox_announce(link->head, link->seat.number);
+    if (link->seat.shared) ring_end_turn(&link->writer);
     to->overlap_bytes = asleep ? 0 : OVERLAP_BYTES;
     if (asleep)
         link_wake(link);
@@ -90,70 +93,41 @@ static void shm_commit(endpoint *to, size_t bytes, const void *tail, size_t tail
         ring_prepare(&link->writer, bytes);
 }
 
-/* Takes one message and returns its size, or 0. */
-static ALWAYS_INLINE size_t receive(const shm_transport *self, shm_link *link)
-{
-    size_t bytes;
-    const void *message = ring_peek(&link->reader, &bytes);
-    if (!message) return 0;
-    self->host->deliver(self->host->argument, message, bytes);
-    ring_consume(&link->reader, bytes);
-    return bytes ? bytes : 1;
-}
-
 static NOINLINE bool look_at_sockets(shm_transport *self)
 {
     self->polls = POLLS_PER_LOOK;
-    if (!links_serve(self)) return false;
-    for (shm_link *link = self->links; link; link = link->hh.next) {
-        if (!link->gone || link->reported) continue;
-        link->reported = true;
-        for (int count = 0; link->reader.ring && count < RING_CELLS && receive(self, link);) count++;
-        self->host->lost(self->host->argument, link->id, link_ending(link));
-        link_reclaim(link);
-    }
+    if (!sockets_have_events(&self->sockets)) return false;
+    links_serve(self);
     return true;
 }
 
 static bool shm_poll(transport *base)
 {
     shm_transport *self = (shm_transport *)base;
-    bool worked = UNLIKELY(self->polls-- == 0 || self->awaited) && look_at_sockets(self);
-    for (shm_link *link = self->readers; link; link = link->next_reader) {
-        /* A short message mostly comes alone, and a look at the next cell would take that from its writer. */
-        size_t bytes = receive(self, link);
-        worked |= bytes != 0;
-        for (int count = 1; bytes > RING_INLINE && count < MESSAGES_PER_POLL; count++)
-            bytes = receive(self, link);
-    }
-    return worked;
+    bool worked = UNLIKELY(self->polls-- == 0 || self->asking) && look_at_sockets(self);
+    return inbox_poll(&self->inbox) || worked;
 }
 
 bool node_seems_quiet(const transport *self)
 {
-    for (const shm_link *link = ((const shm_transport *)self)->readers; link; link = link->next_reader)
-        if (!ring_seems_empty(&link->reader)) return false;
-    return true;
+    return inbox_seems_empty(&((const shm_transport *)self)->inbox);
 }
 
 static bool shm_arm(transport *base)
 {
     shm_transport *self = (shm_transport *)base;
-    if (links_have_events(self)) {
+    if (sockets_have_events(&self->sockets)) {
         self->polls = 0;
         return false;
     }
-    atomic_store_explicit(&self->notice->asleep, true, memory_order_relaxed);
+    atomic_store_explicit(&self->inbox.head->asleep, true, memory_order_relaxed);
     full_fence();
-    size_t bytes;
-    for (shm_link *link = self->readers; link; link = link->next_reader)
-        if (ring_peek(&link->reader, &bytes)) return false;
-    return true;
+    return inbox_seems_empty(&self->inbox);
 }
 
 static void shm_disarm(transport *base)
 {
-    atomic_store_explicit(&((shm_transport *)base)->notice->asleep, false, memory_order_relaxed);
+    atomic_store_explicit(&((shm_transport *)base)->inbox.head->asleep, false, memory_order_relaxed);
 }
 
 /* Cross-memory attach needs no registration, and is complete on return. A key is the base address. */
@@ -185,10 +159,10 @@ static void shm_release_key(endpoint *to, transport_key *key)
     (void)to, (void)key;
 }
 
-static bool shm_flush(endpoint *to, uint64_t *ticket)
+static bool shm_flush(endpoint *to, uint64_t *sequence)
 {
     (void)to;
-    *ticket = 0;
+    *sequence = 0;
     return true;
 }
 
