@@ -79,7 +79,7 @@ rma_status channel_endpoint_to_member(worker *self, const group *members, int ra
                                           member->addresses[kind].length, found));
 }
 
-bool channel_is_listened_to(const channel *self)
+bool channel_peer_is_alive(const channel *self)
 {
     return !self->closed && self->front.peer->state == PEER_PRESENT;
 }
@@ -133,12 +133,12 @@ static ALWAYS_INLINE void commit(channel *self, size_t bytes, const void *payloa
 {
     const rma_context *context = channel_context(self);
     /* Asking early keeps the credit coming while a long transfer is still being written. */
-    bool asking = self->ack_requested ||
-                  self->front.written - self->asked >= (uint64_t)context->settings.flow_window / 4;
-    batch_header header = {self->front.worker->host.self, (uint32_t)self->served, PROTOCOL_VERSION, asking,
+    bool wants_ack = self->ack_requested ||
+                     self->front.written - self->asked >= (uint64_t)context->settings.flow_window / 4;
+    batch_header header = {self->front.worker->host.self, (uint32_t)self->served, PROTOCOL_VERSION, wants_ack,
                            atomic_load_explicit(&context->directory.self_failed, memory_order_relaxed)};
     memcpy(self->batch, &header, sizeof header);
-    if (asking) self->asked = self->front.written;
+    if (wants_ack) self->asked = self->front.written;
     self->ack_requested = false;
     self->ack_pending &= self->backlog != NULL;
     self->batch = NULL;
@@ -219,13 +219,14 @@ void channel_request_ack(channel *self, uint64_t sequence)
     channel_send_even_empty(self);
 }
 
-void channel_hasten(channel *self, uint64_t sequence)
+void channel_send_early(channel *self, uint64_t sequence)
 {
     if (!channel_is_open(self)) return;
     int64_t now = clock_ns();
     self->ack_requested |= sequence > self->asked && sequence > self->front.acknowledged;
-    if (self->batch ? now - self->hastened_at > BURST_NS : self->ack_requested) channel_send_even_empty(self);
-    self->hastened_at = now;
+    if (self->batch ? now - self->sent_early_at > BURST_NS : self->ack_requested)
+        channel_send_even_empty(self);
+    self->sent_early_at = now;
 }
 
 rma_status worker_leave_pushing(worker *self, rma_status status)
@@ -316,7 +317,7 @@ char *channel_try_append(channel *self, record head)
                : NULL;
 }
 
-void channel_retract(channel *self, const char *body)
+void channel_undo_append(channel *self, const char *body)
 {
     self->used = (size_t)(body - self->batch) - sizeof(record);
 }

@@ -17,7 +17,7 @@ enum { PROTOCOL_VERSION = 4 };
 /* The kinds of record. The layers above number theirs from the two marks. */
 enum {
     RECORD_GOODBYE,
-    RECORD_SETTLE, /* served once failure_is_settled() */
+    RECORD_DRAIN, /* served once failure_is_drained() */
     RECORD_FIRST_REQUEST,
     RECORD_REPLY = 0x80,         /* the bit of replies, and of other records without a sequence number */
     RECORD_DEATH = RECORD_REPLY, /* a peer's id, and the reason as text */
@@ -60,7 +60,8 @@ static inline uint64_t channel_written(const channel *self)
     return ((const channel_front *)self)->written;
 }
 
-/* Requests up to this sequence number have been served, and their replies have been taken. */
+/* Requests up to this sequence number have been served, and their replies have been taken. The exception is
+ * one that its handler has set aside, as a request that is piggybacked on a lock may be. */
 static inline uint64_t channel_acknowledged(const channel *self)
 {
     return ((const channel_front *)self)->acknowledged;
@@ -88,7 +89,7 @@ channel *channel_find(worker *self, const peer *other);
 channel *channel_next(const worker *self, const channel *previous);
 
 /* False once the peer has died or said goodbye, so that no wait for it would end. */
-bool channel_is_listened_to(const channel *self);
+bool channel_peer_is_alive(const channel *self);
 
 /* The endpoint that carries the messages. */
 endpoint *channel_endpoint(const channel *self);
@@ -120,7 +121,7 @@ char *channel_append(channel *self, record head);
 char *channel_try_append(channel *self, record head);
 
 /* Takes back the latest reply, whose body that is. */
-void channel_retract(channel *self, const char *body);
+void channel_undo_append(channel *self, const char *body);
 
 /* Sending them */
 
@@ -140,7 +141,7 @@ void channel_request_ack(channel *self, uint64_t sequence);
 
 /* After a request that somebody is likely to wait for. The first of a burst leaves at once, and the others
  * share messages. The peer will acknowledge `sequence`, unless that is 0. */
-void channel_hasten(channel *self, uint64_t sequence);
+void channel_send_early(channel *self, uint64_t sequence);
 
 /* Sends what this thread has left in open batches. Every wait, test and synchronisation does so, since a peer
  * may be waiting for it even if this thread need not wait. Without a lock. */

@@ -1,4 +1,4 @@
-/* Settling a failed group, and a worker's goodbye. */
+/* Draining a failed group, and a worker's goodbye. */
 #include "channel/closing.h"
 
 #include "channel/failure.h"
@@ -7,16 +7,17 @@
 #include "channel/wait.h"
 
 /* A peer that is only stopped must lose nothing, and the transports end any other wait. So only a process
- * that has itself failed has a deadline: it has nothing left to deliver, and may be unable to hear. */
+ * that has itself failed has a deadline: it has nothing left to deliver, and may be unable to hear. Draining
+ * has none even then, since a stopped survivor could write to the memory once it is freed. */
 enum { FAILED_PATIENCE_NS = 2000000000 };
 
 /* Sends a request without a body, behind the news of all deaths. */
 static void send_plain(channel *to, uint8_t kind)
 {
     waiter wait = waiter_for(channel_worker(to), NULL, -1, "room in the channel to a peer");
-    while (channel_is_listened_to(to) && !(failure_tell(to) && channel_request_room(to, NULL, 1)))
+    while (channel_peer_is_alive(to) && !(failure_tell(to) && channel_request_room(to, NULL, 1)))
         wait_turn(&wait);
-    if (!channel_is_listened_to(to)) return;
+    if (!channel_peer_is_alive(to)) return;
     channel_append(to, (record){.kind = kind});
     channel_request_ack(to, channel_written(to));
 }
@@ -25,12 +26,12 @@ static void await_served(channel *with, int64_t deadline, const char *what)
 {
     waiter wait = waiter_for(channel_worker(with), NULL, -1, what);
     for (uint64_t goal = channel_written(with);
-         channel_is_listened_to(with) && channel_acknowledged(with) < goal &&
+         channel_peer_is_alive(with) && channel_acknowledged(with) < goal &&
          !(wait.worker->context->directory.self_failed && clock_ns() > deadline);)
         wait_turn(&wait);
 }
 
-void closing_settle(const group *members)
+void closing_drain(const group *members)
 {
     worker *self = context_main(members->context);
     for (int rank = 0; rank < members->size; rank++) {
@@ -40,12 +41,12 @@ void closing_settle(const group *members)
         if (rank != members->rank && member->state == PEER_PRESENT &&
             (member->contacted || member->route == TRANSPORT_NODE) &&
             channel_to_member(self, members, rank, &with) == RMA_OK) {
-            send_plain(with, RECORD_SETTLE);
+            send_plain(with, RECORD_DRAIN);
             await_served(with, INT64_MAX, "a survivor to learn of a failure");
         }
         /* One that counts as dead may live, so its transfers go on until they end or it is lost. */
         waiter wait = waiter_for(self, NULL, -1, "the last transfers of a failed window");
-        while (!failure_is_settled(self, member)) wait_turn(&wait);
+        while (!failure_is_drained(self, member)) wait_turn(&wait);
     }
 }
 

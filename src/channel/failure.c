@@ -35,7 +35,7 @@ void failure_from_peer(channel *from, const record *head, const char *body)
     memcpy(&id, body, sizeof id);
     memcpy(reason, body + sizeof id, (size_t)min64(head->bytes - (int64_t)sizeof id, PEER_REASON_MAX));
     peer_lost(context, id, *reason ? reason : "another process reports its loss");
-    /* A sender that has failed itself waits to be dismissed. It is, even if this process has failed too, and
+    /* A sender that has failed itself waits to be evicted. It is, even if this process has failed too, and
      * so takes it only to have left. */
     if (id == sender->id && sender->state == PEER_LEFT && tell_one(from, sender)) channel_send(from);
     if (id == context->id) peer_lost(context, sender->id, NULL); /* it will say no more to a dead process */
@@ -60,32 +60,37 @@ bool failure_tell(channel *to)
     return true;
 }
 
-void failure_dismiss(channel *to)
+void failure_evict(channel *to)
 {
     deferred_free(to->backlog);
     to->backlog = NULL;
-    if (!to->dismissed) to->dismissed = tell_one(to, channel_peer(to));
+    if (!to->evicted) to->evicted = tell_one(to, channel_peer(to));
     channel_send(to);
 }
 
-static bool worker_is_settled(worker *self, const peer *other)
+static bool worker_is_drained(worker *self, const peer *other)
 {
     const channel *with = channel_find(self, other);
-    for (const endpoint *each = NULL; with && (each = channel_next_direct(with, each));)
+    for (endpoint *each = NULL; with && (each = channel_next_direct(with, each));) {
+        uint64_t flushed = 0;
+        if (each->flush_owed && !each->lost && !each->transport->ops->flush(each, &flushed)) return false;
+        each->flush_owed = false;
+        if (flushed > each->abandoned) each->abandoned = flushed;
         if (each->copying || (!each->lost && each->completed < each->abandoned)) return false;
+    }
     return !failure_is_news(self);
 }
 
-bool failure_is_settled(worker *self, const peer *other)
+bool failure_is_drained(worker *self, const peer *other)
 {
     assert(self->index == 0);
-    bool settled = worker_is_settled(self, other);
-    for (int index = 1; index < WORKERS_MAX && settled; index++) {
+    bool drained = worker_is_drained(self, other);
+    for (int index = 1; index < WORKERS_MAX && drained; index++) {
         worker *further = self->context->workers[index];
         if (!further) continue;
         if (!worker_try_lock(further)) return false;
-        settled = worker_is_settled(further, other);
+        drained = worker_is_drained(further, other);
         worker_unlock(further);
     }
-    return settled;
+    return drained;
 }

@@ -22,8 +22,8 @@ void failure_notice(worker *self);
 bool failure_tell(channel *to);
 
 /* For a peer that counts as dead: drops its requests and tells it, in case it lives. */
-void failure_dismiss(channel *to);
+void failure_evict(channel *to);
 
 /* On the main worker: whether every worker has noticed all deaths, and has no put, get or atomic of a failed
  * window under way to that peer. */
-bool failure_is_settled(worker *self, const peer *other);
+bool failure_is_drained(worker *self, const peer *other);

@@ -1,12 +1,15 @@
 /* Progress on a worker. */
 #include "channel/poll.h"
 
+#include "base/backoff.h"
 #include "base/futex.h"
 #include "channel/failure.h"
 #include "channel/receive.h"
 
 enum {
     LOOKS_PER_POLL = 16, /* of a quiet worker, since a poll also keeps house */
+    LOOKS_PER_STAY = 32,
+    POLLS_PER_STAY = 16,
     POLLS_TO_DISARM = 256,
     ROUNDS_PER_HOLD = 16, /* of the lock by the progress thread */
     ROOM_WAIT_NS = 50000, /* how long it waits for a peer to make room, before it leaves that to a tick */
@@ -89,10 +92,21 @@ bool worker_try_poll(worker *self)
     return worked;
 }
 
+/* Requests come in runs, and the rest of a caller's loop takes longer than the answer to one. */
+static NOINLINE void linger(worker *self)
+{
+    for (int polls = 0; polls < POLLS_PER_STAY; polls++) {
+        for (int looks = 0; worker_seems_quiet(self); cpu_relax())
+            if (++looks == LOOKS_PER_STAY) return;
+        if (!worker_try_poll(self)) return;
+    }
+}
+
 bool rma_progress(rma_context *context)
 {
     if (!context) return false;
     bool worked = worker_try_poll(context_main(context));
+    if (worked && !context_main(context)->networked) linger(context_main(context));
     for (unsigned further = thread_use.ever & ~1U; UNLIKELY(further); further &= further - 1) {
         worker *used = context->workers[__builtin_ctz(further)];
         worked |= used && worker_try_poll(used);

@@ -33,11 +33,11 @@ struct channel {
     bool ack_requested;    /* the next batch asks for an acknowledgement */
     bool ack_pending;      /* the peer waits for one */
     bool scheduled;
-    bool wired_up;       /* the peer has this worker's address */
-    bool heard;          /* a batch has come */
-    bool closed;         /* the far end has said goodbye, or is lost */
-    bool dismissed;      /* the peer has been told that it counts as dead */
-    int64_t hastened_at; /* by the clock, unless the peer has been heard from since */
+    bool wired_up;         /* the peer has this worker's address */
+    bool heard;            /* a batch has come */
+    bool closed;           /* the far end has said goodbye, or is lost */
+    bool evicted;          /* the peer has been told that it counts as dead */
+    int64_t sent_early_at; /* by the clock, unless the peer has been heard from since */
     const void *writer;
     deferred *backlog;
     uint64_t backlogged;   /* bytes in it that are not counted */

@@ -22,7 +22,7 @@ static NOINLINE bool take_own(channel *from, const record *head, const char *bod
         channel_send(from);
         failure_from_transport(self, from->id, NULL);
         return true;
-    case RECORD_SETTLE: return self->index != 0 || failure_is_settled(self, channel_peer(from));
+    case RECORD_DRAIN: return self->index != 0 || failure_is_drained(self, channel_peer(from));
     case RECORD_DEATH: failure_from_peer(from, head, body); return true;
     case RECORD_WIRE_UP: return true;
     default: return reject(from, "it sent a malformed record");
@@ -74,10 +74,9 @@ static NOINLINE channel *accept_sender(worker *self, uint64_t id, const char *re
     if (status == RMA_ERR_PEER) peer_fail(context, sender, rma_last_error());
     if (status != RMA_OK && sender->state != PEER_DEAD) peer_fail_self(context, rma_last_error());
     /* A process that has no memory for a channel must still say why it will not answer. */
-    if (stray.endpoint) failure_tell(&stray);
+    bool told = from || !context->directory.self_failed || (stray.endpoint && failure_tell(&stray));
     channel_send(&stray);
-    if (!from && !stray.endpoint && status != RMA_ERR_PEER && sender->route == TRANSPORT_NODE &&
-        first.bytes == NODE_ADDRESS_BYTES)
+    if (!told && sender->route == TRANSPORT_NODE && first.bytes == NODE_ADDRESS_BYTES)
         node_refuse(self->transports[TRANSPORT_NODE], address);
     return from;
 }
@@ -129,13 +128,13 @@ void receive_batch(void *argument, const void *message, size_t bytes)
     uint64_t acknowledged = from->front.acknowledged + (header.served - (uint32_t)from->front.acknowledged);
     if (UNLIKELY(acknowledged > from->front.written)) reject(from, "it acknowledged more than it was sent");
     if (UNLIKELY(!sender_lives(from) || acknowledged > from->front.written)) {
-        channel_schedule(from); /* to dismiss it */
+        channel_schedule(from); /* to evict it */
         return;
     }
     from->front.acknowledged = acknowledged;
-    from->hastened_at = 0;
+    from->sent_early_at = 0;
 
-    /* A process that has failed answers everything, in case the peer had no room to dismiss it. */
+    /* A process that has failed answers everything, in case the peer had no room to evict it. */
     from->ack_pending |= header.ack_requested || (bytes && known->self_failed);
     /* The peer waits, so the answer does not wait for the end of the poll, unless news must lead it. */
     bool news = from->told_dead != known->dead;
@@ -174,7 +173,9 @@ bool receive_advance(worker *self)
             if (each->batch || each->ack_requested || (each->ack_pending && !each->backlog))
                 channel_send_even_empty(each);
         } else if (!sender_lives(each)) {
-            failure_dismiss(each);
+            failure_evict(each);
+        } else {
+            channel_send(each); /* an open batch may keep other senders from the peer */
         }
         each->scheduled = false;
         if (open && (each->backlog || each->ack_requested || each->ack_pending || !told))

@@ -34,7 +34,7 @@ rma_status wait_check(waiter *wait)
     /* The caller may have a place in a queue, or owe others its next step. */
     TRY(group_fail_on_error(wait->group, channel_to_member(wait->worker, wait->group, wait->rank, &to)));
     if (to->closed) return has_left(wait);
-    if (!wait->in_touch) wait->in_touch = channel_room(to, 1) != 0; /* an empty batch, for the next poll */
+    if (!wait->connected) wait->connected = channel_room(to, 1) != 0; /* an empty batch, for the next poll */
     return RMA_OK;
 }
 
@@ -96,8 +96,8 @@ static ALWAYS_INLINE rma_status turn(waiter *wait, bool locked)
     }
     if (UNLIKELY(status != RMA_OK)) {
         /* The peer may have met the condition just before it went, so the caller looks once more. */
-        if (wait->doomed) return status;
-        wait->doomed = true;
+        if (wait->error_seen) return status;
+        wait->error_seen = true;
         return RMA_OK;
     }
     if (UNLIKELY(self->context->settings.stall)) wait_report_stall(wait, &wait->report_at);

@@ -14,8 +14,8 @@ typedef struct waiter {
     const group *group; /* whose failure ends the wait, or NULL */
     int rank;           /* who must act, or -1. Without a group it only serves reports */
     bool stores_only;   /* no message bears on the condition */
-    bool in_touch;      /* with that rank, so that its death would be noticed */
-    bool doomed;
+    bool connected;     /* with that rank, so that its death would be noticed */
+    bool error_seen;
     int64_t report_at; /* for wait_report_stall() */
     backoff pace;
 } waiter;

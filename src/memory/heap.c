@@ -16,7 +16,7 @@ enum {
 typedef struct loan {
     uint64_t address;
     int64_t bytes;
-    bool condemned;
+    bool quarantined;
     UT_hash_handle hh;
 } loan;
 
@@ -231,18 +231,18 @@ bool heap_take_back(heap *memory, void *block)
     loan *entry;
     pthread_mutex_lock(&memory->lock);
     HASH_FIND_WORD(memory->loans, address, entry);
-    bool known = entry && (entry->condemned || give_back(memory, address));
+    bool known = entry && (entry->quarantined || give_back(memory, address));
     if (entry) HASH_DEL(memory->loans, entry);
     pthread_mutex_unlock(&memory->lock);
     free(entry);
     return known;
 }
 
-void heap_condemn(heap *memory, const void *address)
+void heap_quarantine(heap *memory, const void *address)
 {
     pthread_mutex_lock(&memory->lock);
     for (loan *entry = memory->loans; entry; entry = entry->hh.next)
-        entry->condemned |= (uintptr_t)address - entry->address < (uint64_t)entry->bytes;
+        entry->quarantined |= (uintptr_t)address - entry->address < (uint64_t)entry->bytes;
     pthread_mutex_unlock(&memory->lock);
 }
 

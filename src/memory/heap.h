@@ -44,7 +44,7 @@ rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **bloc
 bool heap_take_back(heap *memory, void *block);
 
 /* Keeps the lent block that holds `address` from being used again after heap_take_back(). */
-void heap_condemn(heap *memory, const void *address);
+void heap_quarantine(heap *memory, const void *address);
 
 /* False unless the bytes lie in one segment that peers can map. */
 bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place);

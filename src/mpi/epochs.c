@@ -1,4 +1,5 @@
-/* MPI's epochs and their rules, over the engine's windows, which are always open. */
+/* MPI's epochs and their rules, over the engine's windows, which are always open: MPI_Win_fence,
+ * MPI_Win_lock, MPI_Win_unlock, MPI_Win_flush, MPI_Win_post, MPI_Win_start and their kin. */
 #include "epochs.h"
 #include "deferred.h"
 #include "handlers.h"
@@ -142,6 +143,10 @@ static int unlock_all(struct window *window)
 int epochs_end(struct window *window)
 {
     if (check_idle(window) == MPI_SUCCESS) return MPI_SUCCESS;
+    if (rma_win_size(window->engine, 0, &(int64_t){0}) == RMA_ERR_PEER) { /* the epochs have failed with it */
+        (void)deferred_finish(window);
+        return MPI_SUCCESS;
+    }
     if (window_is_lenient(window)) {
         if (window_epoch(window) >= EPOCH_LOCK_ALL) TRY(unlock_all(window));
         for (int rank = 0; has_locks(window) && rank < (int)window->ranks; rank++)

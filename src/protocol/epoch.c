@@ -1,7 +1,7 @@
 /* Fences and post/start/complete/wait. Each step is a signal in the control words of the rank concerned.
  *
- * A rank that can reach those words signals itself. Any other sends WIRE_SIGNAL: a wire_place whose offset is
- * the signal's index, with its kind in `op`. */
+ * A rank that can reach those words signals itself. Any other sends WIRE_SIGNAL: a wire_target whose offset
+ * is the signal's index, with its kind in `op`. */
 #include "protocol/epoch.h"
 
 #include "protocol/completion.h"
@@ -129,27 +129,27 @@ static rma_status check_ranks(rma_win *win, const int *ranks, int count, unsigne
     return RMA_OK;
 }
 
-static rma_status remember_ranks(window *shared, const int *ranks, int count)
+static rma_status remember_ranks(window *common, const int *ranks, int count)
 {
-    if (count > shared->epoch.capacity) {
-        int *more = reallocarray(shared->epoch.ranks, (size_t)count, sizeof *more);
+    if (count > common->epoch.capacity) {
+        int *more = reallocarray(common->epoch.ranks, (size_t)count, sizeof *more);
         if (!more) return FAIL(RMA_ERR_NO_MEMORY, "no memory for an epoch of %d ranks", count);
-        shared->epoch.ranks = more;
-        shared->epoch.capacity = count;
+        common->epoch.ranks = more;
+        common->epoch.capacity = count;
     }
-    for (int i = 0; i < count; i++) shared->epoch.ranks[i] = ranks[i];
-    shared->epoch.count = count;
+    for (int i = 0; i < count; i++) common->epoch.ranks[i] = ranks[i];
+    common->epoch.count = count;
     return RMA_OK;
 }
 
 rma_status rma_post(rma_win *win, const int *ranks, int count, unsigned flags)
 {
     TRY(handle_check_own(win, "rma_post"));
-    window *shared = win->window;
-    if (shared->epoch.exposing) return FAIL(RMA_ERR_SYNC, "rma_post before the previous one has ended");
+    window *common = win->window;
+    if (common->epoch.exposing) return FAIL(RMA_ERR_SYNC, "rma_post before the previous one has ended");
     TRY(check_ranks(win, ranks, count, flags));
-    shared->epoch.exposing = true;
-    shared->epoch.completions += (uint32_t)count;
+    common->epoch.exposing = true;
+    common->epoch.completions += (uint32_t)count;
     for (int i = 0; i < count && !(flags & RMA_EPOCH_POSTED); i++)
         TRY(signal_target(win->targets[ranks[i]], SIGNAL_POST, win->group->rank));
     channels_push(win->context);
@@ -175,10 +175,10 @@ bool rma_start_is_ready(rma_win *win, const int *ranks, int count)
 rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags)
 {
     TRY(handle_check_own(win, "rma_start"));
-    window *shared = win->window;
-    if (shared->epoch.accessing) return FAIL(RMA_ERR_SYNC, "rma_start before the previous one is complete");
+    window *common = win->window;
+    if (common->epoch.accessing) return FAIL(RMA_ERR_SYNC, "rma_start before the previous one is complete");
     TRY(check_ranks(win, ranks, count, flags));
-    TRY(remember_ranks(shared, ranks, count));
+    TRY(remember_ranks(common, ranks, count));
     channels_push(win->context);
     for (int i = 0; i < count && !(flags & RMA_EPOCH_POSTED); i++) {
         target *to = win->targets[ranks[i]];
@@ -186,17 +186,17 @@ rma_status rma_start(rma_win *win, const int *ranks, int count, unsigned flags)
         while (!has_posted(to)) TRY(wait_turn_unlocked(&wait));
         to->epoch.post_parity = !to->epoch.post_parity;
     }
-    shared->epoch.accessing = true;
+    common->epoch.accessing = true;
     return RMA_OK;
 }
 
 rma_status rma_complete(rma_win *win)
 {
     TRY(handle_check_own(win, "rma_complete"));
-    window *shared = win->window;
-    const int *ranks = shared->epoch.ranks, count = shared->epoch.count;
-    if (!shared->epoch.accessing) return FAIL(RMA_ERR_SYNC, "rma_complete without rma_start");
-    shared->epoch.accessing = false;
+    window *common = win->window;
+    const int *ranks = common->epoch.ranks, count = common->epoch.count;
+    if (!common->epoch.accessing) return FAIL(RMA_ERR_SYNC, "rma_complete without rma_start");
+    common->epoch.accessing = false;
     held_error first;
     first.status = RMA_OK;
     if (count)
@@ -215,10 +215,10 @@ static rma_status check_exposing(const rma_win *win, const char *call)
     return RMA_OK;
 }
 
-static bool all_completed(window *shared)
+static bool all_completed(window *common)
 {
-    shared->epoch.exposing = !has_reached(&shared->exposure.control->completions, shared->epoch.completions);
-    return !shared->epoch.exposing;
+    common->epoch.exposing = !has_reached(&common->exposure.control->completions, common->epoch.completions);
+    return !common->epoch.exposing;
 }
 
 rma_status rma_post_wait(rma_win *win)

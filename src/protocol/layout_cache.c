@@ -1,7 +1,7 @@
 /* The layout cache, at the origin and at the target.
  *
- * WIRE_LAYOUT is a wire_piece and then part of the serialised layout, of `count` bytes, for the slot `form`.
- * A count of 0 empties the slot. The origin alone decides what the slots hold. */
+ * WIRE_LAYOUT is a wire_fragment and then part of the serialised layout, of `count` bytes, for the slot
+ * `form`. A count of 0 empties the slot. The origin alone decides what the slots hold. */
 #include "protocol/layout_cache.h"
 
 #include "datatype/wire.h"
@@ -20,7 +20,7 @@ static rma_status send_slot(channel *to, waiter *wait, unsigned slot, const char
     state->layouts.sent_ids[slot] = 0;
     state->layouts.sent_total += total - state->layouts.sent_bytes[slot];
     state->layouts.sent_bytes[slot] = (uint32_t)total;
-    wire_piece piece = {total, 0};
+    wire_fragment piece = {total, 0};
     do {
         size_t room;
         int64_t left = total - piece.position;
@@ -77,7 +77,7 @@ bool layout_cache_serve(channel *from, const record *head, const char *body, int
     (void)progress;
     __typeof__(per_peer_of(from)->layouts) *cache = &per_peer_of(from)->layouts;
     request in = {.rest = body, .left = head->bytes};
-    wire_piece piece;
+    wire_fragment piece;
     if (!request_take(&in, &piece, sizeof piece) || head->form >= LAYOUT_SLOTS || piece.count < 0 ||
         piece.count > LAYOUT_WIRE_MAX)
         return request_is_malformed(from);
@@ -103,7 +103,7 @@ bool layout_cache_serve(channel *from, const record *head, const char *body, int
     free(cache->incoming);
     cache->incoming = NULL;
     if (status == RMA_ERR_NO_MEMORY) return request_finds_no_memory(from);
-    return status == RMA_OK || request_reject(from, rma_last_error());
+    return status == RMA_OK || request_fail_peer(from, rma_last_error());
 }
 
 void layout_cache_channel_ended(channel *from)

@@ -2,11 +2,12 @@
  *
  * A rank works on the words that it can reach itself. For any other it sends WIRE_LOCK, which the owner
  * answers once the claim has succeeded. Small operations and the unlock are piggybacked: they go ahead of
- * that grant and wait at the target, so a short epoch takes one round trip.
+ * that grant and wait at the target, so a short epoch takes one round trip. A rank's first two exclusive
+ * locks also wait for rank 0; see become_writer().
  *
- *   WIRE_LOCK    wire_place, wire_read; `op` is the lock_mode. The answer is one byte: whether it is granted
- *   WIRE_UNLOCK  wire_place; likewise. Unless it is piggybacked, it also withdraws a share that still waits
- *   WIRE_GRANT   the body of WIRE_LOCK. The target queues it for itself, behind what was piggybacked */
+ *   WIRE_LOCK    wire_target, wire_reply_tag; `op` is the lock_mode. The answer is one byte: whether it is
+ * granted WIRE_UNLOCK  wire_target; likewise. Unless it is piggybacked, it also withdraws a share that still
+ * waits LOCAL_GRANT   the body of WIRE_LOCK. The target queues it for itself, behind what was piggybacked */
 #include "protocol/lock.h"
 
 #include "protocol/completion.h"
@@ -47,6 +48,7 @@ static bool take_grant(target *from, const char *body, size_t bytes)
 static rma_status request_lock(target *to)
 {
     assert(!to->region.control && target_lock_state(to) == LOCK_NONE);
+    TRY(group_status(to->handle->group));
     TRY(request_write_noted(to, (record){.kind = WIRE_LOCK, .op = (uint8_t)to->lock.claim.mode}, take_grant));
     worker *held = channel_worker(to->channel);
     set_state(to, LOCK_REQUESTED);
@@ -67,7 +69,8 @@ static rma_status send_unlock(target *to, lock_mode mode, uint8_t form)
     return RMA_OK;
 }
 
-/* Sends it behind the operations, if the lock needs a message. A flush follows, and then release(). */
+/* Sends the unlock behind the operations, if the lock needs a message. A flush follows, and then release().
+ */
 static rma_status begin_unlock(target *to)
 {
     if (to->region.control) return RMA_OK;
@@ -92,22 +95,23 @@ rma_status lock_before_access(target *to, int64_t piggyback_bytes)
     return group_status(wait.group);
 }
 
-/* The origin: the order of locks, and the global word. From here on, functions are called without a lock. */
+/* The origin: the order of locks, and the global word. From here on, a function takes the handle's lock
+ * itself, but for take_verdict(), ask_for_global() and unlock_every_part(), which are called with it. */
 
 /* Locks are acquired in the order of a thread's calls, so it has at most one request under way. Another
  * thread may end that epoch and free its window meanwhile, so the target is looked up at each turn. */
-static NOINLINE void await_earlier_lock(rma_context *context)
+static NOINLINE rma_status await_earlier_lock(const rma_win *win)
 {
-    waiter wait = waiter_for(context->workers[requested_on - 1], NULL, -1, "the lock on");
+    waiter wait = waiter_for(win->context->workers[requested_on - 1], NULL, -1, "the lock on");
     requested_on = 0;
-    if (!wait.worker) return;
+    if (!wait.worker) return RMA_OK;
     for (worker_lock(wait.worker);; wait_turn(&wait)) {
         const target *to = per_worker_of(wait.worker)->requested;
         while (to && to->lock.requester != this_thread()) to = to->lock.next;
-        if (!to || !channel_is_listened_to(to->channel)) break;
+        if (!to || !channel_peer_is_alive(to->channel) || group_has_failed(to->handle->group)) break;
         wait.rank = to->region.rank;
     }
-    worker_unlock(wait.worker);
+    return worker_leave(wait.worker, group_status(win->group));
 }
 
 static bool take_verdict(target *root, const char *body, size_t bytes)
@@ -118,13 +122,13 @@ static bool take_verdict(target *root, const char *body, size_t bytes)
 
 static rma_status ask_for_global(target *root, lock_mode mode, bool *granted)
 {
-    window *shared = root->handle->window;
+    window *common = root->handle->window;
     waiter wait = target_waiter(root, "the lock on");
-    shared->lock.verdict = VERDICT_PENDING;
+    common->lock.verdict = VERDICT_PENDING;
     TRY(request_write_noted(root, (record){.kind = WIRE_LOCK, .op = (uint8_t)mode}, take_verdict));
     channel_request_ack(root->channel, root->work.remote.message);
-    while (shared->lock.verdict == VERDICT_PENDING) TRY(wait_turn(&wait));
-    *granted = shared->lock.verdict == VERDICT_GRANTED;
+    while (common->lock.verdict == VERDICT_PENDING) TRY(wait_turn(&wait));
+    *granted = common->lock.verdict == VERDICT_GRANTED;
     completion_retire_if_idle(root);
     return RMA_OK;
 }
@@ -173,11 +177,11 @@ static NOINLINE rma_status become_writer(rma_win *win)
     while ((before = *writer) == WRITER_PENDING ||
            !atomic_compare_exchange_strong(
                writer, &before,
-               before == WRITER_NEVER || before == WRITER_LAPSED ? WRITER_PENDING : WRITER_STANDING))
+               before == WRITER_NEVER || before == WRITER_RELEASED ? WRITER_PENDING : WRITER_RETAINED))
         TRY(wait_turn_unlocked(&wait));
-    if (before == WRITER_ONCE || before == WRITER_STANDING) return RMA_OK;
+    if (before == WRITER_FIRST_EPOCH || before == WRITER_RETAINED) return RMA_OK;
     rma_status status = take_global(win, LOCK_WRITER, &(bool){false});
-    *writer = status != RMA_OK ? before : before == WRITER_NEVER ? WRITER_ONCE : WRITER_STANDING;
+    *writer = status != RMA_OK ? before : before == WRITER_NEVER ? WRITER_FIRST_EPOCH : WRITER_RETAINED;
     return status;
 }
 
@@ -199,8 +203,8 @@ rma_status rma_lock(rma_win *win, int rank, rma_lock_type type)
     TRY(target_get(win, rank, &to));
     if (UNLIKELY(target_lock_state(to) != LOCK_NONE || win->window->lock.all))
         return FAIL(RMA_ERR_SYNC, "rank %d is locked already", rank);
-    if (UNLIKELY(requested_on)) await_earlier_lock(win->context);
-    if (type == RMA_LOCK_EXCLUSIVE && UNLIKELY(win->window->lock.writer != WRITER_STANDING))
+    if (UNLIKELY(requested_on)) TRY(await_earlier_lock(win));
+    if (type == RMA_LOCK_EXCLUSIVE && UNLIKELY(win->window->lock.writer != WRITER_RETAINED))
         TRY(become_writer(win));
     to->lock.claim = (lock_claim){.mode = type == RMA_LOCK_EXCLUSIVE ? LOCK_EXCLUSIVE : LOCK_SHARED};
     if (!to->region.control) {
@@ -239,8 +243,8 @@ rma_status rma_unlock(rma_win *win, int rank)
     else
         status = flush_and_release(to);
     TRY(group_status(win->group));
-    if (UNLIKELY(win->window->lock.writer == WRITER_ONCE) && exclusive)
-        TRY(cease_writing(win, WRITER_ONCE, WRITER_LAPSED));
+    if (UNLIKELY(win->window->lock.writer == WRITER_FIRST_EPOCH) && exclusive)
+        TRY(cease_writing(win, WRITER_FIRST_EPOCH, WRITER_RELEASED));
     channels_push(win->context);
     return status;
 }
@@ -321,9 +325,10 @@ rma_status rma_lock_all(rma_win *win)
     TRY(handle_check_own(win, "rma_lock_all"));
     TRY(group_status(win->group));
     TRY(lock_check_none(win));
-    if (requested_on) await_earlier_lock(win->context);
+    if (requested_on) TRY(await_earlier_lock(win));
     writer_state writer = win->window->lock.writer;
-    if (writer == WRITER_ONCE || writer == WRITER_STANDING) TRY(cease_writing(win, writer, WRITER_NEVER));
+    if (writer == WRITER_FIRST_EPOCH || writer == WRITER_RETAINED)
+        TRY(cease_writing(win, writer, WRITER_NEVER));
     TRY(take_global(win, LOCK_ALL, &granted));
     for (int rank = 0; rank < win->ranks && !granted; rank++) TRY(target_get(win, rank, &(target *){NULL}));
     if (!granted) TRY(group_fail_on_error(win->group, share_every_part(win)));
@@ -366,8 +371,8 @@ typedef struct lock_waiter {
     deferred *held_back;
     int64_t held_back_bytes;
     struct {
-        wire_place place;
-        wire_read read;
+        wire_target place;
+        wire_reply_tag read;
     } request;
     struct lock_waiter *prev, *next;
 } lock_waiter;
@@ -397,7 +402,7 @@ static void waiter_remove(lock_waiter *waiting)
 /* What was held back goes first, so the grant tells the origin that it has been served too. */
 static void waiter_grant(lock_waiter *waiting)
 {
-    record head = {.kind = WIRE_GRANT, .bytes = sizeof waiting->request};
+    record head = {.kind = LOCAL_GRANT, .bytes = sizeof waiting->request};
     if (deferred_append(&waiting->held_back, &head, (const char *)&waiting->request)) {
         channel_resume(waiting->origin, waiting->held_back);
         waiting->held_back = NULL;
@@ -416,9 +421,9 @@ bool lock_serve_lock(channel *from, const record *head, const char *body, int64_
         return request_is_malformed(from);
     if (request_is_stale(&in)) return true;
     if (!channel_room(from, sizeof in.read + 1)) return false; /* before the claim has any effect */
-    if (head->kind != WIRE_GRANT && waiter_find(&in, claim.mode >= LOCK_ALL))
-        return request_reject(from, "it asked for a lock that it waits for already");
-    bool granted = head->kind == WIRE_GRANT || lock_word_try(&in.exposure->control->lock, &claim);
+    if (head->kind != LOCAL_GRANT && waiter_find(&in, claim.mode >= LOCK_ALL))
+        return request_fail_peer(from, "it asked for a lock that it waits for already");
+    bool granted = head->kind == LOCAL_GRANT || lock_word_try(&in.exposure->control->lock, &claim);
     if (granted || claim.mode == LOCK_ALL) {
         *request_answer(&in, 1) = (char)granted;
         return true;
@@ -439,7 +444,7 @@ bool lock_hold_back(const request *in)
     record head = *in->head;
     head.form &= (uint8_t)~FORM_PIGGYBACKED;
     if ((waiting->held_back_bytes += (int64_t)sizeof head + head.bytes) > HELD_BACK_MAX)
-        return request_reject(in->from, "it sent too much ahead of a lock");
+        return request_fail_peer(in->from, "it sent too much ahead of a lock");
     return deferred_append(&waiting->held_back, &head, in->body) || request_finds_no_memory(in->from);
 }
 
@@ -453,12 +458,13 @@ bool lock_serve_unlock(channel *from, const record *head, const char *body, int6
     lock_word *word = &in.exposure->control->lock;
     lock_waiter *waiting = mode == LOCK_SHARED ? waiter_find(&in, false) : NULL;
     if (waiting ? waiting->claim.mode != LOCK_SHARED || waiting->held_back : !lock_word_is_held(word, mode))
-        return request_reject(from, "it released a lock that is not held");
+        return request_fail_peer(from, "it released a lock that is not held");
     if (!waiting || waiting->claim.entered) lock_word_release(word, mode);
     if (waiting) waiter_grant(waiting);
     return true;
 }
 
+/* Ranks of this node release a word without a message, so only polling can grant a lock that had to wait. */
 bool lock_poll_waiters(rma_context *context)
 {
     lock_waiter *waiting, *next;

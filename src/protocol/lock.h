@@ -1,4 +1,4 @@
-/* Window locks, for the other protocols. All with the worker's lock held, but for the first. */
+/* Window locks, for other protocols. All with the worker's lock held, but for lock_check_none(). */
 #pragma once
 
 #include "protocol/request.h"
@@ -16,7 +16,7 @@ void lock_end_request(target *to);
 /* Sets a piggybacked request aside while its lock is awaited. False if the lock is not awaited any more. */
 bool lock_hold_back(const request *in);
 
-/* The handlers of WIRE_LOCK and WIRE_GRANT, and of WIRE_UNLOCK. */
+/* The handlers of WIRE_LOCK and LOCAL_GRANT, and of WIRE_UNLOCK. */
 bool lock_serve_lock(channel *from, const record *head, const char *body, int64_t *progress);
 bool lock_serve_unlock(channel *from, const record *head, const char *body, int64_t *progress);
 

@@ -9,7 +9,7 @@
  * look only at the channel and its endpoints. */
 static rma_status turn(const channel *to, waiter *wait)
 {
-    if (channel_is_listened_to(to)) return wait_turn(wait);
+    if (channel_peer_is_alive(to)) return wait_turn(wait);
     TRY(groups_status(wait->worker->context));
     return FAIL(RMA_ERR_PEER, "rank %d has destroyed its context", wait->rank);
 }
@@ -106,7 +106,7 @@ bool order_allow_other_workers(rma_context *context)
     context->spread = true;
     for (channel *to = NULL; (to = channel_next(context_main(context), to));) {
         channel_request_ack(to, per_peer_of(to)->ordered);
-        complete &= channel_acknowledged(to) >= per_peer_of(to)->ordered || !channel_is_listened_to(to);
+        complete &= channel_acknowledged(to) >= per_peer_of(to)->ordered || !channel_peer_is_alive(to);
     }
     return complete;
 }

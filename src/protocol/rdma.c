@@ -1,8 +1,8 @@
 /* Keys and direct transfers.
  *
- * WIRE_KEY is a wire_place and a wire_read, with the transport in `op`. Its answer is a byte with the part's
- * misalignment and then its key, or nothing if it has none. So a window holds no key for a peer that it never
- * touches. */
+ * WIRE_KEY is a wire_target and a wire_reply_tag, with the transport in `op`. Its answer is a byte with the
+ * part's misalignment and then its key, or nothing if it has none. So a window holds no key for a peer that
+ * it never touches. */
 #include "protocol/rdma.h"
 
 #include "channel/poll.h"

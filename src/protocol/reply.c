@@ -1,7 +1,7 @@
 /* The origin's end of replies. request.h has the target's.
  *
- * WIRE_ANSWER is a wire_read and then data, of which several may answer one request. WIRE_ERROR is a
- * wire_read, a wire_error and text. */
+ * WIRE_REPLY is a wire_reply_tag and then data, of which several may answer one request. WIRE_ERROR is a
+ * wire_reply_tag, a wire_error and text. */
 #include "protocol/reply.h"
 
 /* An error that a target found in a handle's operations, until a flush or a request reports it. */
@@ -138,7 +138,7 @@ static bool take_data(channel *from, pending_reply *reply, const char *body, int
 
 static ALWAYS_INLINE bool take(channel *from, const record *head, const char *body)
 {
-    wire_read read;
+    wire_reply_tag read;
     if (UNLIKELY(head->bytes < sizeof read)) return false;
     memcpy(&read, body, sizeof read);
     body += sizeof read;

@@ -4,8 +4,8 @@
 
 #include "protocol/wire.h"
 
-/* Follows the wire_read in WIRE_ERROR, and is followed by the error's text. The wire_read's id is 0 if the
- * request had no reply. */
+/* Follows the wire_reply_tag in WIRE_ERROR, and is followed by the error's text. The wire_reply_tag's id is 0
+ * if the request had no reply. */
 typedef struct wire_error {
     uint64_t window;
     int64_t status;
@@ -25,7 +25,8 @@ typedef struct pending_reply {
     struct pending_reply *prev, *next;
 } pending_reply;
 
-/* The position of an error in a request without a reply. Only the range of a full flush holds it. */
+/* A refused put or accumulate is filed under this position, past every request's. So only a full flush
+ * reports it, and no local flush or request does. */
 #define POSITION_OF_WRITES (UINT64_MAX - 1)
 
 /* Registers the reply to the next record. Unless there is a taker, the caller says where the data goes. */

@@ -6,12 +6,13 @@ rma_status request_write(target *to, record head, int64_t index, reply_taker tak
     TRY(target_connect(to));
     waiter wait = target_waiter(to, "room in the channel to");
     pending_reply *reply = NULL;
-    head.bytes = sizeof(wire_place) + (take ? sizeof(wire_read) : 0);
+    head.bytes = sizeof(wire_target) + (take ? sizeof(wire_reply_tag) : 0);
     TRY(channel_await_room(to->channel, &wait, head.bytes, &(size_t){0}));
     if (take) TRY(reply_expect(to, take, &reply));
     if (target_lock_state(to) != LOCK_REQUESTED) head.form &= (uint8_t)~FORM_PIGGYBACKED;
-    char *at = wire_put(channel_append(to->channel, head), &(wire_place){to->id, index}, sizeof(wire_place));
-    if (reply) wire_put(at, &(wire_read){reply->id, 0}, sizeof(wire_read));
+    char *at =
+        wire_put(channel_append(to->channel, head), &(wire_target){to->id, index}, sizeof(wire_target));
+    if (reply) wire_put(at, &(wire_reply_tag){reply->id, 0}, sizeof(wire_reply_tag));
     return RMA_OK;
 }
 
@@ -33,7 +34,7 @@ bool request_learn_membership(const channel *from, const group *members)
     return true;
 }
 
-bool request_refuse(const request *in, rma_status status)
+bool request_reply_error(const request *in, rma_status status)
 {
     wire_error report = {in->place.window, status};
     size_t length = strlen(rma_last_error());

@@ -8,8 +8,8 @@
 
 /* The origin */
 
-/* Writes a wire_place with `index` for its offset, and a wire_read if there is a taker for an answer. The
- * caller notes it for a flush, unless its receiver waits for it and so cannot free the window first. */
+/* Writes a wire_target with `index` for its offset, and a wire_reply_tag if there is a taker for an answer.
+ * The caller notes it for a flush, unless its receiver waits for it and so cannot free the window first. */
 rma_status request_write(target *to, record head, int64_t index, reply_taker take);
 
 /* The same, and notes it. */
@@ -23,8 +23,8 @@ typedef struct request {
     const record *head;
     const char *body, *rest;
     size_t left;
-    wire_place place;
-    wire_read read;
+    wire_target place;
+    wire_reply_tag read;
     exposure *exposure; /* NULL if the window has gone, or if the origin is not in its team */
 } request;
 
@@ -39,7 +39,8 @@ static ALWAYS_INLINE bool request_take(request *in, void *field, size_t bytes)
 
 bool request_learn_membership(const channel *from, const group *members);
 
-/* Reads the wire_place, finds its window, and reads the wire_read if it `has_reply`. False if it is short. */
+/* Reads the wire_target, finds its window, and reads the wire_reply_tag if it `has_reply`. False if it is
+ * short. */
 static ALWAYS_INLINE bool request_begin(request *in, channel *from, const record *head, const char *body,
                                         bool has_reply)
 {
@@ -66,15 +67,15 @@ static inline bool request_is_stale(const request *in)
 static ALWAYS_INLINE char *request_answer(const request *in, size_t bytes)
 {
     char *body = channel_try_append(
-        in->from, (record){.kind = WIRE_ANSWER, .bytes = (uint32_t)(sizeof in->read + bytes)});
+        in->from, (record){.kind = WIRE_REPLY, .bytes = (uint32_t)(sizeof in->read + bytes)});
     return body ? wire_put(body, &in->read, sizeof in->read) : NULL;
 }
 
 /* Reports the thread's latest error to the origin. */
-bool request_refuse(const request *in, rma_status status);
+bool request_reply_error(const request *in, rma_status status);
 
 /* The origin counts as dead from now on. */
-static inline bool request_reject(const channel *from, const char *reason)
+static inline bool request_fail_peer(const channel *from, const char *reason)
 {
     peer_fail(channel_worker(from)->context, channel_peer(from), reason);
     return true;
@@ -82,7 +83,7 @@ static inline bool request_reject(const channel *from, const char *reason)
 
 static inline bool request_is_malformed(const channel *from)
 {
-    return request_reject(from, "it sent a malformed request");
+    return request_fail_peer(from, "it sent a malformed request");
 }
 
 static inline bool request_finds_no_memory(const channel *from)

@@ -15,14 +15,12 @@ void service_forget(target *to)
     target_retire(to);
 }
 
-/* Notes what failure_is_settled() waits for. A put's own sequence number does not say that it has landed. */
+/* Notes what failure_is_drained() waits for. A put's own sequence number does not say that it has landed. */
 static void abandon_transfers(const target *to)
 {
     endpoint *direct = to->rdma.endpoint;
-    uint64_t flushed = 0;
-    if (to->work.unflushed) rdma_try_flush(direct, &flushed);
-    uint64_t last = flushed > to->work.remote.direct ? flushed : to->work.remote.direct;
-    if (last > direct->abandoned) direct->abandoned = last;
+    direct->flush_owed |= to->work.unflushed;
+    if (to->work.remote.direct > direct->abandoned) direct->abandoned = to->work.remote.direct;
 }
 
 static void channel_failed(channel *any)
@@ -47,11 +45,11 @@ const service protocol_service = {
     .handlers = {[RECORD_MAIL] = mail_receive,
                  [WIRE_LAYOUT] = layout_cache_serve,
                  [WIRE_LOCK] = lock_serve_lock,
-                 [WIRE_GRANT] = lock_serve_lock,
+                 [LOCAL_GRANT] = lock_serve_lock,
                  [WIRE_UNLOCK] = lock_serve_unlock,
                  [WIRE_SIGNAL] = epoch_serve_signal,
                  [WIRE_KEY] = rdma_serve_key,
-                 [WIRE_ANSWER] = reply_receive,
+                 [WIRE_REPLY] = reply_receive,
                  [WIRE_ERROR] = reply_receive,
                  ACCESS_KINDS(OPERATION_HANDLER)},
     .channel_bytes = sizeof(per_peer),

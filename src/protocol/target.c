@@ -11,14 +11,14 @@ rma_status handle_check(const rma_win *win, int rank)
 
 static rma_status create(rma_win *win, int rank, target **made)
 {
-    window *shared = win->window;
-    if (shared->closed) return FAIL(RMA_ERR_SYNC, "the window is closed");
+    window *common = win->window;
+    if (common->closed) return FAIL(RMA_ERR_SYNC, "the window is closed");
     target *to = malloc(sizeof *to);
     if (!to) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a target");
-    uint64_t id = packed_array_at(&shared->ids, (size_t)rank);
+    uint64_t id = packed_array_at(&common->ids, (size_t)rank);
     *to = (target){.handle = win, .id = id + win->tag};
-    rma_status status = region_resolve(&to->region, &shared->exposure, rank, id,
-                                       (int64_t)packed_array_at(&shared->sizes, (size_t)rank));
+    rma_status status = region_resolve(&to->region, &common->exposure, rank, id,
+                                       (int64_t)packed_array_at(&common->sizes, (size_t)rank));
     /* That may wait, and another thread may have been quicker. */
     if (status != RMA_OK || (*made = win->targets[rank])) {
         region_release(&to->region);

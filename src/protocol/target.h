@@ -21,9 +21,9 @@ typedef enum key_state { KEY_NONE, KEY_ASKED, KEY_READY, KEY_REFUSED } key_state
 /* Whether the global lock counts this rank among the writers. */
 typedef enum writer_state {
     WRITER_NEVER,
-    WRITER_ONCE,     /* for its first exclusive epoch */
-    WRITER_LAPSED,   /* since the end of that */
-    WRITER_STANDING, /* from its second */
+    WRITER_FIRST_EPOCH, /* for its first exclusive epoch */
+    WRITER_RELEASED,    /* since the end of that */
+    WRITER_RETAINED,    /* from its second */
     WRITER_PENDING,
 } writer_state;
 

@@ -1,8 +1,8 @@
 /* Puts, gets and updates by message, at the origin and at the target.
  *
- * The body of WIRE_OPERATION is a wire_place, a wire_read if it has a result, a wire_piece unless its form is
- * FORM_WHOLE, and its packed data. The target trusts nothing that a record says, and checks each by itself
- * against its own memory. */
+ * The body of WIRE_OPERATION is a wire_target, a wire_reply_tag if it has a result, a wire_fragment unless
+ * its form is FORM_WHOLE, and its packed data. The target trusts nothing that a record says, and checks each
+ * by itself against its own memory. */
 #include "protocol/transfer.h"
 
 #include "protocol/layout_cache.h"
@@ -33,8 +33,8 @@ static bool may_send_in_place(const channel *out, int64_t total)
 
 static ALWAYS_INLINE size_t header_bytes(const operation *what, bool whole)
 {
-    return sizeof(wire_place) + (operation_reads(what) ? sizeof(wire_read) : 0) +
-           (whole ? 0 : sizeof(wire_piece));
+    return sizeof(wire_target) + (operation_reads(what) ? sizeof(wire_reply_tag) : 0) +
+           (whole ? 0 : sizeof(wire_fragment));
 }
 
 static ALWAYS_INLINE size_t whole_bytes(const operation *what)
@@ -53,8 +53,8 @@ int64_t transfer_piggyback_bytes(const operation *what)
 }
 
 /* Writes the record for `bytes` of an operation, for which there is room. */
-static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, uint8_t form, wire_piece piece,
-                                            int64_t bytes, bool in_place)
+static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, uint8_t form,
+                                            wire_fragment piece, int64_t bytes, bool in_place)
 {
     channel *out = to->channel;
     bool whole = (form & ~FORM_PIGGYBACKED) == FORM_WHOLE;
@@ -72,8 +72,8 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
     char *at = channel_append(out, (record){(uint8_t)(WIRE_OPERATION + what->kind), (uint8_t)what->op,
                                             (uint8_t)what->type, form,
                                             (uint32_t)(header_bytes(what, whole) + (size_t)payload)});
-    at = wire_put(at, &(wire_place){to->id, what->offset}, sizeof(wire_place));
-    if (reply) at = wire_put(at, &(wire_read){reply->id, (uint32_t)bytes}, sizeof(wire_read));
+    at = wire_put(at, &(wire_target){to->id, what->offset}, sizeof(wire_target));
+    if (reply) at = wire_put(at, &(wire_reply_tag){reply->id, (uint32_t)bytes}, sizeof(wire_reply_tag));
     if (!whole) at = wire_put(at, &piece, sizeof piece);
     if (in_place)
         channel_send_zero_copy(out, at, what->source.address, piece.position, (size_t)payload,
@@ -85,7 +85,7 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
 }
 
 /* The same from memory of any kind. Data leaves a device before the record is begun, since that can fail. */
-static rma_status write_any_piece(target *to, const operation *what, uint8_t form, wire_piece piece,
+static rma_status write_any_piece(target *to, const operation *what, uint8_t form, wire_fragment piece,
                                   int64_t bytes, bool in_place)
 {
     operation staged;
@@ -109,7 +109,7 @@ static rma_status write_pieces(target *to, const operation *what, waiter *wait)
     bool in_place =
         supplies && !what->source.layout && !what->source_kind && may_send_in_place(out, what->bytes);
     size_t header = header_bytes(what, false), room;
-    wire_piece piece = {what->layout ? what->count : what->high - what->low, 0};
+    wire_fragment piece = {what->layout ? what->count : what->high - what->low, 0};
     while (piece.position < what->bytes) {
         int64_t left = what->bytes - piece.position;
         TRY(channel_await_room(out, wait,
@@ -137,7 +137,7 @@ rma_status transfer_start(target *to, const operation *what)
     TRY(channel_await_room(out, &wait, is_whole(what) ? whole_bytes(what) : 1, &(size_t){0}));
     if (LIKELY(is_whole(what))) {
         uint8_t form = target_lock_state(to) == LOCK_REQUESTED ? FORM_WHOLE | FORM_PIGGYBACKED : FORM_WHOLE;
-        TRY(write_any_piece(to, what, form, (wire_piece){0, 0}, what->bytes, false));
+        TRY(write_any_piece(to, what, form, (wire_fragment){0, 0}, what->bytes, false));
     } else {
         /* Its pieces share a layout's slot and a verdict at the target, so nothing may come between them. */
         channel_reserve(out, &wait);
@@ -145,7 +145,7 @@ rma_status transfer_start(target *to, const operation *what)
         channel_reserve(out, NULL);
         TRY(status);
     }
-    if (operation_reads(what) && what->bytes > PROMPT_READ) channel_hasten(out, to->work.local.message);
+    if (operation_reads(what) && what->bytes > PROMPT_READ) channel_send_early(out, to->work.local.message);
     return RMA_OK;
 }
 
@@ -162,7 +162,7 @@ static ALWAYS_INLINE bool write_small(target *to, access_kind kind, record head,
     uint64_t limit = operation_updates(&what) ? to->small_update_limit : to->small_copy_limit;
     return (uint64_t)offset < limit && head.bytes <= limit - (uint64_t)offset &&
            channel_request_room(to->channel, NULL, whole_bytes(&what)) &&
-           write_piece(to, &what, FORM_WHOLE, (wire_piece){0, 0}, what.bytes, false) == RMA_OK;
+           write_piece(to, &what, FORM_WHOLE, (wire_fragment){0, 0}, what.bytes, false) == RMA_OK;
 }
 
 bool transfer_try_small(target *to, record head, int64_t offset, const void *source, void *result)
@@ -188,7 +188,7 @@ bool transfer_try_small(target *to, record head, int64_t offset, const void *sou
 static bool decode(request *in, operation *what, int64_t *position, int64_t *capacity)
 {
     int form = in->head->form & ~FORM_PIGGYBACKED;
-    wire_piece piece = {0, 0};
+    wire_fragment piece = {0, 0};
     if (form != FORM_WHOLE && !request_take(in, &piece, sizeof piece)) return false;
     what->bytes = operation_reads(what) ? in->read.bytes : (int64_t)in->left;
     what->source.address = address_at(in->rest, 0);
@@ -219,20 +219,21 @@ static bool decode(request *in, operation *what, int64_t *position, int64_t *cap
            what->high == high;
 }
 
-/* The first piece is checked for the whole operation, so that a bad one writes nothing at all. Later ones are
- * checked too, since a region may have been detached meanwhile. */
+/* The first piece is checked for the whole operation, so that a bad one writes nothing. Later ones are
+ * checked too, since a region may have been detached meanwhile, or exposure_check_ahead() may have stopped
+ * short. */
 static rma_status permit(const request *in, const operation *what, int64_t position, int64_t bytes,
                          int64_t capacity)
 {
     if (!in->exposure) return FAIL(RMA_ERR_ARG, "it has freed the window, or shares none of that id");
     TRY(group_status(in->exposure->group));
-    bool *rejecting = &per_peer_of(in->from)->rejecting;
+    bool *refusing = &per_peer_of(in->from)->refusing;
     bool in_pieces = (in->head->form & ~FORM_PIGGYBACKED) != FORM_WHOLE;
-    if (position > 0 && in_pieces && *rejecting)
+    if (position > 0 && in_pieces && *refusing)
         return FAIL(RMA_ERR_RANGE, "part of it lies outside the exposed memory");
     rma_status status = position ? exposure_check(in->exposure, what, position, bytes)
                                  : exposure_check_ahead(in->exposure, what, bytes, capacity);
-    if (in_pieces) *rejecting = status != RMA_OK;
+    if (in_pieces) *refusing = status != RMA_OK;
     return status;
 }
 
@@ -256,7 +257,7 @@ static bool serve_read(const request *in, operation *what, int64_t position, int
         int64_t most = min64((int64_t)(room - sizeof in->read), in_place ? left : piece_most(out, total));
         int64_t bytes = left <= most ? left : most - most % unit;
         rma_status status = permit(in, what, at, bytes, capacity);
-        if (status != RMA_OK) return request_refuse(in, status);
+        if (status != RMA_OK) return request_reply_error(in, status);
 
         what->result.address = request_answer(in, (size_t)bytes);
         what->source.address = address_at(payload, *progress);
@@ -264,8 +265,8 @@ static bool serve_read(const request *in, operation *what, int64_t position, int
             channel_send_zero_copy(out, what->result.address, address_at(own->base, what->offset + first),
                                    at - first, (size_t)bytes, false);
         } else if ((status = exposure_apply(own, &own->area, what, at, bytes)) != RMA_OK) {
-            channel_retract(out, what->result.address - sizeof in->read);
-            return request_refuse(in, status);
+            channel_undo_append(out, what->result.address - sizeof in->read);
+            return request_reply_error(in, status);
         }
         *progress += bytes;
         if (*progress < total) channel_send(out);
@@ -285,7 +286,7 @@ static NOINLINE bool serve_any(channel *from, const record *head, const char *bo
     rma_status status = permit(&in, &what, position, what.bytes, capacity);
     if (status == RMA_OK)
         status = exposure_apply(in.exposure, &in.exposure->area, &what, position, what.bytes);
-    return status == RMA_OK || request_refuse(&in, status);
+    return status == RMA_OK || request_reply_error(&in, status);
 }
 
 /* The short way for what write_small() writes: a short copy or the update of one word, in the host's memory.
@@ -312,7 +313,7 @@ static ALWAYS_INLINE bool serve_small(channel *from, const record *head, const c
     } else if (!(kind == ACCESS_SWAP
                      ? update_try_swap(&own->area, offset, in.rest + bytes, in.rest, answer, what.type)
                      : update_try(&own->area, offset, in.rest, answer, what.type, what.op))) {
-        if (answer) channel_retract(from, answer - sizeof in.read);
+        if (answer) channel_undo_append(from, answer - sizeof in.read);
         return false;
     }
     return true;

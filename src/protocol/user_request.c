@@ -29,7 +29,7 @@ void user_request_start(rma_request *request, target *to)
                              to->rdma.endpoint,
                              to->work.latest_start,
                              to->work.local};
-    channel_hasten(to->channel, to->work.local.message);
+    channel_send_early(to->channel, to->work.local.message);
 }
 
 static bool is_complete(const rma_request *request)
@@ -43,7 +43,7 @@ static waiter begin(const rma_request *request)
     worker_lock(channel_worker(request->channel));
     waiter wait = waiter_for(channel_worker(request->channel), &request->team->group, request->rank,
                              "a request to complete on");
-    wait.in_touch = true;
+    wait.connected = true;
     return wait;
 }
 

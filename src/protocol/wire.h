@@ -10,11 +10,11 @@ enum {
     WIRE_LAYOUT = WIRE_OPERATION + ACCESS_SWAP + 1, /* layout_cache.c */
     WIRE_LOCK,                                      /* lock.c, as are the next two */
     WIRE_UNLOCK,
-    WIRE_GRANT,
+    LOCAL_GRANT, /* never sent */
     WIRE_SIGNAL, /* epoch.c */
     WIRE_KEY,    /* rdma.c */
 
-    WIRE_ANSWER = RECORD_FIRST_REPLY, /* reply.c, as is the next */
+    WIRE_REPLY = RECORD_FIRST_REPLY, /* reply.c, as is the next */
     WIRE_ERROR,
 };
 
@@ -22,22 +22,22 @@ enum {
 enum { FORM_PIGGYBACKED = 0x80 };
 
 /* Starts every request about a window. */
-typedef struct wire_place {
+typedef struct wire_target {
     uint64_t window; /* a target's `id` */
     int64_t offset;
-} wire_place;
+} wire_target;
 
 /* Follows that in a request that has a reply, and starts the reply. */
-typedef struct wire_read {
+typedef struct wire_reply_tag {
     uint32_t id; /* never 0 */
     uint32_t bytes;
-} wire_read;
+} wire_reply_tag;
 
 /* Says which part of something long a record holds. */
-typedef struct wire_piece {
+typedef struct wire_fragment {
     int64_t count;
     int64_t position; /* in the stream of data */
-} wire_piece;
+} wire_fragment;
 
 enum {
     WIRE_PIECE_MIN = 2048, /* less room than this is not worth a piece */
@@ -61,7 +61,7 @@ typedef struct per_peer {
 
     /* At the target */
     uint64_t groups[8]; /* request.c: the ids of some that the peer is known to be in, the latest first */
-    bool rejecting;     /* transfer.c: the rest of an operation whose first piece was refused */
+    bool refusing;      /* transfer.c: the rest of an operation whose first piece was refused */
 
     struct { /* layout_cache.c */
         uint64_t sent_ids[LAYOUT_SLOTS];

@@ -17,6 +17,8 @@ typedef struct attachment {
 /* A layout with repeats can name more bytes than are attached, almost without end. */
 enum { REPEATS_CHECKED_AHEAD = 64 << 10 };
 
+enum { PROBES_PER_CHECK = 4 };
+
 static worker *main_of(const exposure *self)
 {
     return context_main(self->group->context);
@@ -51,7 +53,14 @@ static rma_status check_neighbours(void *argument, int64_t *memo)
     waiter wait =
         waiter_for(main_of(self), self->group, self->group->rank, "another update to leave the memory of");
     wait_report_stall(&wait, memo);
-    node_report_deaths(wait.worker->transports[TRANSPORT_NODE]);
+    static _Thread_local unsigned turn;
+    for (int probes = 0, left = self->group->size; left && probes < PROBES_PER_CHECK; left--) {
+        peer *other = self->group->members[turn++ % (unsigned)self->group->size];
+        probes += other->near;
+        if (other->near &&
+            node_has_died(wait.worker->transports[TRANSPORT_NODE], other->addresses[TRANSPORT_NODE].bytes))
+            peer_fail(self->group->context, other, "its process has ended");
+    }
     return group_status(self->group);
 }
 

@@ -95,5 +95,5 @@ rma_status exposure_check_ahead(exposure *self, const operation *what, int64_t b
 rma_status exposure_apply(const exposure *self, const update_area *area, const operation *what,
                           int64_t position, int64_t bytes);
 
-/* Without the lock: the last and exposure_check(), for a whole operation of the rank's own. */
+/* Without the lock: exposure_check() and exposure_apply(), for a whole operation of the rank's own. */
 rma_status exposure_access(exposure *self, const update_area *area, const operation *what);

@@ -79,6 +79,8 @@ rma_status operation_apply(const operation *what, const update_area *area, int64
 
 rma_status operation_out_of_range(const operation *what, int rank, int64_t size)
 {
+    if (size == INT64_MAX)
+        return FAIL(RMA_ERR_RANGE, "the address %" PRId64 " at rank %d is negative", what->low, rank);
     return FAIL(RMA_ERR_RANGE,
                 "bytes %" PRId64 " to %" PRId64 " are outside the %" PRId64
                 " of rank %d's part of the window",

@@ -26,8 +26,8 @@ void node_unmap(node_mapping *mapping);
 /* For a process that has failed, and cannot connect to the worker with that address to say so. */
 void node_refuse(transport *base, const void *address);
 
-/* Reports dead peers to the host's lost(). It delivers nothing, so it may be called during poll(). */
-void node_report_deaths(transport *base);
+/* Whether the worker with that address has gone, and not in good order as far as this one knows. */
+bool node_has_died(transport *base, const void *address);
 
 /* transport_forsake(): closes the descriptors, and leaves the queues alone from now on. */
 void node_forsake(transport *base);

@@ -96,6 +96,7 @@ typedef struct endpoint {
     uint64_t issued;    /* the latest sequence number */
     uint64_t abandoned; /* the latest of any window that has failed */
     int copying;        /* calls under way on a transport that copies at once */
+    bool flush_owed;    /* such a window has puts that no flush has followed */
     bool unflushed;     /* a put has followed the latest flush */
 } endpoint;
 

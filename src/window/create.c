@@ -56,16 +56,16 @@ static rma_status window_begin(rma_team *team, const arguments *wanted, window *
 {
     rma_context *context = team->group.context;
     size_t ranks = (size_t)team->group.size;
-    window *shared = *made = malloc(sizeof *shared);
-    if (!shared) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");
-    *shared = (window){.team = team_retain(team),
+    window *common = *made = malloc(sizeof *common);
+    if (!common) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");
+    *common = (window){.team = team_retain(team),
                        .exposure = {.group = &team->group,
                                     .flavour = wanted->flavour,
                                     .flags = wanted->options.flags,
                                     .base = wanted->base,
                                     .bytes = wanted->bytes,
                                     .regions_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP}};
-    exposure *own = &shared->exposure;
+    exposure *own = &common->exposure;
     memory_kind kind;
     TRY(admit(context, own->base, own->bytes, &kind));
     own->kind = kind;
@@ -73,8 +73,8 @@ static rma_status window_begin(rma_team *team, const arguments *wanted, window *
         own->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
 
     void *words;
-    if (!packed_array_reserve(&shared->ids, ranks) || !packed_array_reserve(&shared->sizes, ranks) ||
-        !packed_array_reserve(&shared->notes, ranks))
+    if (!packed_array_reserve(&common->ids, ranks) || !packed_array_reserve(&common->sizes, ranks) ||
+        !packed_array_reserve(&common->notes, ranks))
         return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %zu ranks", ranks);
     TRY(heap_alloc(&context->heap, control_bytes(team->group.size), 2 * (int64_t)CACHE_LINE, true, &words));
     own->control = words;
@@ -82,14 +82,14 @@ static rma_status window_begin(rma_team *team, const arguments *wanted, window *
     return own->id < EXPOSURE_ID_LIMIT ? RMA_OK : FAIL(RMA_ERR_LIMIT, "shared memory has grown past 16 TiB");
 }
 
-static rma_status allocate(window *shared, int64_t bytes, int64_t alignment)
+static rma_status allocate(window *common, int64_t bytes, int64_t alignment)
 {
-    const group *members = shared->exposure.group;
+    const group *members = common->exposure.group;
     /* With one rank, a shared window shares nothing. */
-    TRY(shared->exposure.flavour == FLAVOUR_SHARED && members->size > 1
-            ? heap_alloc(&members->context->heap, bytes, alignment, true, &shared->allocation)
-            : heap_alloc_own(&members->context->heap, bytes, alignment, &shared->allocation));
-    shared->exposure.base = shared->allocation;
+    TRY(common->exposure.flavour == FLAVOUR_SHARED && members->size > 1
+            ? heap_alloc(&members->context->heap, bytes, alignment, true, &common->allocation)
+            : heap_alloc_own(&members->context->heap, bytes, alignment, &common->allocation));
+    common->exposure.base = common->allocation;
     return RMA_OK;
 }
 
@@ -108,7 +108,7 @@ typedef struct share {
 } share;
 
 /* Gives a shared window its memory. Unless the parts are separate, rank 0 holds them all. Collective. */
-static rma_status place_shared(rma_team *team, window *shared, const arguments *wanted, rma_status status)
+static rma_status place_shared(rma_team *team, window *common, const arguments *wanted, rma_status status)
 {
     gathering ranks = team_gathering(team);
     for (int rank = 0; rank < ranks.size && status == RMA_OK; rank++)
@@ -127,10 +127,10 @@ static rma_status place_shared(rma_team *team, window *shared, const arguments *
     }
     free(all);
 
-    control *words = shared->exposure.control;
+    control *words = common->exposure.control;
     const share *held = whole.flags & RMA_WIN_SEPARATE ? &mine : ranks.rank == 0 ? &whole : NULL;
-    if (held && (status = allocate(shared, held->bytes, held->alignment)) == RMA_OK)
-        locate(&shared->exposure, max64(held->bytes, 1), held->alignment);
+    if (held && (status = allocate(common, held->bytes, held->alignment)) == RMA_OK)
+        locate(&common->exposure, max64(held->bytes, 1), held->alignment);
     heap_place *places;
     TRY(gathering_exchange(&ranks, status, &words->data, sizeof *places, &places));
     if (!held) {
@@ -144,40 +144,40 @@ static rma_status place_shared(rma_team *team, window *shared, const arguments *
 
 /* With the main worker's lock held. From here on the window serves requests, which may come before this
  * rank's own call returns. */
-static rma_status publish(window *shared)
+static rma_status publish(window *common)
 {
-    exposure *own = &shared->exposure;
-    transport_kind network = shared->team->network;
-    if (own->flavour == FLAVOUR_SHARED && !shared->allocation) {
+    exposure *own = &common->exposure;
+    transport_kind network = common->team->network;
+    if (own->flavour == FLAVOUR_SHARED && !common->allocation) {
         void *base;
-        TRY(region_map(own->group, 0, &own->control->data, &shared->base_mapping, &base));
+        TRY(region_map(own->group, 0, &own->control->data, &common->base_mapping, &base));
         own->base = base;
     }
     TRY(exposure_register(own, TRANSPORT_NODE));
     TRY(exposure_register(own, network));
     if (own->bytes && !own->registered[network]) own->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
-    shared->last_step = team_spare_step(shared->team);
+    common->last_step = team_spare_step(common->team);
     return exposure_publish(own);
 }
 
-static rma_status learn(window *shared, const announcement *all)
+static rma_status learn(window *common, const announcement *all)
 {
-    exposure *own = &shared->exposure;
+    exposure *own = &common->exposure;
     const group *members = own->group;
     bool all_mapped = true;
     for (int rank = 0; rank < members->size; rank++) {
         if (all[rank].flavour != all[0].flavour)
             return FAIL(RMA_ERR_FLAVOUR, "ranks 0 and %d ask for different flavours of window", rank);
         own->flags &= all[rank].flags;
-        shared->observed |= all[rank].observed;
+        common->observed |= all[rank].observed;
         all_mapped &= all[rank].mappable && (rank == members->rank || own->flavour == FLAVOUR_SHARED ||
                                              members->members[rank]->route == TRANSPORT_NODE);
     }
     own->takes_devices = members->context->settings.cuda && !(own->flags & RMA_WIN_HOST_BUFFERS);
-    shared->all_mapped = all_mapped && !(own->flags & RMA_WIN_NIC_ATOMICS);
-    packed_array_fill(&shared->ids, &all->id, sizeof *all, (size_t)members->size);
-    packed_array_fill(&shared->sizes, &all->bytes, sizeof *all, (size_t)members->size);
-    packed_array_fill(&shared->notes, &all->note, sizeof *all, (size_t)members->size);
+    common->all_mapped = all_mapped && !(own->flags & RMA_WIN_NIC_ATOMICS);
+    packed_array_fill(&common->ids, &all->id, sizeof *all, (size_t)members->size);
+    packed_array_fill(&common->sizes, &all->bytes, sizeof *all, (size_t)members->size);
+    packed_array_fill(&common->notes, &all->note, sizeof *all, (size_t)members->size);
     return RMA_OK;
 }
 
@@ -191,23 +191,23 @@ static rma_status map_every_part(rma_win *win)
     return gathering_agree(&ranks, status);
 }
 
-/* Collective. `status` is this rank's so far; `shared` is NULL only if that is an error. */
-static rma_status build(rma_team *team, window *shared, const arguments *wanted, rma_status status,
+/* Collective. `status` is this rank's so far; `common` is NULL only if that is an error. */
+static rma_status build(rma_team *team, window *common, const arguments *wanted, rma_status status,
                         rma_win **win)
 {
     if (wanted->flavour == FLAVOUR_SHARED) {
-        TRY(place_shared(team, shared, wanted, status));
+        TRY(place_shared(team, common, wanted, status));
     } else if (status == RMA_OK) {
         if (wanted->flavour == FLAVOUR_ALLOCATED)
-            status = allocate(shared, wanted->bytes, wanted->options.alignment);
+            status = allocate(common, wanted->bytes, wanted->options.alignment);
         if (status == RMA_OK)
-            locate(&shared->exposure, wanted->bytes, shared->allocation ? wanted->options.alignment : 0);
+            locate(&common->exposure, wanted->bytes, common->allocation ? wanted->options.alignment : 0);
     }
     announcement mine = {0}, *all;
-    if (status == RMA_OK && (status = handle_create(shared, win)) == RMA_OK) {
-        const exposure *own = &shared->exposure;
+    if (status == RMA_OK && (status = handle_create(common, win)) == RMA_OK) {
+        const exposure *own = &common->exposure;
         worker_lock(context_main(team->group.context));
-        status = worker_leave(context_main(team->group.context), publish(shared));
+        status = worker_leave(context_main(team->group.context), publish(common));
         mine = (announcement){own->id,
                               own->bytes,
                               wanted->options.note,
@@ -218,7 +218,7 @@ static rma_status build(rma_team *team, window *shared, const arguments *wanted,
     }
     gathering ranks = team_gathering(team);
     TRY(gathering_exchange(&ranks, status, &mine, sizeof mine, &all));
-    status = learn(shared, all);
+    status = learn(common, all);
     free(all);
     return status == RMA_OK && wanted->flavour == FLAVOUR_SHARED ? map_every_part(*win) : status;
 }
@@ -228,19 +228,19 @@ static rma_status create(rma_team *team, arguments *wanted, const rma_win_option
 {
     if (!team) return FAIL(RMA_ERR_ARG, "the window's team is NULL");
     bool allocates = wanted->flavour == FLAVOUR_ALLOCATED || wanted->flavour == FLAVOUR_SHARED;
-    window *shared = NULL;
+    window *common = NULL;
     rma_win *win = NULL;
     rma_status status = check_arguments(wanted, options, made && (base || !allocates));
-    if (status == RMA_OK) status = window_begin(team, wanted, &shared);
-    status = build(team, shared, wanted, status, &win);
-    if (status == RMA_OK && made && shared) {
-        if (base) memcpy(base, &shared->exposure.base, sizeof shared->exposure.base);
+    if (status == RMA_OK) status = window_begin(team, wanted, &common);
+    status = build(team, common, wanted, status, &win);
+    if (status == RMA_OK && made && common) {
+        if (base) memcpy(base, &common->exposure.base, sizeof common->exposure.base);
         *made = win;
-    } else if (shared) {
+    } else if (common) {
         held_error first = {0};
         error_hold(&first, status);
-        window_retreat(shared); /* others may have got the window, and used it */
-        window_destroy(shared);
+        window_drain_failed(common); /* others may have got the window, and used it */
+        window_destroy(common);
         error_resume(&first);
     }
     return status;

@@ -16,22 +16,22 @@ static size_t handle_bytes(int ranks)
     return sizeof(rma_win) + (size_t)ranks * sizeof(target *);
 }
 
-rma_status handle_create(window *shared, rma_win **made)
+rma_status handle_create(window *common, rma_win **made)
 {
-    const group *members = shared->exposure.group;
+    const group *members = common->exposure.group;
     worker *main_worker = context_main(members->context);
     rma_win *win = sparse_allocate(handle_bytes(members->size));
     if (!win) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a window of %d ranks", members->size);
     worker_lock(main_worker);
     *win = (rma_win){.ranks = members->size,
-                     .stream = shared->handles != NULL,
+                     .stream = common->handles != NULL,
                      .group = members,
-                     .window = shared,
+                     .window = common,
                      .context = members->context,
                      .worker = main_worker};
     if (win->stream)
-        win->tag = (shared->streams_made++ % (UINT64_MAX / EXPOSURE_ID_LIMIT) + 1) * EXPOSURE_ID_LIMIT;
-    DL_APPEND(shared->handles, win);
+        win->tag = (common->streams_made++ % (UINT64_MAX / EXPOSURE_ID_LIMIT) + 1) * EXPOSURE_ID_LIMIT;
+    DL_APPEND(common->handles, win);
     *made = win;
     return worker_leave(main_worker, RMA_OK);
 }
@@ -71,47 +71,47 @@ static void handle_destroy(rma_win *win)
     sparse_free(win, handle_bytes(win->ranks));
 }
 
-void window_destroy(window *shared)
+void window_destroy(window *common)
 {
-    exposure *own = &shared->exposure;
+    exposure *own = &common->exposure;
     rma_context *context = own->group->context;
-    while (shared->handles) handle_destroy(shared->handles->prev);
+    while (common->handles) handle_destroy(common->handles->prev);
     worker_lock(context_main(context));
     lock_forget_waiters(own);
     exposure_withdraw(own);
-    node_unmap(shared->base_mapping);
+    node_unmap(common->base_mapping);
     worker_unlock(context_main(context));
     /* After a failure a survivor's store may still be under way, so the addresses are not used again. */
     if (!group_has_failed(own->group)) {
-        heap_free(&context->heap, shared->allocation);
+        heap_free(&context->heap, common->allocation);
         heap_free(&context->heap, own->control);
     } else if (own->flavour == FLAVOUR_CREATED && own->bytes && own->control &&
                own->control->data_rank >= 0) {
-        heap_condemn(&context->heap, own->base);
+        heap_quarantine(&context->heap, own->base);
     }
-    rma_team_free(shared->team);
-    free(shared->epoch.ranks);
-    packed_array_free(&shared->ids);
-    packed_array_free(&shared->sizes);
-    packed_array_free(&shared->notes);
-    free(shared);
+    rma_team_free(common->team);
+    free(common->epoch.ranks);
+    packed_array_free(&common->ids);
+    packed_array_free(&common->sizes);
+    packed_array_free(&common->notes);
+    free(common);
 }
 
-static void settle_if_failed(const group *members)
+static void drain_if_failed(const group *members)
 {
     if (!group_has_failed(members)) return;
     worker_lock(context_main(members->context));
-    closing_settle(members);
+    closing_drain(members);
     worker_unlock(context_main(members->context));
 }
 
-void window_retreat(window *shared)
+void window_drain_failed(window *common)
 {
-    if (!group_has_failed(shared->exposure.group)) return;
-    settle_if_failed(shared->exposure.group);
+    if (!group_has_failed(common->exposure.group)) return;
+    drain_if_failed(common->exposure.group);
     /* No survivor takes what it reads here for a result any more. A shared window's parts are theirs. */
-    if (shared->exposure.flavour == FLAVOUR_ALLOCATED && shared->allocation)
-        heap_drop_pages(shared->allocation, shared->exposure.bytes);
+    if (common->exposure.flavour == FLAVOUR_ALLOCATED && common->allocation)
+        heap_drop_pages(common->allocation, common->exposure.bytes);
 }
 
 /* The handle's last flush. Its targets can then drop the layouts that they have kept for it. */
@@ -126,14 +126,14 @@ static rma_status finish(rma_win *win)
 }
 
 /* Completes what is outstanding, and waits until no other rank uses the window any more. */
-static rma_status quiesce(window *shared)
+static rma_status quiesce(window *common)
 {
     held_error flushed, met;
     flushed.status = met.status = RMA_OK;
-    for (rma_win *each = shared->handles; each; each = each->next) error_hold(&flushed, finish(each));
-    error_hold(&met, team_barrier_at(shared->team, shared->last_step));
-    shared->last_step ^= UINT64_C(1) << 62; /* a closed shared window meets once more */
-    window_retreat(shared);
+    for (rma_win *each = common->handles; each; each = each->next) error_hold(&flushed, finish(each));
+    error_hold(&met, team_barrier_at(common->team, common->last_step));
+    common->last_step ^= UINT64_C(1) << 62; /* a closed shared window meets once more */
+    drain_if_failed(common->exposure.group);
     return error_resume(met.status == RMA_OK ? &flushed : &met);
 }
 
@@ -147,13 +147,13 @@ static rma_status check_outside_epochs(const rma_win *win)
 rma_status rma_win_close(rma_win *win)
 {
     TRY(handle_check_own(win, "rma_win_close"));
-    window *shared = win->window;
-    if (shared->closed || win->context->forked) return RMA_OK;
+    window *common = win->window;
+    if (common->closed || win->context->forked) return RMA_OK;
     TRY(check_outside_epochs(win));
-    rma_status status = quiesce(shared);
-    shared->closed = true;
+    rma_status status = quiesce(common);
+    common->closed = true;
     /* The other parts may go at any moment, but for those of a shared window. */
-    for (rma_win *each = win; each && shared->exposure.flavour != FLAVOUR_SHARED; each = each->next)
+    for (rma_win *each = win; each && common->exposure.flavour != FLAVOUR_SHARED; each = each->next)
         destroy_targets(each);
     return status;
 }
@@ -162,7 +162,7 @@ static rma_status free_stream(rma_win *stream)
 {
     held_error flushed = {0};
     error_hold(&flushed, finish(stream));
-    settle_if_failed(stream->group);
+    drain_if_failed(stream->group);
     channels_push(stream->context);
     handle_destroy(stream);
     return error_resume(&flushed);
@@ -173,11 +173,15 @@ rma_status rma_win_free(rma_win *win)
     if (!win) return FAIL(RMA_ERR_ARG, "rma_win_free: the window is NULL");
     if (win->context->forked) return RMA_OK;
     if (win->stream) return free_stream(win);
-    window *shared = win->window;
+    window *common = win->window;
     TRY(check_outside_epochs(win));
     /* Rank 0 holds the parts of a shared window, which their owners may read until they free it. */
     rma_status status =
-        !shared->closed || shared->exposure.flavour == FLAVOUR_SHARED ? quiesce(shared) : RMA_OK;
-    window_destroy(shared);
-    return status;
+        !common->closed || common->exposure.flavour == FLAVOUR_SHARED ? quiesce(common) : RMA_OK;
+    held_error first;
+    first.status = RMA_OK;
+    error_hold(&first, status);
+    window_drain_failed(common);
+    window_destroy(common);
+    return error_resume(&first);
 }

@@ -4,10 +4,10 @@
 #include "protocol/target.h"
 
 /* The first is the window's own, and the others are streams. */
-rma_status handle_create(window *shared, rma_win **made);
+rma_status handle_create(window *common, rma_win **made);
 
 /* If the window's team has failed: does for its memory what the closing barrier would have done. */
-void window_retreat(window *shared);
+void window_drain_failed(window *common);
 
 /* Frees a window, however far its creation got. */
-void window_destroy(window *shared);
+void window_destroy(window *common);

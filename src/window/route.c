@@ -121,7 +121,7 @@ static rma_status start_signal_by_message(target *to, const operation *signal, u
     TRY(target_connect(to));
     TRY(order_before_message(to->channel));
     TRY(send(to, signal, true));
-    channel_hasten(to->channel, 0);
+    channel_send_early(to->channel, 0);
     return RMA_OK;
 }
 

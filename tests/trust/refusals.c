@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #define WORDS(...) (int64_t[]){__VA_ARGS__}, sizeof((int64_t[]){__VA_ARGS__})
-#define READ(id, bytes) ((int64_t)(bytes) << 32 | (id)) /* a wire_read */
+#define READ(id, bytes) ((int64_t)(bytes) << 32 | (id)) /* a wire_reply_tag */
 
 enum { PUT = WIRE_OPERATION + ACCESS_PUT, GET = WIRE_OPERATION + ACCESS_GET };
 
@@ -77,7 +77,7 @@ static void assert_refused(rma_status status)
     while (rma_progress(mirror.context)) {
     }
     memcpy(&head, mirror.latest + sizeof header, sizeof head);
-    memcpy(&report, mirror.latest + sizeof header + sizeof head + sizeof(wire_read), sizeof report);
+    memcpy(&report, mirror.latest + sizeof header + sizeof head + sizeof(wire_reply_tag), sizeof report);
     assert_int_equal(head.kind, WIRE_ERROR);
     assert_int_equal(report.status, status);
     assert_alive();
@@ -292,9 +292,9 @@ static int64_t start_get(void)
 
 TEST(an_answer_is_no_longer_than_was_asked)
 {
-    arrive((record){.kind = WIRE_ANSWER}, WORDS(start_get(), 7));
+    arrive((record){.kind = WIRE_REPLY}, WORDS(start_get(), 7));
     assert_int_equal(mirror.result[0], 7);
-    arrive((record){.kind = WIRE_ANSWER}, WORDS(start_get(), 7, 7));
+    arrive((record){.kind = WIRE_REPLY}, WORDS(start_get(), 7, 7));
     assert_failed("malformed reply");
     assert_int_equal(mirror.result[8], 0);
 }
@@ -305,7 +305,7 @@ TEST(no_answer_is_stored_after_the_flush)
     header.served = (uint32_t)channel_written(from_peer);
     put_seven(FLAVOUR_CREATED);
     assert_int_equal(rma_flush(mirror.windows[FLAVOUR_CREATED], MIRROR_PEER), RMA_OK);
-    arrive((record){.kind = WIRE_ANSWER}, WORDS(id, 7));
+    arrive((record){.kind = WIRE_REPLY}, WORDS(id, 7));
     assert_int_equal(mirror.result[0], 0);
     assert_failed("malformed reply");
 }

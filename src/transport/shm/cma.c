@@ -5,9 +5,24 @@
 
 #include <sys/uio.h>
 
-/* The ring costs a second copy, but no system call, and its two copies overlap if the target is polling,
- * which wins again once the pipeline is long. A sleeping target would have to wake and give up its core. */
+/* Messages cost a second copy, but no system call, and the two copies overlap if the target is polling. That
+ * always wins once the pipeline is long. Below that it depends on how far apart the two cores are, so it is
+ * measured. A sleeping target would have to wake and give up its core. */
 enum { THRESHOLD_ASLEEP = 4 << 10, THRESHOLD_POLLING = 32 << 10, CEILING_POLLING = 256 << 10 };
+
+/* The way that is not used seems cheaper and cheaper, so that it is tried again after tens of MiB. One
+ * interrupted sample changes little. */
+void cma_note_cost(endpoint *to, bool attached, size_t bytes, int64_t nanoseconds)
+{
+    _Atomic int32_t *costs = ((shm_link *)to)->costs;
+    int64_t cost = atomic_load_explicit(&costs[attached], memory_order_relaxed);
+    int64_t other = atomic_load_explicit(&costs[!attached], memory_order_relaxed);
+    int64_t sample = min64((min64(nanoseconds, INT32_MAX) << 20) / (int64_t)bytes, cost ? 3 * cost : 1 << 20);
+    other -= other * min64((int64_t)bytes, CEILING_POLLING) >> 25;
+    atomic_store_explicit(&costs[attached], (int32_t)min64(cost ? (3 * cost + sample) / 4 : sample, 1 << 24),
+                          memory_order_relaxed);
+    atomic_store_explicit(&costs[!attached], (int32_t)other, memory_order_relaxed);
+}
 
 static bool copy(pid_t pid, const void *base, transport_block block, bool put)
 {
@@ -42,15 +57,20 @@ size_t cma_threshold(endpoint *to, bool put)
     if (link->cma != CMA_WORKS) return SIZE_MAX;
     bool asleep = atomic_load_explicit(&link->head->asleep, memory_order_relaxed);
     to->direct_ceiling = asleep ? 0 : CEILING_POLLING;
-    return asleep ? THRESHOLD_ASLEEP : THRESHOLD_POLLING;
+    return asleep                                    ? THRESHOLD_ASLEEP
+           : link->costs[true] <= link->costs[false] ? THRESHOLD_POLLING
+                                                     : CEILING_POLLING + 1;
 }
 
 bool cma_transfer(endpoint *to, bool put, const transport_block *blocks, size_t count, transport_key *key,
                   uint64_t *sequence)
 {
     shm_link *link = (shm_link *)to;
-    for (size_t i = 0; i < count && link->cma == CMA_WORKS; i++)
+    int64_t began = blocks->bytes >= THRESHOLD_POLLING ? clock_ns() : 0;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count && link->cma == CMA_WORKS; bytes += blocks[i++].bytes)
         if (link->gone || !copy(link->address.pid, key, blocks[i], put)) link->cma = CMA_REFUSED;
+    if (began && bytes) cma_note_cost(to, true, bytes, clock_ns() - began);
     *sequence = 0;
     return link->cma == CMA_WORKS;
 }

@@ -73,7 +73,8 @@ rma_status inbox_open(inbox *self, const transport_host *host, uint64_t name)
     unsigned shift = 0;
     int64_t bytes;
     /* Under ulimit -f it leaves most of the room to windows. */
-    while ((rlim_t)(bytes = seat_at(shift, INBOX_SIZES - 1, INBOX_SMALL >> shift).offset) > file.rlim_cur / 8 &&
+    while ((rlim_t)(bytes = seat_at(shift, INBOX_SIZES - 1, INBOX_SMALL >> shift).offset) >
+               file.rlim_cur / 8 &&
            shift < SHIFT_MAX)
         shift++;
     void *block;

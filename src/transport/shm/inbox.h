@@ -26,7 +26,7 @@ typedef struct inbox_head {
     _Alignas(2 * CACHE_LINE) _Atomic uint8_t watched[INBOX_WATCHED];
     _Atomic bool asleep; /* whoever clears this must wake the owner */
     _Atomic bool closed;
-    _Atomic bool failed; /* the owner lacks the means to answer some sender */
+    _Atomic bool failed;                    /* the owner lacks the means to answer some sender */
     _Alignas(2 * CACHE_LINE) uint64_t name; /* the owner's */
     uint64_t address;                       /* of `name` in the owner: a probe for cross-memory attach */
     unsigned shift;                         /* the inbox has only one in 2^shift of the rings of each size */
@@ -86,5 +86,5 @@ static inline bool inbox_announce(inbox_head *head, unsigned number)
     for (int i = 0; i < INBOX_WATCHED; i++)
         watched |= atomic_load_explicit(&head->watched[i], memory_order_relaxed) == number;
     if (!watched) atomic_fetch_or(&head->doorbell, UINT64_C(1) << number % 64);
-    return atomic_load(&head->asleep) && atomic_exchange(&head->asleep, false);
+    return atomic_load(&head->asleep) && (head->closed || atomic_exchange(&head->asleep, false));
 }

@@ -39,16 +39,16 @@ static void mark_gone(shm_link *link)
     tick_by(link_transport(link), 0);
 }
 
-/* A request wakes the peer too. */
-static void send_note(shm_link *link)
+/* A request wakes the peer too. Returns an errno value. */
+static int send_note(shm_link *link)
 {
     shm_transport *self = link_transport(link);
     int error = sockets_send(&self->sockets, link->address.name, link->asking ? NOTE_REQUEST : NOTE_WAKE);
     if (error == ECONNREFUSED) mark_gone(link);
     link->unwoken = error;
-    if (!error && !link->asking) return;
-    link->resend_at = clock_ns() + (error ? RESEND_NS : ASK_AGAIN_NS);
-    tick_by(self, link->resend_at);
+    if (error || link->asking)
+        tick_by(self, link->resend_at = clock_ns() + (error ? RESEND_NS : ASK_AGAIN_NS));
+    return error;
 }
 
 void link_wake(shm_link *link)
@@ -63,19 +63,33 @@ static uint64_t identity_of(const struct stat *file)
     return file->st_ino ^ file->st_dev << 32;
 }
 
+/* Through /proc, or -1. In another pid namespace the path names somebody else's file, which must not even be
+ * opened; and the peer may use the number again at any time. */
+static int open_file(const shm_address *address)
+{
+    char path[48];
+    struct stat found;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", address->pid, address->file);
+    if (stat(path, &found) || identity_of(&found) != address->identity) return -1;
+    int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file < 0 || (fstat(file, &found) == 0 && identity_of(&found) == address->identity)) return file;
+    close(file);
+    return -1;
+}
+
 static void forget_file(shm_transport *self, unsigned slot)
 {
     if (self->files[slot].link) close(self->files[slot].descriptor);
     self->files[slot].link = NULL;
 }
 
-static int keep_file(shm_link *link, int descriptor)
+static void keep_file(shm_link *link, int descriptor)
 {
     shm_transport *self = link_transport(link);
     unsigned slot = self->files_taken++ % FILES_KEPT;
     forget_file(self, slot);
     self->files[slot].link = link;
-    return self->files[slot].descriptor = descriptor;
+    self->files[slot].descriptor = descriptor;
 }
 
 /* The descriptor of the peer's heap. Gives -1 once the peer has been asked for it. */
@@ -86,21 +100,14 @@ static rma_status find_file(shm_link *link, int *file)
         if (self->files[slot].link == link && (*file = self->files[slot].descriptor) >= 0) return RMA_OK;
     *file = -1;
     if (link->asking || link->gone) return RMA_OK;
-    char path[48];
-    struct stat found;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", link->address.pid, link->address.file);
     forget_file(self, self->files_taken % FILES_KEPT);
-    /* In another pid namespace the path names somebody else's file. */
-    if (stat(path, &found) == 0 && identity_of(&found) == link->address.identity &&
-        (*file = open(path, O_RDWR | O_CLOEXEC)) >= 0) {
+    if ((*file = open_file(&link->address)) >= 0) {
         keep_file(link, *file);
         return RMA_OK;
     }
-    if (errno != EMFILE && errno != ENFILE) {
-        set_asking(link, true);
-        send_note(link);
-    }
-    if (errno != EMFILE && errno != ENFILE) return RMA_OK;
+    set_asking(link, true);
+    int error = send_note(link);
+    if (error != EMFILE && error != ENFILE) return RMA_OK;
     set_asking(link, false);
     return FAIL(RMA_ERR_SYSTEM, "no descriptor for a peer's memory; raise ulimit -n");
 }
@@ -146,15 +153,12 @@ rma_status link_connect(shm_transport *self, uint64_t id, const shm_address *add
 {
     HASH_FIND_WORD(self->links, address->name, *found);
     if (*found) return (*found)->gone ? RMA_OK : join(*found);
-    if (!sockets_find(&self->sockets, address->name))
-        return FAIL(RMA_ERR_PEER, "cannot reach a process on this node: it has ended");
     shm_link link = {.endpoint.transport = &self->transport,
                      .id = id,
                      .address = *address,
                      .mappings.all = &self->mappings};
     if (!(*found = HASH_INSERT(self->links, address.name, link)))
         return FAIL(RMA_ERR_NO_MEMORY, "no memory for a link");
-    tick_by(self, clock_ns() + PROBE_NS);
     return join(*found);
 }
 
@@ -183,7 +187,8 @@ static void take_note(shm_transport *self, note *got)
 {
     shm_link *link;
     HASH_FIND_WORD(self->links, got->sender, link);
-    if (got->truncated) give_up(self, link, got->sender, "no descriptor for a peer's memory; raise ulimit -n");
+    if (got->truncated)
+        give_up(self, link, got->sender, "no descriptor for a peer's memory; raise ulimit -n");
     if (got->kind == NOTE_REQUEST && got->descriptor >= 0)
         sockets_answer(&self->sockets, got, self->host->heap->segments.file);
     if (link && got->kind >= NOTE_CLOSED) {
@@ -215,7 +220,8 @@ static void probe_if_due(shm_transport *self, int64_t now)
         shm_link *link = self->next_probed ? self->next_probed : self->links;
         self->next_probed = link->hh.next;
         link->failed |= link->head && link->head->failed;
-        if (!link->gone && (link->failed || !sockets_find(&self->sockets, link->address.name))) mark_gone(link);
+        if (!link->gone && (link->failed || !sockets_find(&self->sockets, link->address.name)))
+            mark_gone(link);
     }
 }
 
@@ -226,13 +232,11 @@ static const char *ending_of(const shm_link *link)
     return link->closed || (link->head && atomic_load(&link->head->closed)) ? NULL : "its process has ended";
 }
 
-void node_report_deaths(transport *base)
+bool node_has_died(transport *base, const void *address)
 {
-    shm_transport *self = (shm_transport *)base;
-    probe_if_due(self, clock_ns());
-    for (const shm_link *link = self->tick_at ? NULL : self->links; link; link = link->hh.next)
-        if (link->gone && !link->reported && ending_of(link))
-            self->host->lost(self->host->argument, link->id, ending_of(link));
+    shm_link *link;
+    HASH_FIND_WORD(((shm_transport *)base)->links, *(const char *)address, link);
+    return !node_reaches(base, address) && (!link || ending_of(link));
 }
 
 /* Gives back what the peer holds here, but for the mappings that windows still use. */
@@ -286,6 +290,8 @@ rma_status links_open(shm_transport *self)
     TRY(inbox_open(&self->inbox, self->host, self->sockets.name));
     fstat(memory->segments.file, &file);
     self->transport.descriptor = self->sockets.set;
+    tick_by(self,
+            clock_ns() + PROBE_NS); /* even without links, for a sender that dies as it wakes this worker */
     self->address = (shm_address){self->sockets.name, heap_offset(memory, self->inbox.head),
                                   identity_of(&file), getpid(), memory->segments.file};
     return RMA_OK;

@@ -79,6 +79,14 @@ static void *shm_reserve(endpoint *to)
     return link->seat.shared ? reserve_shared(link) : ring_reserve(&link->writer);
 }
 
+/* Full messages that follow each other show what a stream of them costs. */
+static NOINLINE void time_messages(shm_link *link, size_t bytes, bool full)
+{
+    int64_t before = link->full_at;
+    link->full_at = full ? clock_ns() : 0;
+    if (full && before) cma_note_cost(&link->endpoint, false, bytes, link->full_at - before);
+}
+
 static void shm_commit(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes)
 {
     (void)payload, (void)payload_bytes;
@@ -91,6 +99,8 @@ static void shm_commit(endpoint *to, size_t bytes, const void *payload, size_t p
         link_wake(link);
     else
         ring_prepare(&link->writer, bytes);
+    bool full = bytes >= TRANSPORT_MESSAGE_MIN / 2 && !asleep && link->cma == CMA_WORKS;
+    if (UNLIKELY(full || link->full_at)) time_messages(link, bytes, full);
 }
 
 static NOINLINE bool look_at_sockets(shm_transport *self)

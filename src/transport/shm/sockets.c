@@ -69,23 +69,41 @@ static int send_note(int through, uint64_t name, note content, int attached)
 {
     struct sockaddr_un address;
     attachments control = {.bytes = {0}};
-    control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof attached), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &attached, sizeof attached);
+    struct cmsghdr *rights = (struct cmsghdr *)(control.bytes + CMSG_SPACE(sizeof(struct ucred)));
+    /* By itself the kernel would name the real user. */
+    control.header = (struct cmsghdr){CMSG_LEN(sizeof(struct ucred)), SOL_SOCKET, SCM_CREDENTIALS};
+    memcpy(CMSG_DATA(&control.header), &(struct ucred){getpid(), geteuid(), getegid()}, sizeof(struct ucred));
+    *rights = (struct cmsghdr){CMSG_LEN(sizeof attached), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &attached, sizeof attached);
     struct msghdr message = {.msg_name = name ? &address : NULL,
                              .msg_namelen = name ? address_of(name, &address) : 0,
                              .msg_iov = &(struct iovec){&content, NOTE_BYTES},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = attached < 0 ? 0 : CMSG_SPACE(sizeof attached)};
+                             .msg_controllen =
+                                 attached < 0 ? CMSG_SPACE(sizeof(struct ucred)) : sizeof control};
+    if (sendmsg(through, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) return 0;
+    if (errno != EINVAL) return errno;
+    /* A user namespace may have no number for the user or group, which then cannot be named. */
+    message.msg_control = rights;
+    message.msg_controllen -= CMSG_SPACE(sizeof(struct ucred));
     return sendmsg(through, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
+}
+
+/* Unlike a datagram socket, an end of this kind cannot be connected elsewhere by whoever is sent it. */
+static int open_private(sockets *self)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair)) return errno;
+    int error = listen_on(self, pair[0]) ? 0 : errno;
+    for (int end = 0; end < 2; end++) self->private[end] = error ? (close(pair[end]), -1) : pair[end];
+    return error;
 }
 
 int sockets_send(sockets *self, uint64_t name, note_kind kind)
 {
-    if (kind == NOTE_REQUEST && self->private[0] < 0 &&
-        (socketpair(AF_UNIX, SOCKET_TYPE, 0, self->private) || !listen_on(self, self->private[0])))
-        return errno;
+    int error = kind == NOTE_REQUEST && self->private[0] < 0 ? open_private(self) : 0;
+    if (error) return error;
     return send_note(self->named, name, (note){.kind = kind, .sender = self->name},
                      kind == NOTE_REQUEST ? self->private[1] : -1);
 }
