@@ -3,11 +3,7 @@
 
 #include "base/error.h"
 
-enum {
-    BURST_NS = 20000, /* between two requests of one burst: a few sends on the slowest network */
-    /* A batch may lie in the peer's cache, and the next lock would wait for each line that is written. */
-    WRITE_AHEAD = 4 * CACHE_LINE,
-};
+enum { BURST_NS = 20000 /* between two requests of one burst: a few sends on the slowest network */ };
 
 _Thread_local worker_use thread_use __attribute__((tls_model("initial-exec")));
 
@@ -137,28 +133,24 @@ static ALWAYS_INLINE void commit(channel *self, size_t bytes, const void *payloa
                      self->front.written - self->asked >= (uint64_t)context->settings.flow_window / 4;
     batch_header header = {self->front.worker->host.self, (uint32_t)self->served, PROTOCOL_VERSION, wants_ack,
                            atomic_load_explicit(&context->directory.self_failed, memory_order_relaxed)};
-    memcpy(self->batch, &header, sizeof header);
+    memcpy(self->front.batch, &header, sizeof header);
     if (wants_ack) self->asked = self->front.written;
     self->ack_requested = false;
     self->ack_pending &= self->backlog != NULL;
-    self->batch = NULL;
+    self->front.batch = NULL;
+    self->front.fast_limit = 0;
     self->endpoint->transport->ops->commit(self->endpoint, bytes, payload, payload_bytes);
 }
 
 void channel_send(channel *self)
 {
-    if (self->batch) commit(self, self->used, NULL, 0);
-}
-
-void channel_send_if_long(channel *self)
-{
-    if (self->endpoint->overlap_bytes && self->used >= self->endpoint->overlap_bytes) channel_send(self);
+    if (self->front.batch) commit(self, self->front.used, NULL, 0);
 }
 
 void channel_send_zero_copy(channel *self, char *place, const char *data, int64_t position, size_t bytes,
                             bool acknowledge)
 {
-    size_t before = (size_t)(place - self->batch);
+    size_t before = (size_t)(place - self->front.batch);
     self->ack_requested |= acknowledge;
     if (position >= TRANSPORT_LEAD && before <= TRANSPORT_LEAD / 2) {
         commit(self, before, data + position, bytes);
@@ -168,31 +160,20 @@ void channel_send_zero_copy(channel *self, char *place, const char *data, int64_
     }
 }
 
-static ALWAYS_INLINE char *append(channel *self, record head)
-{
-    assert(self->batch && self->used + head.bytes <= self->capacity);
-    char *start = self->batch + self->used;
-    prefetch_to_write(start + WRITE_AHEAD);
-    memcpy(start, &head, sizeof head);
-    self->used += sizeof head + (size_t)round_up(head.bytes, 8);
-    if (!(head.kind & RECORD_REPLY)) self->front.written += sizeof head + head.bytes;
-    return start + sizeof head;
-}
-
 static ALWAYS_INLINE bool reserve(channel *self)
 {
     endpoint *link = self->endpoint;
-    self->batch = link->transport->ops->reserve(link);
-    self->used = sizeof(batch_header);
+    self->front.batch = link->transport->ops->reserve(link);
+    self->front.used = sizeof(batch_header);
     self->capacity = (endpoint_message_max(link) & ~(size_t)7) - sizeof(record);
-    return self->batch != NULL;
+    return self->front.batch != NULL;
 }
 
 static NOINLINE bool wire_up(channel *self)
 {
     const transport *own = self->endpoint->transport;
     if (!reserve(self)) return false;
-    memcpy(append(self, (record){.kind = RECORD_WIRE_UP, .bytes = (uint32_t)own->address_bytes}),
+    memcpy(channel_append(self, (record){.kind = RECORD_WIRE_UP, .bytes = (uint32_t)own->address_bytes}),
            own->address, own->address_bytes);
     channel_send(self);
     return self->wired_up = true;
@@ -205,8 +186,8 @@ static ALWAYS_INLINE bool open_batch(channel *self)
 
 void channel_send_even_empty(channel *self)
 {
-    if (self->batch || open_batch(self))
-        commit(self, self->used, NULL, 0);
+    if (self->front.batch || open_batch(self))
+        commit(self, self->front.used, NULL, 0);
     else
         channel_schedule(self);
 }
@@ -224,7 +205,7 @@ void channel_send_early(channel *self, uint64_t sequence)
     if (!channel_is_open(self)) return;
     int64_t now = clock_ns();
     self->ack_requested |= sequence > self->asked && sequence > self->front.acknowledged;
-    if (self->batch ? now - self->sent_early_at > BURST_NS : self->ack_requested)
+    if (self->front.batch ? now - self->sent_early_at > BURST_NS : self->ack_requested)
         channel_send_even_empty(self);
     self->sent_early_at = now;
 }
@@ -235,7 +216,7 @@ rma_status worker_leave_pushing(worker *self, rma_status status)
     if (thread_use.context == context && (thread_use.unpushed >> self->index & 1)) {
         thread_use.unpushed ^= 1U << self->index;
         for (channel *each = self->scheduled; each; each = each->next_scheduled) {
-            if (!each->batch || !channel_is_open(each)) continue;
+            if (!each->front.batch || !channel_is_open(each)) continue;
             /* Where messages are cheap, an acknowledgement saves a later flush its round trip. */
             each->ack_requested |= each->endpoint->overlap_bytes && each->asked < each->front.written;
             channel_send(each);
@@ -264,15 +245,15 @@ static NOINLINE size_t room_in_new_batch(channel *self)
 {
     channel_send(self);
     channel_schedule(self);
-    return open_batch(self) ? self->capacity - self->used : 0;
+    return open_batch(self) ? self->capacity - self->front.used : 0;
 }
 
 static ALWAYS_INLINE size_t room(channel *self, size_t least)
 {
     ASSERT_LOCKED(self->front.worker);
     assert(least > 0 && least <= CHANNEL_BODY_MAX);
-    return self->batch && self->used + least <= self->capacity ? self->capacity - self->used
-                                                               : room_in_new_batch(self);
+    return self->front.batch && self->front.used + least <= self->capacity ? self->capacity - self->front.used
+                                                                           : room_in_new_batch(self);
 }
 
 static ALWAYS_INLINE bool admit_request(channel *self, const void *writer)
@@ -299,27 +280,32 @@ size_t channel_request_room(channel *self, const void *writer, size_t least)
     return admit_request(self, writer) ? room(self, least) : 0;
 }
 
+bool channel_make_small_room(channel *self, size_t bytes)
+{
+    size_t overlap = self->endpoint->overlap_bytes;
+    if (overlap && self->front.used >= overlap) channel_send(self);
+    if (!admit_request(self, NULL) || !room(self, bytes)) return false;
+    self->front.fast_limit = overlap ? overlap : self->capacity;
+    return true;
+}
+
 void channel_reserve(channel *self, const void *writer)
 {
     assert(!self->writer != !writer);
     self->writer = writer;
-}
-
-char *channel_append(channel *self, record head)
-{
-    return append(self, head);
+    self->front.fast_limit = 0;
 }
 
 char *channel_try_append(channel *self, record head)
 {
     return ((head.kind & RECORD_REPLY) || admit_request(self, NULL)) && room(self, head.bytes)
-               ? append(self, head)
+               ? channel_append(self, head)
                : NULL;
 }
 
 void channel_undo_append(channel *self, const char *body)
 {
-    self->used = (size_t)(body - self->batch) - sizeof(record);
+    self->front.used = (size_t)(body - self->front.batch) - sizeof(record);
 }
 
 /* Setting requests aside */

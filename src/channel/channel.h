@@ -40,6 +40,9 @@ typedef struct channel_front {
     worker *worker;
     peer *peer;
     uint64_t written, acknowledged;
+    char *batch; /* NULL while none is open */
+    size_t used;
+    size_t fast_limit; /* up to which a body may reach with no further check; else 0 */
 } channel_front;
 
 enum { CHANNEL_BYTES = 4 * CACHE_LINE /* which the state of the layers above follows */ };
@@ -114,8 +117,31 @@ size_t channel_request_room(channel *self, const void *writer, size_t least);
 /* Keeps other requests from coming between those of `writer`, which has just got room. NULL ends that. */
 void channel_reserve(channel *self, const void *writer);
 
+/* Whether a small request has room. Those of a burst pass one test. To a peer that polls, a batch leaves once
+ * it is long enough for that peer to begin with. */
+bool channel_make_small_room(channel *self, size_t bytes);
+
+static ALWAYS_INLINE bool channel_has_small_room(channel *self, size_t bytes)
+{
+    const channel_front *front = (const channel_front *)self;
+    return (front->used + bytes <= front->fast_limit && thread_use.context == front->worker->context &&
+            (thread_use.unpushed >> front->worker->index & 1)) ||
+           channel_make_small_room(self, bytes);
+}
+
 /* Adds a record for which there is room, and returns its body to fill. */
-char *channel_append(channel *self, record head);
+static ALWAYS_INLINE char *channel_append(channel *self, record head)
+{
+    channel_front *front = (channel_front *)self;
+    assert(front->batch);
+    char *start = front->batch + front->used;
+    /* A batch may lie in the peer's cache, and the next lock would wait for each line that is written. */
+    prefetch_to_write(start + 4 * CACHE_LINE);
+    memcpy(start, &head, sizeof head);
+    front->used += sizeof head + (size_t)round_up(head.bytes, 8);
+    if (!(head.kind & RECORD_REPLY)) front->written += sizeof head + head.bytes;
+    return start + sizeof head;
+}
 
 /* Room and append in one: the body of a request or reply, or NULL if it cannot be written at once. */
 char *channel_try_append(channel *self, record head);
@@ -127,9 +153,6 @@ void channel_undo_append(channel *self, const char *body);
 
 /* Sends the open batch, if there is one. */
 void channel_send(channel *self);
-
-/* The same, if it is long enough that a peer which polls had better begin with it. */
-void channel_send_if_long(channel *self);
 
 /* channel_send(), with CAP_ZERO_COPY, when the last `bytes` of the latest record, at `place`, are still to be
  * taken from `position` in `data`. With `acknowledge`, the peer will acknowledge it. */

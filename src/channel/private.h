@@ -26,12 +26,11 @@ struct deferred {
 struct channel {
     channel_front front;
     endpoint *endpoint;
-    char *batch;           /* NULL while none is open */
-    size_t used, capacity; /* up to which a body may reach, less its head */
-    uint64_t served;       /* bytes of the peer's requests */
-    uint64_t asked;        /* the peer will acknowledge our requests up to here */
-    bool ack_requested;    /* the next batch asks for an acknowledgement */
-    bool ack_pending;      /* the peer waits for one */
+    size_t capacity;    /* up to which a body may reach, less its head */
+    uint64_t served;    /* bytes of the peer's requests */
+    uint64_t asked;     /* the peer will acknowledge our requests up to here */
+    bool ack_requested; /* the next batch asks for an acknowledgement */
+    bool ack_pending;   /* the peer waits for one */
     bool scheduled;
     bool wired_up;         /* the peer has this worker's address */
     bool heard;            /* a batch has come */

@@ -169,8 +169,8 @@ bool receive_advance(worker *self)
         bool open = channel_is_open(each), told = true;
         if (open) {
             told = each->told_dead == self->context->directory.dead || failure_tell(each);
-            moved |= each->batch != NULL;
-            if (each->batch || each->ack_requested || (each->ack_pending && !each->backlog))
+            moved |= each->front.batch != NULL;
+            if (each->front.batch || each->ack_requested || (each->ack_pending && !each->backlog))
                 channel_send_even_empty(each);
         } else if (!sender_lives(each)) {
             failure_evict(each);

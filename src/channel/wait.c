@@ -113,6 +113,7 @@ static ALWAYS_INLINE rma_status turn(waiter *wait, bool locked)
     else
         idle(wait, count, locked);
     if (locked) worker_lock(self);
+    if (locked && !wait->pace.spun && !wait->pace.slow) worker_poll(self); /* a message has ended the spin */
     return RMA_OK;
 }
 

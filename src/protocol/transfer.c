@@ -161,26 +161,22 @@ static ALWAYS_INLINE bool write_small(target *to, access_kind kind, record head,
                             .result.address = result};
     uint64_t limit = operation_updates(&what) ? to->small_update_limit : to->small_copy_limit;
     return (uint64_t)offset < limit && head.bytes <= limit - (uint64_t)offset &&
-           channel_request_room(to->channel, NULL, whole_bytes(&what)) &&
+           channel_has_small_room(to->channel, whole_bytes(&what)) &&
            write_piece(to, &what, FORM_WHOLE, (wire_fragment){0, 0}, what.bytes, false) == RMA_OK;
 }
 
-bool transfer_try_small(target *to, record head, int64_t offset, const void *source, void *result)
-{
-#define WRITE_SMALL(kind) \
-    case kind: sent = write_small(to, kind, head, offset, source, result); break;
-    rma_win *win = to->handle;
-    if (exposure_may_stage(to->region.own)) return false;
-    bool sent = false;
-    if (placement_holds(handle_lock(win), win) && target_lock_state(to) != LOCK_REQUESTED &&
-        !group_has_failed(win->group))
-        switch ((access_kind)head.kind) {
-            ACCESS_KINDS(WRITE_SMALL)
-        }
-    if (sent) channel_send_if_long(to->channel);
-    handle_unlock(win, RMA_OK);
-    return sent;
-}
+#define DEFINE_SENDER(kind)                                                                               \
+    bool transfer_small_##kind(target *to, int64_t offset, const void *source, void *result, record head) \
+    {                                                                                                     \
+        rma_win *win = to->handle;                                                                        \
+        if (exposure_may_stage(to->region.own)) return false;                                             \
+        worker *held = handle_lock(win);                                                                  \
+        bool sent = placement_holds(held, win) && target_lock_state(to) != LOCK_REQUESTED &&              \
+                    !group_has_failed(win->group) && write_small(to, kind, head, offset, source, result); \
+        handle_unlock(win, RMA_OK);                                                                       \
+        return sent;                                                                                      \
+    }
+ACCESS_KINDS(DEFINE_SENDER)
 
 /* The target */
 

@@ -24,8 +24,20 @@ int64_t transfer_piggyback_bytes(const operation *what);
 /* Without a lock: the short way for a few contiguous bytes whose other arguments are right. False, with
  * nothing done, unless a message is their route, they are in range and the channel takes them at once.
  * `head` has their access_kind for its kind, their op and type, and their size. */
-bool transfer_try_small(target *to, record head, int64_t offset, const void *source, void *result);
+#define TRANSFER_SENDER(kind) bool transfer_small_##kind(target *, int64_t, const void *, void *, record);
+ACCESS_KINDS(TRANSFER_SENDER)
 
-/* The handler of each kind of WIRE_OPERATION. */
+static ALWAYS_INLINE bool transfer_try_small(target *to, record head, int64_t offset, const void *source,
+                                             void *result)
+{
+#define TRANSFER_CASE(kind) \
+    case kind: return transfer_small_##kind(to, offset, source, result, head);
+    switch ((access_kind)head.kind) {
+        ACCESS_KINDS(TRANSFER_CASE)
+    }
+    return false;
+}
+
+/* The handler of each kind of WIRE_OPERATION: serve_small(), and else serve_any(). */
 #define TRANSFER_HANDLER(kind) bool transfer_serve_##kind(channel *, const record *, const char *, int64_t *);
 ACCESS_KINDS(TRANSFER_HANDLER)

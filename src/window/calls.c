@@ -143,26 +143,31 @@ static ALWAYS_INLINE bool sent_small(rma_win *win, int rank, access_kind kind, i
     return true;
 }
 
+static NOINLINE rma_status copy_generally(rma_win *win, int rank, int64_t offset, const void *buffer,
+                                          int64_t bytes, rma_request **request, bool put)
+{
+    operation what;
+    TRY(put ? describe_array(ACCESS_PUT, offset, buffer, NULL, bytes, RMA_BYTE, RMA_REPLACE, &what)
+            : describe_array(ACCESS_GET, offset, NULL, buffer, bytes, RMA_BYTE, RMA_NO_OP, &what));
+    return route_operation(win, rank, &what, request);
+}
+
 static NOINLINE rma_status put_slowly(rma_win *win, int rank, int64_t offset, const void *source,
                                       int64_t bytes, rma_request **request)
 {
-    if (source &&
-        sent_small(win, rank, ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, request))
-        return RMA_OK;
-    operation what;
-    TRY(describe_array(ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, &what));
-    return route_operation(win, rank, &what, request);
+    return source && sent_small(win, rank, ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE,
+                                request)
+               ? RMA_OK
+               : copy_generally(win, rank, offset, source, bytes, request, true);
 }
 
 static NOINLINE rma_status get_slowly(rma_win *win, int rank, int64_t offset, void *result, int64_t bytes,
                                       rma_request **request)
 {
-    if (result &&
-        sent_small(win, rank, ACCESS_GET, offset, NULL, result, bytes, RMA_BYTE, RMA_NO_OP, request))
-        return RMA_OK;
-    operation what;
-    TRY(describe_array(ACCESS_GET, offset, NULL, result, bytes, RMA_BYTE, RMA_NO_OP, &what));
-    return route_operation(win, rank, &what, request);
+    return result && sent_small(win, rank, ACCESS_GET, offset, NULL, result, bytes, RMA_BYTE, RMA_NO_OP,
+                                request)
+               ? RMA_OK
+               : copy_generally(win, rank, offset, result, bytes, request, false);
 }
 
 static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, const void *expected,

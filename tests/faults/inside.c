@@ -13,7 +13,7 @@ bool inside_is_buffering(rma_team *team, int rank)
 {
     worker *self = context_main(team->group.context);
     worker_lock(self);
-    bool open = channel_find(self, team->group.members[rank])->batch != NULL;
+    bool open = channel_find(self, team->group.members[rank])->front.batch != NULL;
     worker_unlock(self);
     return open;
 }
