@@ -2,6 +2,7 @@
 #include "atomics/acc_lock.h"
 
 #include "base/backoff.h"
+#include "base/remote_fence.h"
 
 enum {
     LEAST_STRIPE_SHIFT = 16,
@@ -16,7 +17,7 @@ void update_area_init(update_area *area, void *base, int64_t bytes, acc_lock *lo
     /* This thread gets the slot that its origin names; the process's other threads fall around it. */
     uint32_t salt =
         ((uint32_t)origin << THREAD_POINTER_SHIFT) - (uint32_t)(uintptr_t)__builtin_thread_pointer();
-    *area = (update_area){base, lock, salt, shift, check, argument};
+    *area = (update_area){base, lock, salt, shift, NULL, NULL, check, argument};
 }
 
 void acc_enrol(acc_lock *lock, reader_slot *slot)
@@ -39,12 +40,14 @@ static rma_status take_stripe(const update_area *area, acc_stripe *stripe, unsig
     backoff pace = {0};
     int64_t memo = 0;
     bool starving = false;
+    unsigned found;
     for (;;) {
         starving |= pace.waited >= PATIENCE_NS;
         bool flagged = atomic_load_explicit(&stripe->starving, memory_order_relaxed);
-        if ((starving || !flagged) &&
-            atomic_load_explicit(&stripe->state, memory_order_relaxed) == STRIPE_FREE &&
-            atomic_compare_exchange_strong(&stripe->state, &(unsigned){STRIPE_FREE}, state))
+        found = atomic_load_explicit(&stripe->state, memory_order_relaxed);
+        if ((starving || !flagged) && (found & ~(unsigned)STRIPE_UNFENCED) == STRIPE_FREE &&
+            atomic_compare_exchange_strong(&stripe->state, &found,
+                                           state == STRIPE_WORD ? state | found : state))
             break;
         if (starving && !flagged) {
             atomic_store_explicit(&stripe->starving, 1, memory_order_relaxed);
@@ -53,6 +56,8 @@ static rma_status take_stripe(const update_area *area, acc_stripe *stripe, unsig
         TRY(pause_and_check(area, &pace, &memo));
     }
     if (starving) atomic_store_explicit(&stripe->starving, 0, memory_order_relaxed);
+    if (found == STRIPE_UNFENCED && state == STRIPE_KERNEL && !remote_fence())
+        area->lock->stays_fenced = true;
     return RMA_OK;
 }
 
@@ -61,8 +66,9 @@ void acc_unlock_stripes(const update_area *area, unsigned stripes)
 {
     for (; stripes; stripes &= stripes - 1) {
         atomic_uint *state = &area->lock->stripes[__builtin_ctz(stripes)].state;
-        assert(*state != STRIPE_FREE);
-        atomic_store_explicit(state, STRIPE_FREE, memory_order_release);
+        unsigned held = atomic_load_explicit(state, memory_order_relaxed);
+        assert(held & (STRIPE_WORD | STRIPE_KERNEL));
+        atomic_store_explicit(state, held & STRIPE_UNFENCED, memory_order_release);
     }
 }
 
@@ -90,9 +96,32 @@ rma_status acc_lock_stripes(const update_area *area, int64_t low, int64_t high, 
     return take_stripes(area, *stripes, STRIPE_KERNEL, ~0U);
 }
 
+/* Whether this thread has a private slot. It takes one if it can, by enrolling it, and keeps it. */
+static bool has_private_slot(update_area *area)
+{
+    void *self = __builtin_thread_pointer(), *owner = area->owner;
+    for (int i = THREAD_SLOTS; i < WORD_SLOTS && !owner; i++) {
+        if (atomic_fetch_or(&area->lock->enrolled, 1U << i) >> i & 1) continue;
+        if (!atomic_compare_exchange_strong(&area->owner, &owner, self)) break;
+        area->private_slot = &area->lock->slots[i];
+        owner = self;
+    }
+    return owner == self;
+}
+
 rma_status acc_lock_word(const update_area *area, int64_t offset, unsigned *stripes)
 {
-    acc_enrol(area->lock, acc_thread_slot(area));
-    *stripes = 1U << acc_stripe_of(area, offset);
-    return take_stripes(area, *stripes, STRIPE_WORD, ~(unsigned)THREAD_SLOT_BITS);
+    reader_slot *slot = acc_thread_slot(area);
+    unsigned stripe = acc_stripe_of(area, offset);
+    acc_enrol(area->lock, slot);
+    bool unfence = slot->streak >= ACC_STREAK;
+    if (unfence) {
+        slot->streak = 0;
+        unfence =
+            !area->lock->stays_fenced && remote_fence_reaches_here() && has_private_slot((update_area *)area);
+    }
+    *stripes = 1U << stripe;
+    TRY(take_stripes(area, *stripes, STRIPE_WORD, ~(unsigned)WORD_SLOT_BITS));
+    if (unfence) area->lock->stripes[stripe].state = STRIPE_WORD | STRIPE_UNFENCED;
+    return RMA_OK;
 }

@@ -11,7 +11,11 @@
  *   a kernel within one block  the block's slot      its stripe, and the threads' slots
  *   any other kernel           its stripes           all slots
  *
- * Only the last waits. The first two take their stripe instead if they find anything busy. */
+ * Only the last waits. The first two take their stripe instead if they find anything busy.
+ *
+ * Taking a slot costs as much as the atomic instruction that it protects. So after ACC_STREAK of those, a
+ * thread gets a private slot and marks the stripe as unfenced. There it names the stripe by a plain store,
+ * and the next kernel runs the missing fence for it, remotely, and removes the mark. */
 #pragma once
 
 #include "base/base.h"
@@ -21,14 +25,18 @@ enum {
     ACC_BLOCK_SHIFT = 10,
     THREAD_SLOTS = 8,
     BLOCK_SLOTS = 16,
-    THREAD_SLOT_BITS = (1 << THREAD_SLOTS) - 1,
+    PRIVATE_SLOTS = 7,
+    WORD_SLOTS = THREAD_SLOTS + PRIVATE_SLOTS, /* the blocks' slots follow these */
+    WORD_SLOT_BITS = (1 << WORD_SLOTS) - 1,
+    ACC_STREAK = 1 << 16,      /* its fences cost more than one remote fence, which interrupts every core */
     THREAD_POINTER_SHIFT = 12, /* thread pointers differ from this bit up */
 };
 
 enum {
     STRIPE_FREE,
-    STRIPE_WORD,   /* held for one atomic instruction, by a thread without a slot; other such go on */
-    STRIPE_KERNEL, /* held for plain loads and stores */
+    STRIPE_WORD,         /* held for one atomic instruction, by a thread without a slot; other such go on */
+    STRIPE_KERNEL,       /* held for plain loads and stores */
+    STRIPE_UNFENCED = 4, /* added to the first two */
 };
 
 enum {
@@ -44,21 +52,25 @@ typedef struct acc_stripe {
 
 typedef struct reader_slot {
     _Alignas(CACHE_LINE) atomic_uint state;
+    atomic_uint streak; /* the times that a thread's slot was taken; only a hint */
 } reader_slot;
 
 /* Lies in memory that every process that updates the window part has mapped. Starts zeroed. */
 typedef struct acc_lock {
-    reader_slot slots[THREAD_SLOTS + BLOCK_SLOTS];
+    reader_slot slots[WORD_SLOTS + BLOCK_SLOTS];
     acc_stripe stripes[ACC_STRIPES];
     _Alignas(CACHE_LINE) atomic_uint enrolled; /* a bit for each slot; no other is tested */
+    atomic_bool stays_fenced; /* a process was refused a remote fence, and so took far longer */
 } acc_lock;
 
 /* One process's view of a window part. Its threads share it. */
 typedef struct update_area {
     char *base; /* offset 0; NULL where offsets are addresses */
     acc_lock *lock;
-    uint32_t salt;  /* added to a thread pointer, it picks a slot */
-    uint32_t shift; /* log2 of a stripe's bytes */
+    uint32_t salt;       /* added to a thread pointer, it picks a slot */
+    uint32_t shift;      /* log2 of a stripe's bytes */
+    void *_Atomic owner; /* the pointer of the one thread that has a private slot in this view, or NULL */
+    reader_slot *private_slot;
     /* Asked now and then during a long wait for the lock; an error ends the wait and the update.
      * `memo` is 0 when a wait begins, and the function's own until it ends. */
     rma_status (*check)(void *argument, int64_t *memo);
@@ -96,7 +108,7 @@ static ALWAYS_INLINE reader_slot *acc_thread_slot(const update_area *area)
 static ALWAYS_INLINE reader_slot *acc_block_slot(const update_area *area, int64_t offset)
 {
     uint32_t hash = (uint32_t)(offset >> ACC_BLOCK_SHIFT) * 0x9e3779b9U;
-    return &area->lock->slots[THREAD_SLOTS + hash / (UINT32_MAX / BLOCK_SLOTS + 1)];
+    return &area->lock->slots[WORD_SLOTS + hash / (UINT32_MAX / BLOCK_SLOTS + 1)];
 }
 
 /* Whether none of some slots names one of some stripes. Both are sets of bits. */
@@ -124,11 +136,22 @@ static ALWAYS_INLINE void acc_release_slot(reader_slot *slot)
 /* Keeps kernels from the aligned word at `offset` until acc_release_slot(), or returns NULL. */
 static ALWAYS_INLINE reader_slot *acc_try_word(const update_area *area, int64_t offset)
 {
-    reader_slot *slot = acc_thread_slot(area), *block = acc_block_slot(area, offset);
     unsigned stripe = acc_stripe_of(area, offset);
     atomic_uint *state = &area->lock->stripes[stripe].state;
+    if (LIKELY(atomic_load_explicit(&area->owner, memory_order_relaxed) == __builtin_thread_pointer())) {
+        reader_slot *slot = area->private_slot;
+        /* A release, since it takes the place of the one in acc_release_slot(). */
+        atomic_store_explicit(&slot->state, SLOT_BUSY + stripe, memory_order_release);
+        atomic_signal_fence(memory_order_seq_cst); /* pairs with remote_fence() in take_stripe() */
+        if (LIKELY(atomic_load(state) & STRIPE_UNFENCED)) return slot;
+        acc_release_slot(slot);
+    }
+    reader_slot *slot = acc_thread_slot(area), *block = acc_block_slot(area, offset);
     if (UNLIKELY(!acc_take_slot(slot, stripe))) return NULL;
-    if (LIKELY(atomic_load(state) != STRIPE_KERNEL) && LIKELY(atomic_load(&block->state) < SLOT_BUSY))
+    unsigned streak = atomic_load_explicit(&slot->streak, memory_order_relaxed);
+    atomic_store_explicit(&slot->streak, streak + 1, memory_order_relaxed);
+    if (LIKELY(streak < ACC_STREAK) && LIKELY(atomic_load(state) != STRIPE_KERNEL) &&
+        LIKELY(atomic_load(&block->state) < SLOT_BUSY))
         return slot;
     acc_release_slot(slot);
     return NULL;
@@ -145,7 +168,7 @@ static ALWAYS_INLINE reader_slot *acc_try_block(const update_area *area, int64_t
         return NULL;
     }
     if (LIKELY(atomic_load(&area->lock->stripes[stripe].state) == STRIPE_FREE) &&
-        LIKELY(acc_slots_are_clear(area->lock, THREAD_SLOT_BITS, 1U << stripe)))
+        LIKELY(acc_slots_are_clear(area->lock, WORD_SLOT_BITS, 1U << stripe)))
         return slot;
     acc_release_slot(slot);
     return NULL;

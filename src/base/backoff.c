@@ -8,7 +8,8 @@
 #include <sched.h>
 
 enum {
-    TURNS_PER_CLOCK = 32,
+    TURNS_PER_CLOCK = 64,
+    TURNS_PER_PAUSE = 8,   /* while it spins, since a pause outlasts the awaited store's journey */
     SPIN_NS = 3000,        /* a few round trips through shared memory */
     AWAKE_NS = 2000000,    /* before the first sleep */
     AWAKE_BUSY_NS = 50000, /* the same beside one that computes: a round trip on any network */
@@ -51,7 +52,7 @@ int64_t backoff_turn(backoff *pace)
             return 0;
         }
     }
-    cpu_relax();
+    if (pace->spun || pace->turns % TURNS_PER_PAUSE == 0) cpu_relax();
     return 0;
 }
 

@@ -1,14 +1,13 @@
 /* Progress on a worker. */
 #include "channel/poll.h"
 
-#include "base/backoff.h"
 #include "base/futex.h"
 #include "channel/failure.h"
 #include "channel/receive.h"
 
 enum {
     LOOKS_PER_POLL = 16, /* of a quiet worker, since a poll also keeps house */
-    LOOKS_PER_STAY = 32,
+    LOOKS_PER_STAY = 160,
     POLLS_PER_STAY = 16,
     POLLS_TO_DISARM = 256,
     ROUNDS_PER_HOLD = 16, /* of the lock by the progress thread */
@@ -96,7 +95,7 @@ bool worker_try_poll(worker *self)
 static NOINLINE void linger(worker *self)
 {
     for (int polls = 0; polls < POLLS_PER_STAY; polls++) {
-        for (int looks = 0; worker_seems_quiet(self); cpu_relax())
+        for (int looks = 0; worker_seems_quiet(self);)
             if (++looks == LOOKS_PER_STAY) return;
         if (!worker_try_poll(self)) return;
     }

@@ -1,24 +1,29 @@
 /* Threads that update the same elements in different ways lose nothing. */
 #include "atomics/common.h"
 
+#include "base/remote_fence.h"
+
 #include <pthread.h>
+#include <unistd.h>
 
 enum {
     STRIPE = 65536,
     COUNT = 8, /* elements, of which the middle one starts at the end of the first stripe or straddles it */
     MIDDLE = COUNT / 2,
     RACE_NS = 150000000,
+    AMBUSH_NS = 200000,
     BATCH = 64,
     MOST_RACERS = 10,
 };
 
-typedef enum way { SINGLE, SWAP, ARRAY, UPPER_ARRAY, WALK } way;
+typedef enum way { SINGLE, SWAP, ARRAY, UPPER_ARRAY, WALK, AMBUSH } way;
 
 typedef struct racer {
     pthread_t thread;
     way how;
     int origin;
     int64_t added[COUNT];
+    int64_t ambushes;
     bool failed;
 } racer;
 
@@ -47,8 +52,18 @@ static rma_status add_by_swap(const update_area *area, int64_t offset)
     return RMA_OK;
 }
 
+/* Ends the other threads' streaks, and waits a little for the stripe to become unfenced. */
+static void lie_in_wait(racer *self)
+{
+    atomic_uint *state = &lock.stripes[1].state;
+    for (int i = 0; i < THREAD_SLOTS; i++) lock.slots[i].streak = ACC_STREAK;
+    for (int64_t end = clock_ns() + AMBUSH_NS; !(*state & STRIPE_UNFENCED) && clock_ns() < end;) continue;
+    self->ambushes += (*state & STRIPE_UNFENCED) != 0;
+}
+
 static rma_status add_once(const update_area *area, racer *self)
 {
+    if (self->how == AMBUSH) lie_in_wait(self);
     int64_t size = course.size;
     int first = self->how == ARRAY || self->how == WALK ? 0 : self->how == UPPER_ARRAY ? MIDDLE + 1 : MIDDLE;
     int end = self->how == SINGLE || self->how == SWAP ? MIDDLE + 1 : COUNT;
@@ -76,8 +91,8 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* The middle element starts `back` bytes before the second stripe. */
-static void race(rma_type type, int64_t back, int racers, const way *ways)
+/* The middle element starts `back` bytes before the second stripe. Returns the ambushes. */
+static int64_t race(rma_type type, int64_t back, int racers, const way *ways)
 {
     racer field[MOST_RACERS] = {0};
     memset(memory, 0, sizeof memory);
@@ -107,7 +122,12 @@ static void race(rma_type type, int64_t back, int racers, const way *ways)
             fail_msg("element %d of %s lost some of its %ld updates", element, rma_type_name(type),
                      (long)added);
     }
-    for (int i = 0; i < racers; i++) assert_false(field[i].failed);
+    int64_t ambushes = 0;
+    for (int i = 0; i < racers; i++) {
+        assert_false(field[i].failed);
+        ambushes += field[i].ambushes;
+    }
+    return ambushes;
 }
 
 #define RACE(type, back, ...) \
@@ -156,6 +176,21 @@ static void short_arrays_exclude_every_other_update(void **state)
     RACE(RMA_UINT64, 256, SINGLE, SINGLE, ARRAY, SINGLE, SWAP, SINGLE, WALK, SINGLE, SINGLE, SINGLE);
 }
 
+static void a_kernel_excludes_readers_that_ran_no_fence(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 20000 && !remote_fence_reaches_here(); i++) usleep(1000);
+    if (!remote_fence_reaches_here()) {
+        print_message("skipped: the kernel refuses membarrier, so every reader runs its fence\n");
+        skip();
+    }
+    int64_t ambushes = 0;
+    for (int round = 0; round < 2 || (ambushes < 10 && round < 100); round++)
+        ambushes += RACE(RMA_INT64, 0, SINGLE, AMBUSH) + RACE(RMA_FLOAT64, 0, SINGLE, SWAP, AMBUSH);
+    assert_true(ambushes >= 10);
+    RACE(RMA_UINT64, 0, SINGLE, SINGLE, AMBUSH, SINGLE, SWAP, SINGLE, WALK, SINGLE, SINGLE, SINGLE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +199,7 @@ int main(void)
         cmocka_unit_test(an_element_across_two_stripes_is_atomic),
         cmocka_unit_test(more_origins_than_slots_lose_nothing),
         cmocka_unit_test(short_arrays_exclude_every_other_update),
+        cmocka_unit_test(a_kernel_excludes_readers_that_ran_no_fence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

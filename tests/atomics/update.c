@@ -35,8 +35,9 @@ static int fresh_area(void **state)
 
 static void assert_lock_free(void)
 {
-    for (int i = 0; i < ACC_STRIPES; i++) assert_int_equal(lock.stripes[i].state, STRIPE_FREE);
-    for (int i = 0; i < THREAD_SLOTS + BLOCK_SLOTS; i++) assert_true(lock.slots[i].state <= SLOT_IDLE);
+    for (int i = 0; i < ACC_STRIPES; i++)
+        assert_int_equal(lock.stripes[i].state & ~(unsigned)STRIPE_UNFENCED, STRIPE_FREE);
+    for (int i = 0; i < WORD_SLOTS + BLOCK_SLOTS; i++) assert_true(lock.slots[i].state <= SLOT_IDLE);
 }
 
 static void check_array(uint64_t *seed, rma_op op, rma_type type, int64_t offset, size_t count, bool fetching)
