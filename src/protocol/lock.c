@@ -5,9 +5,9 @@
  * that grant and wait at the target, so a short epoch takes one round trip. A rank's first two exclusive
  * locks also wait for rank 0; see become_writer().
  *
- *   WIRE_LOCK    wire_target, wire_reply_tag; `op` is the lock_mode. The answer is one byte: whether it is
- * granted WIRE_UNLOCK  wire_target; likewise. Unless it is piggybacked, it also withdraws a share that still
- * waits LOCAL_GRANT   the body of WIRE_LOCK. The target queues it for itself, behind what was piggybacked */
+ *   WIRE_LOCK    wire_target, wire_reply_tag; `op` is the lock_mode. One byte answers: granted or not
+ *   WIRE_UNLOCK  wire_target; likewise. Unless piggybacked, it also withdraws a share that still waits
+ *   LOCAL_GRANT  the body of WIRE_LOCK. The target queues it for itself, behind what was piggybacked */
 #include "protocol/lock.h"
 
 #include "protocol/completion.h"

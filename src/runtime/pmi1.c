@@ -1,10 +1,12 @@
 /* The PMI-1 client, for MPICH's Hydra: one line of "key=value" words each way, on an inherited socket. */
 #include "base/error.h"
 #include "runtime/launcher.h"
+#include "runtime/relay.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -117,16 +119,40 @@ static size_t chunk_bytes(size_t left)
     return left < CHUNK ? left : CHUNK;
 }
 
-static rma_status pmi1_allgather(unsigned round, const void *mine, void *all, size_t bytes)
+static rma_status publish_and_meet(unsigned round, const uint8_t *mine, size_t bytes)
 {
-    TRY(check_channel());
-    for (size_t at = 0; at < bytes; at += CHUNK)
-        TRY(publish(round, at, (const uint8_t *)mine + at, chunk_bytes(bytes - at)));
-    TRY(ask("cmd=barrier_in\n"));
+    for (size_t at = 0; at < bytes; at += CHUNK) TRY(publish(round, at, mine + at, chunk_bytes(bytes - at)));
+    return ask("cmd=barrier_in\n");
+}
+
+static rma_status fetch_all(unsigned round, uint8_t *all, size_t bytes)
+{
     for (int rank = 0; rank < job_size; rank++)
         for (size_t at = 0; at < bytes; at += CHUNK)
-            TRY(fetch(round, rank, at, (uint8_t *)all + (size_t)rank * bytes + at, chunk_bytes(bytes - at)));
+            TRY(fetch(round, rank, at, all + (size_t)rank * bytes + at, chunk_bytes(bytes - at)));
     return RMA_OK;
+}
+
+/* Rank 0's random number, in a round of its own. */
+static rma_status agree_on(uint64_t *number)
+{
+    if (getrandom(number, sizeof *number, 0) < 0) return FAIL(RMA_ERR_SYSTEM, "cannot draw an id: %m");
+    TRY(publish_and_meet(UINT_MAX, (uint8_t *)number, own_rank == 0 ? sizeof *number : 0));
+    return fetch(UINT_MAX, 0, 0, (uint8_t *)number, sizeof *number);
+}
+
+/* A node's requests all go through one process of the launcher, so only one rank there fetches. */
+static rma_status pmi1_allgather(unsigned round, const void *mine, void *all, size_t bytes)
+{
+    static uint64_t job_name;
+    TRY(check_channel());
+    if (round == 0) TRY(agree_on(&job_name));
+    size_t total = (size_t)job_size * bytes;
+    relay node = relay_join(job_name + round);
+    rma_status status = publish_and_meet(round, mine, bytes);
+    if (status == RMA_OK && !relay_receive(&node, all, total)) status = fetch_all(round, all, bytes);
+    relay_leave(&node, job_size - 1, status == RMA_OK ? all : NULL, total);
+    return status;
 }
 
 static rma_status pmi1_abort(int status)

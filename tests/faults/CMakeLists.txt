@@ -6,8 +6,7 @@ endif()
 # The program holds the library's objects, so that the linker can send their allocations through shortage.c.
 # Cases run in the files' order, and those of the last two end the job.
 add_executable(faults ../behaviour/main.c ../behaviour/harness.c support.c shortage.c stalls.c holders.c buffering.c
-               inside.c workers.c
-               halfway.c resources.c deaths.c links.c)
+               inside.c workers.c senders.c halfway.c resources.c deaths.c links.c)
 target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(faults PRIVATE rma_internal m)
 foreach(call malloc calloc aligned_alloc realloc reallocarray strndup free tsearch mmap munmap)
@@ -33,8 +32,12 @@ foreach(place node hosts)
 endforeach()
 foreach(place node ucx)
     rma_add_job_test(faults.buffering ${place} 2 LABELS faults
-                     COMMAND faults buffering a_peer_that_only_counts_as_dead_hears_so_before_the_close)
+                     COMMAND faults buffering a_peer_that_only_counts_as_dead_hears_so_before_the_close
+                             a_closed_window_keeps_its_contents_after_a_death)
 endforeach()
+rma_add_job_test(faults.first_contact node 8 LABELS faults COMMAND faults a_first_contact_blocks_no_other_thread)
+rma_add_job_test(faults.killed_sender node 8 LABELS faults WITH --keep-going JUDGE ${survivors} 7
+                 COMMAND faults a_sender_that_is_killed_in_a_message_blocks_nobody)
 rma_add_job_test(faults.held_up node 2 LABELS faults
                  COMMAND faults an_update_that_waits_does_not_deadlock_with_one_that_is_served)
 if(RMA_SANITIZE)

@@ -325,7 +325,8 @@ CASE(survivors_get_errors_and_go_on, BY_NAME_ONLY)
     }
     note("waiting for the victims' heaps and descriptors to be given back");
     while (heaps_mapped() > SURVIVORS) pause_ms(10);
-    while (!job.network_forced && job.one_node && descriptors() > open_at_first + 3 * (SURVIVORS - 1))
+    while (!job.network_forced && job.one_node &&
+           descriptors() > open_at_first + SURVIVORS + 1) /* their heaps, and a pair of sockets */
         pause_ms(10);
     OK(rma_finalize(survivors));
     survive();

@@ -128,3 +128,23 @@ CASE(a_cut_link_ends_every_wait, BY_NAME_ONLY)
     board_barrier();
     survive();
 }
+
+CASE(a_closed_window_keeps_its_contents_after_a_death, BY_NAME_ONLY)
+{
+    rma_context *context;
+    rma_team *team;
+    char *base;
+    rma_win *win;
+    OK(rma_context_create(NULL, &context));
+    OK(team_like(job.world, context, &team));
+    OK(rma_win_allocate(team, 4 * MIB, NULL, &base, &win));
+    memset(base, 0x5a, 4 * MIB);
+    barrier();
+    inside_fail_rank(team, job.next);
+    FAILS(RMA_ERR_PEER, rma_lock(win, job.next, RMA_LOCK_EXCLUSIVE));
+    FAILS(RMA_ERR_PEER, rma_win_close(win));
+    FILLED(base, 0x5a, 4 * MIB);
+    (void)rma_win_free(win);
+    barrier();
+    OK(rma_context_destroy(context));
+}

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { BOARD_BYTES = 256 << 10, NAME_BYTES = 64, RANKS_MAX = 64 };
+enum { BOARD_BYTES = 1 << 20, NAME_BYTES = 64, RANKS_MAX = 512 };
 
 static struct {
     pthread_barrier_t meeting;

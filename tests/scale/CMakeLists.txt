@@ -1,6 +1,6 @@
 # The program holds the library's objects, to count what they hold and send. Cases run in the files' order.
 add_executable(scale ../behaviour/main.c ../behaviour/harness.c per_rank.c crowd.c capacity.c flood.c traffic.c
-               inside.c)
+               full_node.c inside.c ../faults/support.c)
 target_include_directories(scale PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(scale PRIVATE rma_internal m)
 add_dependencies(scale rma)
@@ -15,6 +15,7 @@ endif()
 rma_add_unit_test(untouched untouched.c)
 # A job of 128 takes seconds to start on two cores, so the routes by message get fewer; bench/scale runs more.
 rma_add_job_test(scale.crowd node 128 LABELS scale COMMAND scale --flavour allocated per_rank crowd)
+rma_add_job_test(scale.full node 64 LABELS scale COMMAND scale all_touching_all_stays_within_fixed_bounds)
 rma_add_job_test(scale.crowd node 24 LABELS scale COMMAND scale --flavour malloc per_rank crowd)
 rma_add_job_test(scale.crowd hosts 9 LABELS scale COMMAND scale --flavour allocated per_rank crowd)
 rma_add_job_test(scale.allocated node 2 LABELS scale COMMAND scale --flavour allocated flood)

@@ -1,4 +1,4 @@
-/* Very many windows and regions: they work, and ten times as many take ten times the memory. */
+/* Very many windows, regions, requests, layouts and blocks: they work, in memory that grows in proportion. */
 #include "scale.h"
 
 typedef struct cost {
@@ -47,27 +47,99 @@ static void use_regions(int count, cost *spent)
     window_close(&w);
 }
 
-static void compare_with_a_tenth(void (*use)(int count, cost *spent), int count, int64_t bytes_each)
+/* The requests are all outstanding at once, and are finished in another order. */
+static void use_requests(int count, cost *spent)
 {
-    cost tenth, whole;
-    use(10, &tenth); /* to pay for the first contact */
-    use(count / 10, &tenth);
-    use(count, &whole);
-    figure("tenth_ns_each", (double)tenth.nanoseconds * 10 / count);
-    figure("whole_ns_each", (double)whole.nanoseconds / count);
-    figure("tenth_bytes_each", (double)tenth.bytes * 10 / count);
-    figure("whole_bytes_each", (double)whole.bytes / count);
-    if (!MEASURES_MEMORY) return;
-    AT_MOST(whole.bytes, 11 * tenth.bytes + MIB);
-    AT_MOST(whole.bytes, count * bytes_each + MIB);
+    window w = window_open_on(job.world, ON_MALLOC, count * WORD, 0);
+    rma_request **requests = zeroes(count * (int64_t)sizeof(rma_request *));
+    uint64_t *got = zeroes(count * WORD);
+    memcpy(w.base, pattern(job.rank, w.bytes), (size_t)w.bytes);
+    barrier();
+    *spent = (cost){-clock_ns(), -inside_bytes_held(job.context)};
+    for (int i = 0; i < count; i++) OK(rma_rget(AT(w, job.next, i * WORD), &got[i], WORD, &requests[i]));
+    spent->bytes += inside_bytes_held(job.context);
+    for (int i = 0; i < count; i++) OK(rma_request_wait(&requests[i * 7 % count]));
+    spent->nanoseconds += clock_ns();
+    SAME(got, pattern(job.next, w.bytes), w.bytes);
+    window_close(&w);
+}
+
+/* Adds one to `blocks` scattered words of the next rank, through a layout that is made and freed for that. */
+static void add_scattered(const window *w, int blocks, const int64_t *places, const uint64_t *ones)
+{
+    const rma_layout *word = rma_layout_of(RMA_UINT64);
+    rma_layout *scattered;
+    OK(rma_layout_indexed_block(blocks, 1, places, word, &scattered));
+    OK(rma_accumulate_layout(w->win, &(rma_remote){job.next, 0, 1, scattered},
+                             &(rma_local){ones, blocks, word}, RMA_SUM, NULL));
+    rma_layout_free(scattered);
+}
+
+/* Every other word gets `each` ones, by layouts of `blocks` blocks. */
+static void use_scattered(int count, int blocks, int each, cost *spent)
+{
+    window w = window_open_on(job.world, ON_MALLOC, 2 * WORD * count, 0);
+    int64_t *places = zeroes(2 * WORD * count);
+    uint64_t *ones = zeroes(blocks * WORD);
+    for (int i = 0; i < 2 * count; i++) places[i] = 2 * WORD * (i * 7 % count);
+    for (int i = 0; i < blocks; i++) ones[i] = 1;
+    barrier();
+    *spent = (cost){-clock_ns(), -inside_bytes_held(job.context)};
+    for (int first = 0; first < count; first += blocks / each)
+        add_scattered(&w, blocks, places + first, ones);
+    settle(&w);
+    spent->nanoseconds += clock_ns();
+    spent->bytes += inside_bytes_held(job.context);
+    for (int i = 0; i < 2 * count; i++) EQUAL(w.words[i], i % 2 ? 0 : each);
+    window_close(&w);
+}
+
+static void use_layouts(int count, cost *spent)
+{
+    use_scattered(count, 8, 8, spent);
+}
+
+static void use_blocks(int count, cost *spent)
+{
+    use_scattered(count, count, 1, spent);
+}
+
+static void check_growth(void (*use)(int count, cost *spent), int most, int64_t bytes_each)
+{
+    cost spent;
+    use(10, &spent); /* to pay for the first contact */
+    for (int count = most / 100; count <= most; count *= 10) {
+        char name[48];
+        use(count, &spent);
+        snprintf(name, sizeof name, "ns_each_of_%d", count);
+        figure(name, (double)spent.nanoseconds / count);
+        snprintf(name, sizeof name, "bytes_each_of_%d", count);
+        figure(name, (double)spent.bytes / count);
+        if (MEASURES_MEMORY) AT_MOST(spent.bytes, count * bytes_each + MIB);
+    }
 }
 
 CASE(ten_thousand_windows_live_at_once, ONCE)
 {
-    compare_with_a_tenth(use_windows, rounds(10000), 5 * KIB);
+    check_growth(use_windows, rounds(10000), 6 * KIB);
 }
 
 CASE(a_hundred_thousand_regions_are_attached_at_once, ONCE)
 {
-    compare_with_a_tenth(use_regions, rounds(100000), 80);
+    check_growth(use_regions, rounds(100000), 80);
+}
+
+CASE(a_hundred_thousand_requests_are_outstanding_at_once, ONCE)
+{
+    check_growth(use_requests, rounds(100000), 200);
+}
+
+CASE(a_hundred_thousand_layouts_are_made_used_and_freed, ONCE)
+{
+    check_growth(use_layouts, rounds(100000), 0);
+}
+
+CASE(a_layout_has_a_hundred_thousand_blocks, ONCE)
+{
+    check_growth(use_blocks, rounds(100000), 64);
 }

@@ -65,8 +65,7 @@ CASE(exclusive_lockers_are_served_in_the_order_that_they_came, EACH_FLAVOUR)
     window_close(&w);
 }
 
-/* Rank r adds (r + 1) * (i + 1) to word i of every rank: as one array, and word 0 once more alone.
- * It comes last, since every poll looks at each peer that a rank has met. */
+/* Rank r adds (r + 1) * (i + 1) to word i of every rank: as one array, and word 0 once more alone. */
 CASE(every_rank_accumulates_into_every_other, EACH_FLAVOUR)
 {
     enum { WORDS = 32, PASSES = 2 };

@@ -3,6 +3,7 @@
 
 #include "channel/receive.h"
 #include "protocol/target.h"
+#include "transport/shm/link.h"
 
 #include <malloc.h>
 
@@ -16,6 +17,13 @@ int64_t inside_bytes_held(rma_context *context)
         bytes += ranges_size(&shared->pooled_space[SEGMENT_COMMON], (intptr_t)each->control);
     worker_unlock(context_main(context));
     return bytes;
+}
+
+int64_t inside_queue_bytes(rma_context *context)
+{
+    const inbox *box = &((shm_transport *)context_main(context)->transports[TRANSPORT_NODE])->inbox;
+    const ring_end *last = &box->readers[INBOX_RINGS - 1];
+    return (char *)last->ring + ring_size(last->shape) - (char *)box->head;
 }
 
 channel_totals inside_channels(rma_context *context)

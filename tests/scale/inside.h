@@ -7,6 +7,9 @@
 /* The bytes that the process has taken from malloc, and the control words of the context's windows. */
 int64_t inside_bytes_held(rma_context *context);
 
+/* The size of the main worker's inbox. */
+int64_t inside_queue_bytes(rma_context *context);
+
 typedef struct channel_totals {
     int64_t count, request_bytes; /* ever written */
 } channel_totals;

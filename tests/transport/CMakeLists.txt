@@ -5,6 +5,8 @@ add_dependencies(test_transport rma)
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 file(CREATE_LINK ../../lib/rma ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rma SYMBOLIC)
 
+rma_add_unit_test(inbox inbox.c)
+
 set(kinds shm)
 if(TARGET transport-ucx)
     list(APPEND kinds ucx)

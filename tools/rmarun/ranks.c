@@ -195,10 +195,9 @@ int ranks_run(const job *plan)
     state.plan = plan;
     state.pids = calloc((size_t)plan->size, sizeof *state.pids);
     if (!state.pids || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) err(EXIT_LAUNCHER, "cannot start the ranks");
-    /* The server needs a descriptor for each rank, and a rank, which inherits the limit, three for each peer.
-     */
+    /* The server needs a descriptor for each rank. */
     struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < 3 * (rlim_t)plan->size + OTHER_FILES) {
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < (rlim_t)plan->size + OTHER_FILES) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
