@@ -74,7 +74,9 @@ class Results:
     def fastest_peer(self, kind: str, where: str, *what: str) -> tuple[Value, str]:
         peers = (column for column in self.listed(kind, where) if not is_ours(column) and column != "floor")
         times = [(ns, peer) for peer in peers if isinstance(ns := self.value(kind, where, peer, *what), float)]
-        return min(times) if times else ("-", "-")
+        if not times:
+            return "-", "-"
+        return min(times)
 
     def speed_up(self, kind: str, where: str, *what: str) -> Value:
         ours, theirs = self.ours(kind, where, *what), self.fastest_peer(kind, where, *what)[0]
@@ -96,7 +98,10 @@ class Results:
             elif ratio != "-":
                 return "-", ratio, name
         cap = SHMEM_CAP if family_of(where) == "shmem" else float("inf")
-        return (geometric_mean(min(ratio, cap) for ratio, _ in ratios), *min(ratios)) if ratios else ("-", "-", "")
+        if not ratios:
+            return "-", "-", ""
+        lowest, call = min(ratios)
+        return geometric_mean(min(ratio, cap) for ratio, _ in ratios), lowest, call
 
     def contends(self, where: str, column: str, name: str) -> bool:
         """Only a call's fastest peer counts. One that is quick to measure goes on, in case noise slowed it."""

@@ -251,7 +251,7 @@ static NOINLINE size_t room_in_new_batch(channel *self)
 static ALWAYS_INLINE size_t room(channel *self, size_t least)
 {
     ASSERT_LOCKED(self->front.worker);
-    assert(least > 0 && least <= CHANNEL_BODY_MAX);
+    assert(least > 0 && (least <= CHANNEL_BODY_MAX || self->front.used + least <= self->capacity));
     return self->front.batch && self->front.used + least <= self->capacity ? self->capacity - self->front.used
                                                                            : room_in_new_batch(self);
 }

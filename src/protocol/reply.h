@@ -30,7 +30,7 @@ typedef struct pending_reply {
 #define POSITION_OF_WRITES (UINT64_MAX - 1)
 
 /* Registers the reply to the next record. Unless there is a taker, the caller says where the data goes. */
-rma_status reply_expect(target *from, reply_taker take, pending_reply **reply);
+rma_status reply_expect(target *from, reply_taker take, pending_reply **made);
 
 /* The handler of both kinds of reply. */
 bool reply_receive(channel *from, const record *head, const char *body, int64_t *progress);

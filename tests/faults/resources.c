@@ -6,6 +6,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -267,6 +270,19 @@ CASE(a_window_beyond_the_commit_limit_is_refused, BY_NAME_ONLY)
     check_refused(machine_bytes() / 2, RMA_ERR_NO_MEMORY, "will not commit");
 }
 
+/* UCX loses the handler of a socket on which it has failed to accept, which is no leak of librma's. */
+static rma_status team_without_leak_check(rma_context *context, rma_team **team)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_disable();
+    rma_status status = board_team(context, team);
+    __lsan_enable();
+    return status;
+#else
+    return board_team(context, team);
+#endif
+}
+
 /* Ranks connect on first use, so this shortage meets the first call that they make together. UCX cannot be
  * opened again in a process where it has failed to accept, so there this comes last and happens once. */
 CASE(descriptors_may_run_out_before_the_first_contact, ONCE)
@@ -278,7 +294,7 @@ CASE(descriptors_may_run_out_before_the_first_contact, ONCE)
         rma_context *context;
         rma_team *team;
         OK(rma_context_create(NULL, &context));
-        OK(board_team(context, &team));
+        OK(team_without_leak_check(context, &team));
         if (all || job.rank == 0) limit_descriptors(0);
         board_barrier();
         CHECK(rma_barrier(team) != RMA_OK);

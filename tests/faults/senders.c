@@ -57,7 +57,7 @@ CASE(a_first_contact_blocks_no_other_thread, BY_NAME_ONLY)
     EQUAL(prctl(PR_SET_DUMPABLE, 1), 0); /* for the leak checker */
 }
 
-/* The limit leaves an inbox three rings, so the victim dies with the turn at a ring that others need. */
+/* The limit leaves an inbox two rings, so the victim dies with the turn at a ring that others need. */
 CASE(a_sender_that_is_killed_in_a_message_blocks_nobody, BY_NAME_ONLY)
 {
     enum { VICTIM = 1 };

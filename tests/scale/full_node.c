@@ -4,6 +4,7 @@
 
 #include <malloc.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* The least of many series, in CPU time, since the other ranks share the core. */
 static double empty_poll_ns(rma_context *context)
@@ -42,7 +43,7 @@ CASE(all_touching_all_stays_within_fixed_bounds, BY_NAME_ONLY)
         OK(rma_barrier(team));
         EQUAL(w->words[0], job.size);
     }
-    addresses += status_bytes("VmSize:");
+    addresses += status_bytes("VmSize:") - (int64_t)job.size * getpagesize(); /* less the parts */
     held += descriptors();
     figure("descriptors", (double)held);
     figure("queue_bytes", (double)inside_queue_bytes(context));

@@ -16,7 +16,7 @@
 
 enum {
     GRACE_SECONDS = 2, /* from SIGTERM to SIGKILL */
-    OTHER_FILES = 32,  /* descriptors that a rank needs whatever the job's size */
+    OTHER_FILES = 32,  /* descriptors that the server needs whatever the job's size */
 };
 
 static sigset_t handled, original_mask;
