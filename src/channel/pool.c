@@ -93,8 +93,19 @@ void pool_stop(rma_context *context)
     FOR_EACH_WORKER (context, each) progress_stop(&each->thread);
 }
 
+/* All workers together, since a peer's last messages may wait for any of them. */
+static bool settle(rma_context *context)
+{
+    bool settled = true;
+    FOR_EACH_WORKER (context, each)
+        for (transport **open = each->transports; open < each->transports + TRANSPORT_KINDS; open++)
+            if (*open && (*open)->ops->settle) settled &= (*open)->ops->settle(*open);
+    return settled;
+}
+
 void pool_close(rma_context *context)
 {
+    while (!settle(context)) continue;
     FOR_EACH_WORKER (context, each) {
         for (int kind = TRANSPORT_KINDS - 1; kind >= 0; kind--)
             if (each->transports[kind]) each->transports[kind]->ops->close(each->transports[kind]);

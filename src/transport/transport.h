@@ -121,6 +121,9 @@ typedef void (*transport_fact_fn)(void *argument, const char *name, const char *
 typedef struct transport_ops {
     /* On failure the error text names the cause and the cure. `host` outlives the transport. */
     rma_status (*open)(const transport_host *host, transport **opened);
+    /* Optional, before close(): one step towards delivering what was sent, for a transport that needs the
+     * peer's polls for that. Returns true, in bounded time, when there is no more to wait for. */
+    bool (*settle)(transport *self);
     /* Releases its endpoints too, in bounded time, whatever the peers do. */
     void (*close)(transport *self);
     void (*describe)(transport *self, transport_fact_fn fact, void *argument);

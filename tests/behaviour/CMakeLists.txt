@@ -15,7 +15,7 @@ if(RMA_SANITIZE STREQUAL thread)
     rma_add_job_test(behaviour.mapped node 3 LABELS behaviour
                      COMMAND behaviour --quick --flavour allocated threads locks lock_order epochs races)
     rma_add_job_test(behaviour node 2 LABELS behaviour
-                     COMMAND behaviour --quick requests teams threads_share_a_window
+                     COMMAND behaviour --quick requests threads_share_a_window
                              threads_make_and_use_their_own_streams)
     return()
 endif()

@@ -117,6 +117,20 @@ CASE(no_further_worker_is_made_for_one_thread_or_beyond_the_limit, EACH_FLAVOUR)
     }
 }
 
+/* A worker that waited for a peer's idle one would wait out the transport's limit of two seconds. */
+CASE(the_workers_of_two_ranks_close_without_waiting_for_each_other, ONCE)
+{
+    NEEDS(job.size == 2);
+    scene s;
+    job.flavour = ON_MALLOC;
+    scene_open(&s, "8", true);
+    on_threads(only_take_turns, &s);
+    CHECK(inside_worker_count(s.context) > 1);
+    double began = seconds();
+    scene_close(&s);
+    CHECK(seconds() - began < 2);
+}
+
 enum { LAPS = 12 };
 
 /* One thread writes the data, and another the flag. The first laps come before any handle has moved. */

@@ -17,19 +17,34 @@ static void await(ucx_transport *ucx, ucs_status_ptr_t request, int64_t deadline
     ucp_request_free(request);
 }
 
-static void ucx_close(transport *self)
+static bool ucx_settle(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
     UCX_SCOPE;
-    const ucp_request_param_t gently = {0};
+    bool first = !ucx->settle_by, settled = true;
+    if (first) ucx->settle_by = clock_ns() + MODULE_CLOSE_NS;
+    for (ucx_endpoint *to = ucx->endpoints; to; to = to->next) {
+        if (first && to->failure == UCS_OK && to->sent)
+            to->last_flush = ucp_ep_flush_nbx(to->handle, &(ucp_request_param_t){0});
+        settled &=
+            !UCS_PTR_IS_PTR(to->last_flush) || ucp_request_check_status(to->last_flush) != UCS_INPROGRESS;
+    }
+    if (ucx->endpoints && !ucp_worker_progress(ucx->worker) && !settled) sched_yield();
+    return settled || clock_ns() >= ucx->settle_by;
+}
+
+static void ucx_close(transport *self)
+{
+    ucx_transport *ucx = ucx_of(self);
+    while (!ucx_settle(self)) continue;
+    UCX_SCOPE;
     const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                          .flags = UCP_EP_CLOSE_FLAG_FORCE};
     int64_t deadline = clock_ns() + MODULE_CLOSE_NS;
-    for (ucx_endpoint *to = ucx->endpoints; to; to = to->next)
-        if (to->failure == UCS_OK && to->sent) await(ucx, ucp_ep_flush_nbx(to->handle, &gently), deadline);
-    deadline = clock_ns() + MODULE_CLOSE_NS;
-    for (ucx_endpoint *to = ucx->endpoints; to; to = to->next)
+    for (ucx_endpoint *to = ucx->endpoints; to; to = to->next) {
+        await(ucx, to->last_flush, 0);
         await(ucx, ucp_ep_close_nbx(to->handle, &at_once), deadline);
+    }
     if (ucx->address) ucp_worker_release_address(ucx->worker, ucx->address);
     ucx->armed = false;
     if (ucx->worker) ucp_worker_destroy(ucx->worker);
@@ -155,6 +170,7 @@ static void ucx_disarm(transport *self)
 
 const transport_ops rma_transport_ops = {
     .open = ucx_open,
+    .settle = ucx_settle,
     .close = ucx_close,
     .describe = ucx_describe,
     .connect = ucx_connect,

@@ -20,7 +20,8 @@ typedef struct ucx_endpoint {
     struct ucx_endpoint *next;
     ucp_ep_h handle;
     uint64_t peer;
-    uint64_t sent;            /* messages so far */
+    uint64_t sent; /* messages so far */
+    ucs_status_ptr_t last_flush;
     ucx_buffer *reserved;     /* between reserve() and commit() */
     unsigned sending;         /* messages that UCX still holds */
     unsigned accessing;       /* the same for puts, gets, atomics and flushes */
@@ -51,6 +52,7 @@ typedef struct ucx_transport {
     bool armed;
     unsigned polls;
     int64_t look_at, silenced_at; /* for silent connections: the next look, and the latest find */
+    int64_t settle_by;
     int64_t probe_at;
     char resources[RESOURCES_TEXT]; /* as "tcp/eth0 rc_mlx5/mlx5_0:1" */
 } ucx_transport;
