@@ -124,7 +124,8 @@ CASE(the_workers_of_two_ranks_close_without_waiting_for_each_other, ONCE)
     scene s;
     job.flavour = ON_MALLOC;
     scene_open(&s, "8", true);
-    on_threads(only_take_turns, &s);
+    for (int rank = 0; rank < 2; rank++, board_barrier())
+        if (job.rank == rank) on_threads(only_take_turns, &s);
     CHECK(inside_worker_count(s.context) > 1);
     double began = seconds();
     scene_close(&s);

@@ -1,6 +1,7 @@
 /* The embedded PMIx server. All ranks are local, so the library serves their exchanges by itself. */
 #include "rmarun.h"
 
+#include <dlfcn.h>
 #include <err.h>
 #include <pmix.h>
 #include <pmix_server.h>
@@ -103,8 +104,20 @@ static void register_job(int size)
     }
 }
 
+typedef void event_logger(int severity, const char *message);
+
+/* PMIx may close a killed rank's socket before it tells libevent, whose warning would puzzle the user. */
+static void log_event_errors(int severity, const char *message)
+{
+    enum { EVENT_LOG_ERR = 3 };
+    if (severity >= EVENT_LOG_ERR) warnx("libevent: %s", message);
+}
+
 void server_start(const job *plan)
 {
+    void (*set_logger)(event_logger *) =
+        (void (*)(event_logger *))dlsym(RTLD_DEFAULT, "event_set_log_callback");
+    if (set_logger) set_logger(log_event_errors);
     snprintf(job_name, sizeof job_name, "rmarun.%d", getpid());
     connected = calloc((size_t)plan->size, sizeof *connected);
     if (!connected) err(EXIT_LAUNCHER, "cannot start the PMIx server");
