@@ -135,9 +135,13 @@ static rma_status ask_for_global(target *root, lock_mode mode, bool *granted)
 
 static NOINLINE rma_status await_word(const target *to, lock_claim *claim)
 {
+    enum { PATIENCE_NS = 10000000, PATIENT_TURNS = 4096 }; /* a few time slices, or less for one that spins */
     waiter wait = handle_word_waiter(to->handle, to->region.rank, "the lock on");
     channels_push(to->handle->context);
-    while (!lock_word_try(&to->region.control->lock, claim)) TRY(wait_turn_unlocked(&wait));
+    while (!lock_word_try(&to->region.control->lock, claim)) {
+        TRY(wait_turn_unlocked(&wait));
+        claim->patient &= wait.pace.waited < PATIENCE_NS && wait.pace.turns < PATIENT_TURNS;
+    }
     return RMA_OK;
 }
 
@@ -211,6 +215,7 @@ rma_status rma_lock(rma_win *win, int rank, rma_lock_type type)
         handle_lock_to_send(win);
         return handle_unlock(win, request_lock(to));
     }
+    to->lock.claim.patient = true;
     if (UNLIKELY(!lock_word_try(&to->region.control->lock, &to->lock.claim)))
         TRY(await_word(to, &to->lock.claim));
     set_state(to, LOCK_HELD);

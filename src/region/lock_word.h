@@ -4,6 +4,9 @@
  * only in phases, since a share may be what the present holders are waiting for. Shares that come while the
  * lock is held exclusively are counted at once, so they go before the next exclusive claim.
  *
+ * Where ranks outnumber cores, a queue makes each hand-over wait for the scheduler. So a patient claim stays
+ * out of it, as if it had not come yet, unless there are shares to bar.
+ *
  * Rank 0's `global` word spares lock-all a visit to every part. It counts the ranks that hold a share of the
  * whole window, and the writers: the ranks that may take exclusive locks. Either kind excludes the other. */
 #pragma once
@@ -28,7 +31,7 @@ typedef enum lock_mode { LOCK_SHARED, LOCK_EXCLUSIVE, LOCK_ALL, LOCK_WRITER } lo
 typedef struct lock_claim {
     lock_mode mode;
     bool entered; /* in the word's count or queue */
-    bool at_head;
+    bool at_head, patient;
     uint32_t ticket;
 } lock_claim;
 
@@ -69,6 +72,7 @@ static ALWAYS_INLINE bool lock_word_try_exclusive(lock_word *word, lock_claim *c
 {
     if (!claim->entered) {
         if (LIKELY(!lock_word_has_queue(word) && lock_word_seize(word))) return true;
+        if (claim->patient && atomic_load(&word->holders) % LOCK_WORD_EXCLUSIVE == 0) return false;
         claim->ticket = atomic_fetch_add(&word->tickets, 1);
         claim->entered = true;
     }
