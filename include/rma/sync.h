@@ -47,9 +47,9 @@ RMA_API rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare com
 
 /** @name Locks
  * A lock excludes only other locks, and belongs to the process. A thread's locks are acquired in the order of
- * its calls. One on this node's memory is held on return, and any other once a flush of that rank returns.
- * Exclusive locks are granted in turn. A shared one may wait behind them, but for no more than 4 s at a time,
- * so it deadlocks only with a holder. Streams have no locks.
+ * its calls. One that shared memory reaches is held on return, and any other once a flush of that rank
+ * returns. Exclusive locks that have waited for about 10 ms are granted in turn. A shared one may wait behind
+ * them, but for no more than 4 s at a time, so it deadlocks only with a holder. Streams have no locks.
  * @{ */
 
 /** How a lock is held. */

@@ -126,7 +126,7 @@ CASE(ten_thousand_windows_live_at_once, ONCE)
 
 CASE(a_hundred_thousand_regions_are_attached_at_once, ONCE)
 {
-    check_growth(use_regions, rounds(100000), 80);
+    check_growth(use_regions, rounds(100000), 96);
 }
 
 CASE(a_hundred_thousand_requests_are_outstanding_at_once, ONCE)

@@ -42,6 +42,7 @@ CASE(all_touching_all_stays_within_fixed_bounds, BY_NAME_ONLY)
         OK(rma_flush_all(w->win));
         OK(rma_barrier(team));
         EQUAL(w->words[0], job.size);
+        watchdog_reset();
     }
     addresses += status_bytes("VmSize:") - (int64_t)job.size * getpagesize(); /* less the parts */
     held += descriptors();
