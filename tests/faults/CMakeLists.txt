@@ -26,8 +26,10 @@ endforeach()
 rma_add_job_test(faults.deaths hosts 10 LABELS faults WITH ${untold} JUDGE ${survivors} 3
                  COMMAND ${hidden} $<TARGET_FILE:faults> survivors_get_errors_and_go_on)
 rma_add_job_test(faults.cut_link hosts 2 LABELS faults JUDGE ${survivors} 2 COMMAND faults a_cut_link_ends_every_wait)
+# A further worker cannot connect to a stopped peer over a network, so its waits would all be for room.
+set(stopped_hosts RMA_WORKERS=1)
 foreach(place node hosts)
-    rma_add_job_test(faults.stopped ${place} 2 LABELS faults ENVIRONMENT RMA_STALL=1s RMA_TIMEOUT=1s
+    rma_add_job_test(faults.stopped ${place} 2 LABELS faults ENVIRONMENT RMA_STALL=1s RMA_TIMEOUT=1s ${stopped_${place}}
                      COMMAND faults a_stopped_peer_is_reported_and_loses_nothing)
 endforeach()
 foreach(place node ucx)

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 enum { WAITER = 0, SLEEPER = 1, STOP_MS = 3500 };
@@ -158,6 +159,7 @@ static void wait_in_every_way(pid_t process, int count)
     EQUAL(kill(process, SIGCONT), 0);
     s.continued = true;
 
+    sendfile(STDOUT_FILENO, reports, &(off_t){0}, 8192); /* for whoever looks into a failure */
     CHECK(!early);
     for (int i = 0; i < count; i++) {
         note("%s", waits[i].words);
