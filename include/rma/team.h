@@ -52,6 +52,12 @@ RMA_API int rma_team_size(const rma_team *team);
 /** The lowest rank of the team on the same node as `rank`; -1 for a bad rank. */
 RMA_API int rma_team_node(const rma_team *team, int rank);
 
+/** Each context has one word in shared memory, which starts at 0 and which librma leaves to the program. This
+ * gives the address of the word of `rank`'s context, which is valid as long as the caller's context;
+ * RMA_ERR_NOT_MAPPED if that rank is on another node. `word` is the address of a pointer to a 64-bit integer,
+ * for atomic loads and stores. The word of a process that has ended may read as 0. Local. */
+RMA_API rma_status rma_team_word(rma_team *team, int rank, void *word);
+
 /** The context that the team belongs to. */
 RMA_API rma_context *rma_team_context(const rma_team *team);
 

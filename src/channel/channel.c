@@ -85,6 +85,13 @@ endpoint *channel_endpoint(const channel *self)
     return self->endpoint;
 }
 
+/* The peer is busy with what it has got already, and long messages cost less for each byte. */
+size_t channel_overlap_bytes(const channel *self)
+{
+    size_t least = self->endpoint->overlap_bytes;
+    return least ? (size_t)max64((int64_t)least, (int64_t)self->unanswered / 8) : 0;
+}
+
 rma_status channel_direct_endpoint(channel *self, const group *members, int rank, transport_kind kind,
                                    endpoint **found)
 {
@@ -139,6 +146,7 @@ static ALWAYS_INLINE void commit(channel *self, size_t bytes, const void *payloa
     self->ack_pending &= self->backlog != NULL;
     self->front.batch = NULL;
     self->front.fast_limit = 0;
+    self->unanswered += bytes;
     self->endpoint->transport->ops->commit(self->endpoint, bytes, payload, payload_bytes);
 }
 
@@ -195,6 +203,7 @@ void channel_send_even_empty(channel *self)
 void channel_request_ack(channel *self, uint64_t sequence)
 {
     assert(sequence <= self->front.written);
+    self->push_was_flushed |= (uint32_t)sequence == self->pushed;
     if (sequence <= self->asked || sequence <= self->front.acknowledged || !channel_is_open(self)) return;
     self->ack_requested = true;
     channel_send_even_empty(self);
@@ -217,8 +226,12 @@ rma_status worker_leave_pushing(worker *self, rma_status status)
         thread_use.unpushed ^= 1U << self->index;
         for (channel *each = self->scheduled; each; each = each->next_scheduled) {
             if (!each->front.batch || !channel_is_open(each)) continue;
-            /* Where messages are cheap, an acknowledgement saves a later flush its round trip. */
-            each->ack_requested |= each->endpoint->overlap_bytes && each->asked < each->front.written;
+            /* An acknowledgement saves a flush its own message. Unless messages are cheap, it is asked for
+             * only if the previous push had such a flush. */
+            each->ack_requested |= (each->endpoint->overlap_bytes || each->push_was_flushed) &&
+                                   each->asked < each->front.written;
+            each->push_was_flushed = false;
+            each->pushed = (uint32_t)each->front.written;
             channel_send(each);
         }
     }
@@ -282,10 +295,11 @@ size_t channel_request_room(channel *self, const void *writer, size_t least)
 
 bool channel_make_small_room(channel *self, size_t bytes)
 {
-    size_t overlap = self->endpoint->overlap_bytes;
+    size_t overlap = channel_overlap_bytes(self);
     if (overlap && self->front.used >= overlap) channel_send(self);
     if (!admit_request(self, NULL) || !room(self, bytes)) return false;
-    self->front.fast_limit = overlap ? overlap : self->capacity;
+    self->front.fast_limit =
+        overlap ? (size_t)min64((int64_t)overlap, (int64_t)self->capacity) : self->capacity;
     return true;
 }
 

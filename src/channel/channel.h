@@ -12,7 +12,7 @@
 #include <rma/sync.h>
 
 /* Of the messages, and of what the processes of a node share. */
-enum { PROTOCOL_VERSION = 4 };
+enum { PROTOCOL_VERSION = 5 };
 
 /* The kinds of record. The layers above number theirs from the two marks. */
 enum {
@@ -97,6 +97,9 @@ bool channel_peer_is_alive(const channel *self);
 /* The endpoint that carries the messages. */
 endpoint *channel_endpoint(const channel *self);
 
+/* Unless 0, the peer is polling, and a message of this size is worth sending for it to work on meanwhile. */
+size_t channel_overlap_bytes(const channel *self);
+
 /* The endpoint for puts, gets and atomics beside the messages, on the transport of that kind. */
 rma_status channel_direct_endpoint(channel *self, const group *members, int rank, transport_kind kind,
                                    endpoint **found);
@@ -135,8 +138,6 @@ static ALWAYS_INLINE char *channel_append(channel *self, record head)
     channel_front *front = (channel_front *)self;
     assert(front->batch);
     char *start = front->batch + front->used;
-    /* A batch may lie in the peer's cache, and the next lock would wait for each line that is written. */
-    prefetch_to_write(start + 4 * CACHE_LINE);
     memcpy(start, &head, sizeof head);
     front->used += sizeof head + (size_t)round_up(head.bytes, 8);
     if (!(head.kind & RECORD_REPLY)) front->written += sizeof head + head.bytes;

@@ -6,9 +6,13 @@
 #include "channel/receive.h"
 
 enum {
-    LOOKS_PER_POLL = 16, /* of a quiet worker, since a poll also keeps house */
-    LOOKS_PER_STAY = 160,
-    POLLS_PER_STAY = 16,
+    LOOKS_PER_POLL = 32, /* of a quiet worker, since a poll also keeps house */
+    LOOKS_PER_CLOCK = 64,
+    NODE_GAP_NS = 1500, /* between the requests of a run: a round trip and a little more */
+    NETWORK_GAP_NS = 30000,
+    STAY_NS = 50000,
+    LONG_RUN = 8,
+    PASSES_MAX = 63,
     POLLS_TO_DISARM = 256,
     ROUNDS_PER_HOLD = 16, /* of the lock by the progress thread */
     ROOM_WAIT_NS = 50000, /* how long it waits for a peer to make room, before it leaves that to a tick */
@@ -91,21 +95,40 @@ bool worker_try_poll(worker *self)
     return worked;
 }
 
-/* Requests come in runs, and the rest of a caller's loop takes longer than the answer to one. */
+/* Waits for more work until a time. */
+static bool work_comes(worker *self, bool networked, int64_t until)
+{
+    do {
+        for (int looks = networked ? 1 : LOOKS_PER_CLOCK; looks; looks--)
+            if (!worker_seems_quiet(self) && worker_try_poll(self)) return true;
+    } while (clock_ns() < until);
+    return false;
+}
+
+/* Requests come in runs, and the rest of a caller's loop takes longer than the answer to one. But the wait at
+ * a run's end delays the caller, so after each short run it lets twice as many chances pass. */
 static NOINLINE void linger(worker *self)
 {
-    for (int polls = 0; polls < POLLS_PER_STAY; polls++) {
-        for (int looks = 0; worker_seems_quiet(self);)
-            if (++looks == LOOKS_PER_STAY) return;
-        if (!worker_try_poll(self)) return;
+    static _Thread_local struct {
+        int run, passes, passed;
+    } lately __attribute__((tls_model("initial-exec")));
+    if (lately.passed++ < lately.passes) return;
+    lately.passed = lately.passes;
+    bool networked = self->networked;
+    int64_t now = clock_ns(), end = now + STAY_NS;
+    for (; work_comes(self, networked, now + (networked ? NETWORK_GAP_NS : NODE_GAP_NS));) {
+        lately.run += lately.run < LONG_RUN;
+        if ((now = clock_ns()) >= end) return;
     }
+    lately.passes = lately.run == LONG_RUN ? 0 : (int)min64(2 * lately.passes + 1, PASSES_MAX);
+    lately.run = lately.passed = 0;
 }
 
 bool rma_progress(rma_context *context)
 {
     if (!context) return false;
     bool worked = worker_try_poll(context_main(context));
-    if (worked && !context_main(context)->networked) linger(context_main(context));
+    if (worked) linger(context_main(context));
     for (unsigned further = thread_use.ever & ~1U; UNLIKELY(further); further &= further - 1) {
         worker *used = context->workers[__builtin_ctz(further)];
         worked |= used && worker_try_poll(used);

@@ -27,11 +27,14 @@ struct channel {
     channel_front front;
     endpoint *endpoint;
     size_t capacity;    /* up to which a body may reach, less its head */
+    size_t unanswered;  /* bytes sent since the latest batch came */
     uint64_t served;    /* bytes of the peer's requests */
     uint64_t asked;     /* the peer will acknowledge our requests up to here */
     bool ack_requested; /* the next batch asks for an acknowledgement */
     bool ack_pending;   /* the peer waits for one */
     bool scheduled;
+    bool push_was_flushed;
+    uint32_t pushed;       /* the low bits of the sequence number at the latest push */
     bool wired_up;         /* the peer has this worker's address */
     bool heard;            /* a batch has come */
     bool closed;           /* the far end has said goodbye, or is lost */

@@ -122,6 +122,7 @@ void receive_batch(void *argument, const void *message, size_t bytes)
     }
     if (UNLIKELY(!from->heard)) transport_note_connection(from->endpoint->transport);
     from->heard = true;
+    from->unanswered = 0;
 
     take_records(from, records, bytes);
     if (UNLIKELY(header.failed)) peer_lost(self->context, channel_peer(from)->id, "it has given up");

@@ -142,6 +142,8 @@ static rma_status remember_ranks(window *common, const int *ranks, int count)
     return RMA_OK;
 }
 
+/* A post flips the poster's bit at each origin. Where all is mapped it flips the origins' bits at the poster
+ * instead, beside the count of completions, so that one cache line goes back and forth. */
 rma_status rma_post(rma_win *win, const int *ranks, int count, unsigned flags)
 {
     TRY(handle_check_own(win, "rma_post"));
@@ -151,7 +153,10 @@ rma_status rma_post(rma_win *win, const int *ranks, int count, unsigned flags)
     common->epoch.exposing = true;
     common->epoch.completions += (uint32_t)count;
     for (int i = 0; i < count && !(flags & RMA_EPOCH_POSTED); i++)
-        TRY(signal_target(win->targets[ranks[i]], SIGNAL_POST, win->group->rank));
+        if (common->all_mapped)
+            control_signal(common->exposure.control, SIGNAL_POST, ranks[i]);
+        else
+            TRY(signal_target(win->targets[ranks[i]], SIGNAL_POST, win->group->rank));
     channels_push(win->context);
     return RMA_OK;
 }
@@ -159,9 +164,11 @@ rma_status rma_post(rma_win *win, const int *ranks, int count, unsigned flags)
 /* A rank cannot post again before this one completes, so one bit of history is enough. */
 static bool has_posted(const target *to)
 {
-    int rank = to->region.rank;
-    uint32_t posts = atomic_load_explicit(&to->region.own->control->posts[rank / 32], memory_order_acquire);
-    return (posts >> rank % 32 & 1) != to->epoch.post_parity;
+    bool at_poster = to->handle->window->all_mapped;
+    const control *words = at_poster ? to->region.control : to->region.own->control;
+    int bit = at_poster ? to->handle->group->rank : to->region.rank;
+    uint32_t posts = atomic_load_explicit(&words->posts[bit / 32], memory_order_acquire);
+    return (posts >> bit % 32 & 1) != to->epoch.post_parity;
 }
 
 bool rma_start_is_ready(rma_win *win, const int *ranks, int count)

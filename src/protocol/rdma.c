@@ -82,7 +82,6 @@ bool rdma_suits(target *to, const operation *what)
     int64_t block = min64(mean_block(what->layout, what->bytes), mean_block(local, what->bytes));
     return (block >= BLOCK_MIN || !(what->layout || local)) &&
            (size_t)block >= link->transport->ops->direct_threshold(link, what->kind == ACCESS_PUT) &&
-           (!link->direct_ceiling || (size_t)what->bytes <= link->direct_ceiling) &&
            rdma_ask_key(to) == RMA_OK && to->rdma.state == KEY_READY;
 }
 

@@ -19,8 +19,8 @@ enum {
 /* The most that one packed piece of a transfer of `total` bytes holds. */
 static int64_t piece_most(const channel *out, int64_t total)
 {
-    int64_t overlap = (int64_t)channel_endpoint(out)->overlap_bytes;
-    return overlap ? max64(2 * overlap, total / 4) : PACKED_MAX;
+    int64_t overlap = (int64_t)channel_overlap_bytes(out);
+    return overlap ? max64(4 * overlap, total / 4) : PACKED_MAX;
 }
 
 static bool may_send_in_place(const channel *out, int64_t total)

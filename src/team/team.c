@@ -2,6 +2,7 @@
 #include "team/team.h"
 
 #include "base/error.h"
+#include "channel/wait.h"
 #include "team/mail.h"
 
 rma_status team_allocate(rma_context *context, int rank, int size, rma_team **made)
@@ -57,6 +58,33 @@ int rma_team_size(const rma_team *team)
 int rma_team_node(const rma_team *team, int rank)
 {
     return team && rank >= 0 && rank < team->group.size ? team->nodes[rank] : -1;
+}
+
+static rma_status await_word(waiter *wait, const peer *other, _Atomic uint64_t **word)
+{
+    for (;;) {
+        TRY(node_word(wait->worker->transports[TRANSPORT_NODE], other->id,
+                      other->addresses[TRANSPORT_NODE].bytes, word));
+        if (*word) return RMA_OK;
+        TRY(wait_turn(wait));
+    }
+}
+
+rma_status rma_team_word(rma_team *team, int rank, void *word)
+{
+    if (!team || !word) return FAIL(RMA_ERR_ARG, "rma_team_word: a NULL argument");
+    const group *members = &team->group;
+    if (rank < 0 || rank >= members->size)
+        return FAIL(RMA_ERR_RANK, "rank %d is not in a team of %d ranks", rank, members->size);
+    TRY(group_status(members));
+    if (team->nodes[rank] != team->nodes[members->rank])
+        return FAIL(RMA_ERR_NOT_MAPPED, "rank %d is on another node", rank);
+    waiter wait = waiter_for(context_main(members->context), members, rank, "the shared memory of");
+    _Atomic uint64_t *found;
+    worker_lock(wait.worker);
+    TRY(worker_leave(wait.worker, await_word(&wait, members->members[rank], &found)));
+    memcpy(word, &found, sizeof found);
+    return RMA_OK;
 }
 
 rma_context *rma_team_context(const rma_team *team)

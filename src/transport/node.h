@@ -20,6 +20,10 @@ bool node_reaches(const transport *self, const void *address);
  * until it is, or until the peer is lost. */
 rma_status node_map(endpoint *peer, const heap_place *place, node_mapping **held, void **address);
 
+/* A word that the worker with that id and address keeps for the layers above. `word` gets NULL as `held`
+ * does. It takes none of that worker's room for messages. */
+rma_status node_word(transport *base, uint64_t id, const void *address, _Atomic uint64_t **word);
+
 /* NULL is ignored. */
 void node_unmap(node_mapping *mapping);
 

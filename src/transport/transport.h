@@ -85,8 +85,7 @@ typedef struct endpoint {
     /* Put, get, atomic and flush give sequence numbers that grow; 0 means complete on return. Every
      * operation with a number up to this one is complete. poll() advances it, with no further call. */
     uint64_t completed;
-    size_t message_max;    /* unless 0, less than the transport's; known once reserve() has succeeded */
-    size_t direct_ceiling; /* unless 0, messages win again above it; direct_threshold() sets it */
+    size_t message_max; /* unless 0, less than the transport's; known once reserve() has succeeded */
     /* Unless 0, the peer is polling and a message costs so little that one of this size is worth sending,
      * for the peer to work on while the next is written. commit() sets it. */
     size_t overlap_bytes;

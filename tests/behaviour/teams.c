@@ -193,3 +193,17 @@ CASE(a_bad_setting_is_named, ONCE)
     FAILS(RMA_ERR_SETTING, context_with("RMA_TRANSPORT", "pigeon", &context));
     CHECK(context == NULL && strstr(rma_last_error(), "RMA_TRANSPORT") && strstr(rma_last_error(), "pigeon"));
 }
+
+CASE(the_ranks_of_a_node_see_each_others_words, ONCE)
+{
+    _Atomic uint64_t *word = NULL;
+    OK(rma_team_word(job.world, job.rank, (void *)&word));
+    *word = 100 + (uint64_t)job.rank;
+    barrier();
+    for (int rank = 0; rank < job.size; rank++) {
+        bool near = rma_team_node(job.world, rank) == rma_team_node(job.world, job.rank);
+        FAILS(near ? RMA_OK : RMA_ERR_NOT_MAPPED, rma_team_word(job.world, rank, (void *)&word));
+        if (near) EQUAL(*word, 100 + rank);
+    }
+    FAILS(RMA_ERR_RANK, rma_team_word(job.world, job.size, (void *)&word));
+}

@@ -74,7 +74,7 @@ static void try_to_send(uint32_t index, uint32_t bytes, fate end)
     if (room) {
         memset(room, (uint8_t)self->sent, bytes);
         memcpy(room, &(label){index, self->sent, bytes}, sizeof(label));
-        if (end != DIES_WRITING) ring_commit(&self->writer, bytes), self->sent++;
+        if (end != DIES_WRITING) ring_commit(&self->writer, room, bytes), self->sent++;
         if (end == LIVES || end == DIES_HOLDING_THE_TURN) inbox_announce(box.head, self->seat.number);
     }
     if (end != LIVES)

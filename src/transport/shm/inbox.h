@@ -32,6 +32,7 @@ typedef struct inbox_head {
     unsigned shift;                         /* the inbox has only one in 2^shift of the rings of each size */
     _Atomic uint32_t senders[INBOX_SIZES];
     _Atomic bool used[INBOX_RINGS];
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t word; /* node_word() */
 } inbox_head;
 
 /* The owner's side. */

@@ -130,17 +130,23 @@ rma_status node_map(endpoint *peer, const heap_place *place, node_mapping **held
     return RMA_OK;
 }
 
+static rma_status map_head(shm_link *link)
+{
+    int64_t at = link->address.inbox;
+    if (link->head) return RMA_OK;
+    TRY(map(link, &(heap_place){.start = at, .length = sizeof *link->head}, 0, &link->head_mapping));
+    if (link->head_mapping) link->head = mapping_address(link->head_mapping, at);
+    return RMA_OK;
+}
+
 /* Takes a ring in the peer's inbox, as soon as its heap is in reach. */
 static rma_status join(shm_link *link)
 {
     int64_t at = link->address.inbox;
     if (link->writer.ring) return RMA_OK;
-    if (!link->head) {
-        TRY(map(link, &(heap_place){.start = at, .length = sizeof *link->head}, 0, &link->head_mapping));
-        if (!link->head_mapping) return RMA_OK;
-        link->head = mapping_address(link->head_mapping, at);
-        link->seat = inbox_join(link->head, link_transport(link)->rings);
-    }
+    TRY(map_head(link));
+    if (!link->head) return RMA_OK;
+    if (!link->seat.offset) link->seat = inbox_join(link->head, link_transport(link)->rings);
     at += link->seat.offset;
     TRY(map(link, &(heap_place){.start = at, .length = ring_size(link->seat.shape)}, 0, &link->ring_mapping));
     if (!link->ring_mapping) return RMA_OK;
@@ -149,17 +155,37 @@ static rma_status join(shm_link *link)
     return RMA_OK;
 }
 
-rma_status link_connect(shm_transport *self, uint64_t id, const shm_address *address, shm_link **found)
+static rma_status link_find(shm_transport *self, uint64_t id, const shm_address *address, shm_link **found)
 {
     HASH_FIND_WORD(self->links, address->name, *found);
-    if (*found) return (*found)->gone ? RMA_OK : join(*found);
+    if (*found) return RMA_OK;
     shm_link link = {.endpoint.transport = &self->transport,
                      .id = id,
                      .address = *address,
                      .mappings.all = &self->mappings};
-    if (!(*found = HASH_INSERT(self->links, address.name, link)))
-        return FAIL(RMA_ERR_NO_MEMORY, "no memory for a link");
-    return join(*found);
+    *found = HASH_INSERT(self->links, address.name, link);
+    return *found ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a link");
+}
+
+rma_status link_connect(shm_transport *self, uint64_t id, const shm_address *address, shm_link **found)
+{
+    TRY(link_find(self, id, address, found));
+    return (*found)->gone ? RMA_OK : join(*found);
+}
+
+rma_status node_word(transport *base, uint64_t id, const void *address, _Atomic uint64_t **word)
+{
+    shm_transport *self = (shm_transport *)base;
+    inbox_head *head = self->inbox.head;
+    if (id != self->host->self) {
+        shm_address other;
+        shm_link *link;
+        TRY(link_find(self, id, memcpy(&other, address, sizeof other), &link));
+        TRY(map_head(link));
+        head = link->head;
+    }
+    *word = head ? &head->word : NULL;
+    return RMA_OK;
 }
 
 static void send_farewell(shm_transport *self, uint64_t name)

@@ -8,8 +8,9 @@
 #include "transport/shm/inbox.h"
 #include "transport/shm/mapping.h"
 #include "transport/shm/sockets.h"
+#include "transport/shm/stream.h"
 
-enum { FILES_KEPT = 4 };
+enum { FILES_KEPT = 4, STAGES = 4 };
 
 typedef struct shm_address {
     uint64_t name;
@@ -24,6 +25,8 @@ typedef struct shm_link {
     endpoint endpoint;
     ring_end writer; /* its ring is NULL until the peer's heap has been in reach */
     inbox_head *head;
+    char *stage; /* where the open message is being written, unless that is the ring */
+    stream_costs streaming;
     inbox_seat seat;
     unsigned refusals; /* of a turn at a shared ring */
     uint64_t id;
@@ -33,6 +36,7 @@ typedef struct shm_link {
     _Atomic cma_state cma;
     _Atomic int32_t costs[2]; /* cma.c: nanoseconds for each MiB, by messages and by cross-memory attach */
     int64_t full_at;          /* when the latest message was sent, if it was a full one; else 0 */
+    size_t full_bytes;        /* of the full ones that have followed each other */
     _Atomic bool gone;
     bool closed, failed; /* by its note */
     bool reported;
@@ -58,6 +62,9 @@ typedef struct shm_transport {
         int descriptor;
     } files[FILES_KEPT];
     unsigned files_taken;
+    /* A message is written in one of these if one is free, and copied into its ring in one go. */
+    unsigned stages_taken; /* a bit for each */
+    _Alignas(CACHE_LINE) char stages[STAGES][INBOX_MESSAGE_MAX];
 } shm_transport;
 
 static inline shm_transport *link_transport(const shm_link *link)

@@ -6,7 +6,7 @@
 
 #include "base/base.h"
 
-enum { RING_INLINE = 2 * CACHE_LINE - 8 };
+enum { RING_INLINE = 2 * CACHE_LINE - 8, RING_PREFETCHED = 16 * CACHE_LINE };
 
 typedef struct ring_cell {
     _Atomic uint32_t number; /* of the message, from 1; its release publishes the rest */
@@ -58,13 +58,15 @@ static inline char *ring_data(const ring_end *end)
 }
 
 /* Both ends skip the ring's last bytes where the largest message would not fit. */
-static inline void ring_advance(ring_end *end, size_t bytes)
+static inline ring_position ring_advance(ring_end *end, size_t bytes)
 {
-    end->at.cells++;
-    if (bytes <= RING_INLINE) return;
-    end->at.bytes += (uint32_t)round_up((int64_t)bytes, CACHE_LINE);
-    uint32_t left = end->shape.bytes - (end->at.bytes & (end->shape.bytes - 1));
-    if (left < end->shape.message_max) end->at.bytes += left;
+    ring_position next = {end->at.cells + 1, end->at.bytes};
+    if (bytes > RING_INLINE) {
+        next.bytes += (uint32_t)round_up((int64_t)bytes, CACHE_LINE);
+        uint32_t left = end->shape.bytes - (next.bytes & (end->shape.bytes - 1));
+        if (left < end->shape.message_max) next.bytes += left;
+    }
+    return end->at = next;
 }
 
 static inline bool ring_has_room(const ring_end *writer)
@@ -84,10 +86,10 @@ static inline void *ring_reserve(ring_end *writer)
     return ring_data(writer);
 }
 
-static inline void ring_commit(ring_end *writer, size_t bytes)
+/* A short message is taken from `message`. A longer one must be in the place that was reserved. */
+static inline void ring_commit(ring_end *writer, const char *message, size_t bytes)
 {
     ring_cell *cell = ring_cell_at(writer, writer->at.cells);
-    const char *message = ring_data(writer);
     enum { FIRST_LINE = RING_INLINE - CACHE_LINE };
     /* The watched line is written last and in one go, or the reader takes it away between the stores. */
     if (bytes > FIRST_LINE && bytes <= RING_INLINE)
@@ -102,7 +104,6 @@ static inline void ring_commit(ring_end *writer, size_t bytes)
 static inline void ring_prepare(const ring_end *writer, size_t bytes)
 {
     if (!ring_has_room(writer)) return;
-    prefetch_to_write((const char *)ring_cell_at(writer, writer->at.cells));
     const char *next = ring_data(writer);
     for (size_t at = 0; bytes > RING_INLINE && at < bytes; at += CACHE_LINE) prefetch_to_write(next + at);
 }
@@ -113,21 +114,27 @@ static inline const void *ring_peek(const ring_end *end, size_t *bytes)
     ring_cell *cell = ring_cell_at(end, end->at.cells);
     if (atomic_load_explicit(&cell->number, memory_order_acquire) != end->at.cells + 1) return NULL;
     *bytes = (size_t)min64(cell->bytes, end->shape.message_max);
-    return *bytes <= RING_INLINE ? cell->data : ring_data(end);
+    if (*bytes <= RING_INLINE) return cell->data;
+    /* Or the data would be asked for only when the head that tells of it has come. */
+    for (size_t at = 0; at < *bytes && at < RING_PREFETCHED; at += CACHE_LINE)
+        __builtin_prefetch(ring_data(end) + at);
+    return ring_data(end);
 }
 
 /* Any thread may ask; the answer is only a hint. */
 static inline bool ring_seems_empty(const ring_end *reader)
 {
     uint32_t cells = atomic_load_explicit(&reader->cells, memory_order_relaxed);
-    return atomic_load_explicit(&ring_cell_at(reader, cells)->number, memory_order_relaxed) != cells + 1;
+    const ring_cell *cell = ring_cell_at(reader, cells);
+    __builtin_prefetch((const char *)cell + CACHE_LINE); /* so that both lines travel at once */
+    return atomic_load_explicit(&cell->number, memory_order_relaxed) != cells + 1;
 }
 
 static inline void ring_consume(ring_end *reader, size_t bytes)
 {
-    ring_advance(reader, bytes);
-    atomic_store_explicit(&reader->cells, reader->at.cells, memory_order_relaxed);
-    atomic_store_explicit(&reader->ring->read, reader->at, memory_order_release);
+    ring_position next = ring_advance(reader, bytes);
+    atomic_store_explicit(&reader->cells, next.cells, memory_order_relaxed);
+    atomic_store_explicit(&reader->ring->read, next, memory_order_release);
 }
 
 /* Takes a writer's turn from `holder`, which is 0 or has died. One that died may have sent a message and not

@@ -17,8 +17,9 @@ static void shm_close(transport *self)
 
 static rma_status shm_transport_open(const transport_host *host, transport **opened)
 {
-    shm_transport *self = calloc(1, sizeof *self);
+    shm_transport *self = aligned_alloc(_Alignof(shm_transport), sizeof *self);
     if (!self) return FAIL(RMA_ERR_NO_MEMORY, "no memory for the shared-memory transport");
+    memset(self, 0, offsetof(shm_transport, stages));
     self->host = host;
     self->transport = (transport){
         .ops = &node_transport_ops,
@@ -76,29 +77,52 @@ static void *shm_reserve(endpoint *to)
 {
     shm_link *link = (shm_link *)to;
     if (UNLIKELY(!link->writer.ring)) return NULL;
-    return link->seat.shared ? reserve_shared(link) : ring_reserve(&link->writer);
+    void *room = link->seat.shared ? reserve_shared(link) : ring_reserve(&link->writer);
+    shm_transport *self = link_transport(link);
+    int stage = __builtin_ctz(~self->stages_taken);
+    if (!room || stage == STAGES) return room;
+    self->stages_taken |= 1U << stage;
+    return link->stage = self->stages[stage];
 }
 
-/* Full messages that follow each other show what a stream of them costs. */
+/* Frees the link's stage, and moves a long message from there into the ring. Returns whether the ring's next
+ * lines are worth asking for. */
+static bool unstage(shm_link *link, size_t bytes)
+{
+    shm_transport *self = link_transport(link);
+    const char *message = link->stage;
+    self->stages_taken ^= 1U << (message - self->stages[0]) / INBOX_MESSAGE_MAX;
+    link->stage = NULL;
+    if (bytes >= STREAM_MIN) return !stream_copy(&link->streaming, ring_data(&link->writer), message, bytes);
+    if (bytes > RING_INLINE) memcpy(ring_data(&link->writer), message, bytes);
+    return true;
+}
+
+/* Full messages that follow each other show what a stream of them costs. Until the ring is full they show
+ * only the writer's half of that. */
 static NOINLINE void time_messages(shm_link *link, size_t bytes, bool full)
 {
     int64_t before = link->full_at;
     link->full_at = full ? clock_ns() : 0;
-    if (full && before) cma_note_cost(&link->endpoint, false, bytes, link->full_at - before);
+    link->full_bytes = full ? link->full_bytes + bytes : 0;
+    int halves = link->full_bytes > link->seat.shape.bytes ? 1 : 2;
+    if (full && before) cma_note_cost(&link->endpoint, false, bytes, halves * (link->full_at - before));
 }
 
 static void shm_commit(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes)
 {
     (void)payload, (void)payload_bytes;
     shm_link *link = (shm_link *)to;
-    ring_commit(&link->writer, bytes);
+    const char *message = link->stage ? link->stage : ring_data(&link->writer);
+    bool cached = !link->stage || unstage(link, bytes);
+    ring_commit(&link->writer, message, bytes);
     bool asleep = inbox_announce(link->head, link->seat.number);
     if (link->seat.shared) ring_end_turn(&link->writer);
     to->overlap_bytes = asleep ? 0 : OVERLAP_BYTES;
     if (asleep)
         link_wake(link);
     else
-        ring_prepare(&link->writer, bytes);
+        ring_prepare(&link->writer, cached ? bytes : 0);
     bool full = bytes >= TRANSPORT_MESSAGE_MIN / 2 && !asleep && link->cma == CMA_WORKS;
     if (UNLIKELY(full || link->full_at)) time_messages(link, bytes, full);
 }
