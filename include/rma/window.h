@@ -78,8 +78,9 @@ RMA_API rma_status rma_win_create_dynamic(rma_team *team, const rma_win_options 
  * nothing, and each is detached by itself. Local. */
 RMA_API rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes);
 
-/** Removes the region that starts at `base`, an empty one first. No peer touches it after the return.
- * Local. */
+/** Removes the region that starts at `base`, an empty one first. An access that begins after the return is
+ * refused. One that is under way stops too, unless the memory is from rma_mem_alloc() and its origin is on
+ * this node: such a rank must have finished with the region. Local. */
 RMA_API rma_status rma_win_detach(rma_win *win, const void *base);
 
 /** Makes a stream: another handle on the window, whose flushes wait only for its own operations, as

@@ -8,9 +8,11 @@
 #include "channel/private.h"
 
 enum {
-    HOOK_NS = 50000,     /* most waits are over by then, and the embedder's hook would only slow them */
-    TOUCH_NS = 1000000,  /* and few last this long, so getting in touch is rare */
-    TURNS_PER_REST = 32, /* of a wait that keeps finding work, or that polls for others' sake alone */
+    HOOK_NS = 50000,       /* most waits are over by then, and the embedder's hook would only slow them */
+    TOUCH_NS = 1000000,    /* and few last this long, so getting in touch is rare */
+    TURNS_PER_REST = 32,   /* of a wait that keeps finding work, or that polls for others' sake alone */
+    WAITS_PER_SAMPLE = 13, /* a prime, so as not to fall in step with a loop */
+    YOUNG_TURNS = 256,
     TURNS_TO_TOUCH = 1024 * TURNS_PER_REST,
 };
 
@@ -117,12 +119,27 @@ static ALWAYS_INLINE rma_status turn(waiter *wait, bool locked)
     return RMA_OK;
 }
 
+static ALWAYS_INLINE rma_status turn_unlocked(waiter *wait)
+{
+    if (!wait->stores_only || wait->pace.spun || (wait->pace.turns + 1) % TURNS_PER_REST == 0)
+        return turn(wait, false);
+    backoff_turn(&wait->pace);
+    return RMA_OK;
+}
+
 static NOINLINE rma_status timed_turn(waiter *wait, bool locked)
 {
+    static _Thread_local unsigned waits __attribute__((tls_model("initial-exec")));
+    monitor *watcher = wait->worker->context->monitor;
     bool first = wait->pace.turns == 0;
+    if (first) wait->sampled = waits++ % WAITS_PER_SAMPLE == 0;
+    /* Reading the clock would lengthen a short wait by a tenth, so one of those stands for several. */
+    bool young = wait->pace.turns < YOUNG_TURNS && !wait->pace.spun && !wait->worker->networked &&
+                 !monitor_traces(watcher);
+    if (young && !wait->sampled) return locked ? turn(wait, true) : turn_unlocked(wait);
     int64_t start = clock_ns();
     rma_status status = turn(wait, locked);
-    monitor_turn(wait->worker->context->monitor, wait->what, wait->rank, start, first);
+    monitor_turn(watcher, wait->what, wait->rank, start, first, young ? WAITS_PER_SAMPLE : 1);
     return status;
 }
 
@@ -133,11 +150,7 @@ rma_status wait_turn(waiter *wait)
 
 rma_status wait_turn_unlocked(waiter *wait)
 {
-    if (UNLIKELY(wait->worker->context->monitor)) return timed_turn(wait, false);
-    if (!wait->stores_only || wait->pace.spun || (wait->pace.turns + 1) % TURNS_PER_REST == 0)
-        return turn(wait, false);
-    backoff_turn(&wait->pace);
-    return RMA_OK;
+    return UNLIKELY(wait->worker->context->monitor) ? timed_turn(wait, false) : turn_unlocked(wait);
 }
 
 rma_status channel_await_room(channel *to, waiter *wait, size_t least, size_t *room)

@@ -16,6 +16,7 @@ typedef struct waiter {
     bool stores_only;   /* no message bears on the condition */
     bool connected;     /* with that rank, so that its death would be noticed */
     bool error_seen;
+    bool sampled;      /* for RMA_STATS */
     int64_t report_at; /* for wait_report_stall() */
     backoff pace;
 } waiter;

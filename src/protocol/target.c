@@ -9,6 +9,18 @@ rma_status handle_check(const rma_win *win, int rank)
     return group_status(win->group);
 }
 
+/* Why an operation that goes to another process's worker takes no faster route. */
+static detour detour_of(const target *to, const peer *owner)
+{
+    if (owner->near && owner->route != TRANSPORT_NODE) return DETOUR_FORCED;
+    if (!owner->near &&
+        !(context_main(to->handle->context)->transports[owner->route]->capabilities & CAP_DIRECT))
+        return DETOUR_EMULATED;
+    if (to->region.owner_checks) return DETOUR_DYNAMIC;
+    /* A window on a device's memory has no faster route to advise. */
+    return owner->near && !to->region.own->kind ? DETOUR_PRIVATE : DETOUR_NONE;
+}
+
 static rma_status create(rma_win *win, int rank, target **made)
 {
     window *common = win->window;
@@ -16,7 +28,7 @@ static rma_status create(rma_win *win, int rank, target **made)
     target *to = malloc(sizeof *to);
     if (!to) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a target");
     uint64_t id = packed_array_at(&common->ids, (size_t)rank);
-    *to = (target){.handle = win, .id = id + win->tag};
+    *to = (target){.monitor = monitor_serial(win->context->monitor), .handle = win, .id = id + win->tag};
     rma_status status = region_resolve(&to->region, &common->exposure, rank, id,
                                        (int64_t)packed_array_at(&common->sizes, (size_t)rank));
     /* That may wait, and another thread may have been quicker. */
@@ -25,6 +37,8 @@ static rma_status create(rma_win *win, int rank, target **made)
         free(to);
         return status;
     }
+    const peer *owner = win->group->members[rank];
+    if (to->region.route >= ROUTE_MESSAGES) to->lane = lane_of(owner->route, detour_of(to, owner));
     to->next = win->touched;
     win->touched = to;
     atomic_store_explicit(&win->targets[rank], to, memory_order_release);
@@ -41,7 +55,7 @@ rma_status target_create(rma_win *win, int rank, target **made)
 
 void target_set_small_limits(target *to)
 {
-    bool by_message = to->channel && to->region.route >= ROUTE_MESSAGES && !to->handle->context->monitor;
+    bool by_message = to->channel && to->region.route >= ROUTE_MESSAGES;
     uint64_t size = by_message ? (uint64_t)to->region.size : 0;
     /* Between nodes, RDMA beats a message at any size. */
     bool by_rdma = by_message && to->region.route == ROUTE_RDMA && to->rdma.state != KEY_REFUSED &&

@@ -4,8 +4,9 @@
 #pragma once
 
 #include "base/packed_array.h"
+#include "channel/monitor.h"
 #include "channel/wait.h"
-#include "region/region.h"
+#include "region/view.h"
 #include "team/team.h"
 #include <rma/access.h>
 #include <rma/sync.h>
@@ -29,7 +30,9 @@ typedef enum writer_state {
 
 /* Made on first use, and kept until its handle ends. */
 typedef struct target {
+    uint64_t monitor; /* the serial number of the context's */
     region region;
+    lane lane; /* of the operations that go through a worker */
     rma_win *handle;
     struct target *next; /* in the handle's `touched` */
     uint64_t id;         /* in records: the window's at the target, plus the handle's tag */
@@ -153,6 +156,12 @@ static ALWAYS_INLINE rma_status target_get(rma_win *win, int rank, target **foun
 static ALWAYS_INLINE bool target_is_active(const target *to)
 {
     return atomic_load_explicit(&to->work.active, memory_order_acquire);
+}
+
+/* view_find(), unless messages are outstanding, which an access must not overtake. */
+static ALWAYS_INLINE const update_area *target_view(target *to, int64_t address, int64_t bytes)
+{
+    return to->region.has_views && !target_is_active(to) ? view_find(&to->region, address, bytes) : NULL;
 }
 
 static ALWAYS_INLINE lock_state target_lock_state(const target *to)

@@ -1,1 +1,1 @@
-target_sources(rma_objects PRIVATE exposure.c operation.c region.c staging.c)
+target_sources(rma_objects PRIVATE catalogue.c exposure.c operation.c region.c staging.c view.c)

@@ -18,9 +18,10 @@ typedef struct control {
     _Alignas(CACHE_LINE) lock_word lock;
     int data_rank; /* whose heap holds the part, or -1 if it is private memory */
     heap_place data;
+    _Alignas(CACHE_LINE) _Atomic int64_t catalogue; /* its offset in the heap plus 1, once there is one */
     _Alignas(CACHE_LINE) _Atomic uint32_t fences[FENCE_ROUNDS]; /* arrivals in each round */
     _Alignas(CACHE_LINE) _Atomic uint32_t completions;
-    _Atomic uint32_t posts[]; /* a bit for each rank, which its every post flips */
+    _Atomic uint32_t posts[]; /* a bit for each rank, which posts flip */
 } control;
 
 static inline int64_t control_bytes(int ranks)
@@ -28,7 +29,7 @@ static inline int64_t control_bytes(int ranks)
     return (int64_t)sizeof(control) + (ranks / 32 + 1) * (int64_t)sizeof(uint32_t);
 }
 
-/* `index` is a fence's round or the poster's rank. Pairs with the owner's load while it waits. */
+/* `index` is a fence's round or a post's bit. Pairs with the owner's load while it waits. */
 static inline void control_signal(control *block, signal_kind kind, int index)
 {
     switch (kind) {

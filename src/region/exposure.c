@@ -2,6 +2,7 @@
 #include "region/exposure.h"
 
 #include "channel/wait.h"
+#include "region/catalogue.h"
 
 /* Regions with data are members of one set. Empty ones are counted in another, under one byte at their
  * address.
@@ -12,6 +13,7 @@ typedef struct attachment {
     interval range;
     int64_t count;
     bool in_doubt;
+    bool listed; /* in the catalogue */
 } attachment;
 
 /* A layout with repeats can name more bytes than are attached, almost without end. */
@@ -73,9 +75,19 @@ rma_status exposure_publish(exposure *self)
     return HASH_ADDED(self) ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");
 }
 
+/* After a failure a survivor's store may still be under way, so the addresses are not used again. */
+static void unlist(exposure *self, int64_t low)
+{
+    catalogue_remove(self->catalogue, low);
+    if (group_has_failed(self->group)) heap_quarantine(&self->group->context->heap, address_at(NULL, low));
+}
+
 void exposure_withdraw(exposure *self)
 {
     rma_context *context = self->group->context;
+    for (const catalogue *listed = self->catalogue; listed && listed->attached;)
+        unlist(self, listed->entries[catalogue_find(listed, INT64_MAX)].low);
+    if (self->catalogue && !group_has_failed(self->group)) heap_free(&context->heap, self->catalogue);
     context->latest_exposure = NULL;
     if (HASH_ADDED(self)) HASH_DEL(context->exposures, self);
     for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
@@ -107,6 +119,7 @@ static void attachment_drop(exposure *self, intervals *set, attachment *dropped)
     if (--dropped->count) return;
     if (set == &self->regions) self->attached -= (int64_t)(dropped->range.high - dropped->range.low);
     assert(self->attached >= 0);
+    if (dropped->listed && !self->group->context->forked) unlist(self, (int64_t)dropped->range.low);
     intervals_remove(set, &dropped->range);
     free(dropped);
 }
@@ -115,7 +128,7 @@ static void attachment_drop(exposure *self, intervals *set, attachment *dropped)
 static rma_status attachment_add(intervals *set, uintptr_t low, int64_t bytes, attachment **found)
 {
     attachment *added = malloc(sizeof *added);
-    if (added) *added = (attachment){{low, low + (uintptr_t)bytes}, 1, false};
+    if (added) *added = (attachment){{low, low + (uintptr_t)bytes}, 1, false, false};
     *found = added ? (attachment *)intervals_add(set, &added->range) : NULL;
     bool no_memory = !*found;
     if (*found == added)
@@ -133,6 +146,22 @@ static rma_status attach_empty(exposure *self, uintptr_t low)
     return RMA_OK;
 }
 
+/* Offers a region to the node's other ranks, if they can map it. */
+static bool list(exposure *self, uintptr_t low, int64_t bytes)
+{
+    heap *memory = &self->group->context->heap;
+    heap_place place;
+    void *made;
+    if (!heap_locate(memory, address_at(NULL, (int64_t)low), bytes, &place) || self->group->context->forked)
+        return false;
+    if (!self->catalogue) {
+        if (heap_alloc(memory, sizeof(catalogue), 0, false, &made) != RMA_OK) return false;
+        self->catalogue = memset(made, 0, offsetof(catalogue, order));
+        self->control->catalogue = heap_offset(memory, made) + 1;
+    }
+    return catalogue_add(self->catalogue, (int64_t)low, bytes, place.offset);
+}
+
 static rma_status attach(exposure *self, uintptr_t low, int64_t bytes)
 {
     if (!bytes) return attach_empty(self, low);
@@ -146,6 +175,7 @@ static rma_status attach(exposure *self, uintptr_t low, int64_t bytes)
         TRY(attach_empty(self, found->range.low));
     }
     self->attached += bytes;
+    if (list(self, low, bytes)) attachment_at(&self->regions, low)->listed = true;
     return RMA_OK;
 }
 

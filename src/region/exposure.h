@@ -34,7 +34,8 @@ typedef struct exposure {
      * threads reach the regions with it alone. */
     pthread_rwlock_t regions_lock;
     intervals regions, empty_regions;
-    int64_t attached; /* bytes */
+    int64_t attached;            /* bytes */
+    struct catalogue *catalogue; /* NULL until a region lies in the heap */
     registration *registered[TRANSPORT_KINDS];
     UT_hash_handle hh;
 } exposure;

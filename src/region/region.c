@@ -1,6 +1,7 @@
 /* Works out the route to a region, maps it, and keeps its fast-path limits true. */
 #include "region/region.h"
 
+#include "channel/monitor.h"
 #include "channel/wait.h"
 
 /* The limits */
@@ -72,6 +73,11 @@ static rma_status check_owner(void *argument, int64_t *memo)
     return worker_leave(wait.worker, status);
 }
 
+void region_init_area(region *self, update_area *area, void *base, int64_t bytes)
+{
+    update_area_init(area, base, bytes, &self->control->updates, self->own->group->rank, check_owner, self);
+}
+
 rma_status region_map(const group *members, int rank, const heap_place *place, node_mapping **held,
                       void **address)
 {
@@ -130,11 +136,10 @@ rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window
         if (owner->route == TRANSPORT_NODE || own->flavour == FLAVOUR_SHARED)
             TRY(map_neighbour(self, (int64_t)window_id, &base, &mapped));
     }
-    if (self->control)
-        update_area_init(&self->area, base, bytes, &self->control->updates, own->group->rank, check_owner,
-                         self);
+    if (self->control) region_init_area(self, &self->area, base, bytes);
+    self->has_views = dynamic && self->control && self->route != ROUTE_OWN;
     if (mapped) self->route = ROUTE_MAPPED;
-    if (mapped && !context->monitor) open_limits(self);
+    if (mapped && !monitor_traces(context->monitor)) open_limits(self);
     return RMA_OK;
 }
 

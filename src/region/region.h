@@ -12,7 +12,7 @@ typedef enum route {
 
 typedef struct region {
     /* The fast paths copy and update below these offsets. They are 0 to send every call down the slow path:
-     * if the region is not mapped, a peer has died, a buffer may be a device's, or RMA_STATS is on. */
+     * if the region is not mapped, a peer has died, a buffer may be a device's, or RMA_TRACE is on. */
     _Atomic uint64_t copy_limit, update_limit;
     _Atomic uint64_t word_limit; /* the same for the start of an update of 8 bytes */
     update_area area;            /* its base is the mapped memory */
@@ -21,7 +21,10 @@ typedef struct region {
     int rank;
     int64_t size;      /* for the origin's check. A dynamic window's is all the address space */
     bool owner_checks; /* so the owner may refuse what the origin has let pass */
-    exposure *own;     /* the caller's, in the same window */
+    bool has_views;    /* it is a neighbour's dynamic window, some of whose regions may be mapped: view.h */
+    struct view *_Atomic latest_view;
+    struct views *_Atomic views;
+    exposure *own;                                /* the caller's, in the same window */
     node_mapping *control_mapping, *data_mapping; /* or NULL */
     struct region *prev, *next;                   /* among those with limits above 0 */
 } region;
@@ -38,6 +41,9 @@ void regions_close_failed(void);
  * region is to be released. */
 rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window_id, int64_t bytes);
 void region_release(region *self);
+
+/* Prepares an area for updates of the region's memory, which is mapped at `base`. */
+void region_init_area(region *self, update_area *area, void *base, int64_t bytes);
 
 /* Maps a block of a rank's heap. `held` is for node_unmap(). */
 rma_status region_map(const group *members, int rank, const heap_place *place, node_mapping **held,

@@ -28,6 +28,29 @@ static ALWAYS_INLINE const target *open_for_update(const rma_win *win, int rank,
                : NULL;
 }
 
+/* The last test of a fast path, which counts its operation for RMA_STATS. */
+static ALWAYS_INLINE bool counted(const target *to, int64_t bytes)
+{
+    return monitor_try_count(to->monitor, LANE_MAPPED, 1, bytes);
+}
+
+/* Passes on whether a counted operation is done, and else leaves it for the slow path to count. */
+static ALWAYS_INLINE bool kept(bool done, const target *to, lane taken, int64_t bytes)
+{
+    if (UNLIKELY(!done)) monitor_try_count(to->monitor, taken, -1, -bytes);
+    return done;
+}
+
+#define TRIED(to, type, attempt) \
+    (counted(to, elements[type].size) && kept(attempt, to, LANE_MAPPED, elements[type].size))
+
+/* The counterpart of the limits for a dynamic window: where the caller may reach those bytes at once. */
+static ALWAYS_INLINE const update_area *open_view(target *to, int64_t offset, int64_t bytes)
+{
+    const update_area *area = to && bytes > 0 ? target_view(to, offset, bytes) : NULL;
+    return area && !exposure_may_stage(to->region.own) && !group_has_failed(to->handle->group) ? area : NULL;
+}
+
 /* Describes local memory, as plain bytes where its data is contiguous. */
 static ALWAYS_INLINE rma_status side_from(const rma_local *local, const char *role, side *made,
                                           int64_t *bytes)
@@ -135,10 +158,10 @@ static ALWAYS_INLINE bool sent_small(rma_win *win, int rank, access_kind kind, i
 {
     target *to = target_if_known(win, rank);
     if (!to || to->region.route < ROUTE_MESSAGES || (uint64_t)bytes - 1 >= TRANSFER_SMALL_MAX ||
-        (request && result) ||
-        !transfer_try_small(to, (record){(uint8_t)kind, (uint8_t)op, (uint8_t)type, 0, (uint32_t)bytes},
-                            offset, source, result))
+        (request && result) || !monitor_try_count(to->monitor, to->lane, 1, bytes))
         return false;
+    record head = {(uint8_t)kind, (uint8_t)op, (uint8_t)type, 0, (uint32_t)bytes};
+    if (!kept(transfer_try_small(to, head, offset, source, result), to, to->lane, bytes)) return false;
     if (request) *request = NULL;
     return true;
 }
@@ -152,22 +175,35 @@ static NOINLINE rma_status copy_generally(rma_win *win, int rank, int64_t offset
     return route_operation(win, rank, &what, request);
 }
 
+static ALWAYS_INLINE rma_status copy_slowly(rma_win *win, int rank, int64_t offset, void *buffer,
+                                            int64_t bytes, rma_request **request, bool put)
+{
+    target *to = buffer ? target_if_known(win, rank) : NULL;
+    const update_area *area = open_view(to, offset, bytes);
+    if (area && counted(to, bytes)) {
+        char *place = address_at(area->base, offset);
+        if (request) *request = NULL;
+        if (put) stores_unfenced = true;
+        copy_bytes(put ? place : buffer, put ? buffer : place, bytes);
+        return RMA_OK;
+    }
+    if (to && !area &&
+        sent_small(win, rank, put ? ACCESS_PUT : ACCESS_GET, offset, put ? buffer : NULL, put ? NULL : buffer,
+                   bytes, RMA_BYTE, put ? RMA_REPLACE : RMA_NO_OP, request))
+        return RMA_OK;
+    return copy_generally(win, rank, offset, buffer, bytes, request, put);
+}
+
 static NOINLINE rma_status put_slowly(rma_win *win, int rank, int64_t offset, const void *source,
                                       int64_t bytes, rma_request **request)
 {
-    return source && sent_small(win, rank, ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE,
-                                request)
-               ? RMA_OK
-               : copy_generally(win, rank, offset, source, bytes, request, true);
+    return copy_slowly(win, rank, offset, address_at(source, 0), bytes, request, true);
 }
 
 static NOINLINE rma_status get_slowly(rma_win *win, int rank, int64_t offset, void *result, int64_t bytes,
                                       rma_request **request)
 {
-    return result && sent_small(win, rank, ACCESS_GET, offset, NULL, result, bytes, RMA_BYTE, RMA_NO_OP,
-                                request)
-               ? RMA_OK
-               : copy_generally(win, rank, offset, result, bytes, request, false);
+    return copy_slowly(win, rank, offset, result, bytes, request, false);
 }
 
 static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, const void *expected,
@@ -180,9 +216,16 @@ static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, c
     bool may_stage = win && exposure_may_stage(&win->window->exposure);
     if (desired && result && element_valid(type) && word_is_integer(type) && !may_stage) {
         int64_t bytes = elements[type].size;
+        target *to = target_if_known(win, rank);
+        const update_area *area = open_view(to, offset, bytes);
+        if (area && TRIED(to, type, update_try_swap(area, offset, expected, desired, result, type))) {
+            if (request) *request = NULL;
+            return RMA_OK;
+        }
         copy_bytes(operands, desired, bytes);
         copy_bytes(operands + bytes, expected, bytes);
-        if (sent_small(win, rank, ACCESS_SWAP, offset, operands, result, bytes, type, RMA_REPLACE, request))
+        if (!area &&
+            sent_small(win, rank, ACCESS_SWAP, offset, operands, result, bytes, type, RMA_REPLACE, request))
             return RMA_OK;
     }
     TRY(describe_array(ACCESS_SWAP, offset, desired, result, 1, type, RMA_REPLACE, &what));
@@ -201,7 +244,8 @@ static rma_status no_request(void)
 rma_status rma_put(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes)
 {
     const target *to = open_for_copy(win, rank, offset, bytes);
-    if (UNLIKELY(!to || !source)) return put_slowly(win, rank, offset, source, bytes, NULL);
+    if (UNLIKELY(!to || !source || !counted(to, bytes)))
+        return put_slowly(win, rank, offset, source, bytes, NULL);
     stores_unfenced = true;
     copy_bytes(to->region.area.base + offset, source, bytes);
     return RMA_OK;
@@ -212,7 +256,8 @@ rma_status rma_rput(rma_win *win, int rank, int64_t offset, const void *source, 
 {
     if (UNLIKELY(!request)) return no_request();
     const target *to = open_for_copy(win, rank, offset, bytes);
-    if (UNLIKELY(!to || !source)) return put_slowly(win, rank, offset, source, bytes, request);
+    if (UNLIKELY(!to || !source || !counted(to, bytes)))
+        return put_slowly(win, rank, offset, source, bytes, request);
     *request = NULL;
     stores_unfenced = true;
     copy_bytes(to->region.area.base + offset, source, bytes);
@@ -222,7 +267,8 @@ rma_status rma_rput(rma_win *win, int rank, int64_t offset, const void *source, 
 rma_status rma_get(rma_win *win, int rank, int64_t offset, void *result, int64_t bytes)
 {
     const target *from = open_for_copy(win, rank, offset, bytes);
-    if (UNLIKELY(!from || !result)) return get_slowly(win, rank, offset, result, bytes, NULL);
+    if (UNLIKELY(!from || !result || !counted(from, bytes)))
+        return get_slowly(win, rank, offset, result, bytes, NULL);
     copy_bytes(result, from->region.area.base + offset, bytes);
     return RMA_OK;
 }
@@ -232,7 +278,8 @@ rma_status rma_rget(rma_win *win, int rank, int64_t offset, void *result, int64_
 {
     if (UNLIKELY(!request)) return no_request();
     const target *from = open_for_copy(win, rank, offset, bytes);
-    if (UNLIKELY(!from || !result)) return get_slowly(win, rank, offset, result, bytes, request);
+    if (UNLIKELY(!from || !result || !counted(from, bytes)))
+        return get_slowly(win, rank, offset, result, bytes, request);
     *request = NULL;
     copy_bytes(result, from->region.area.base + offset, bytes);
     return RMA_OK;
@@ -243,18 +290,22 @@ static ALWAYS_INLINE rma_status update(rma_win *win, access_kind kind, int rank,
                                        const void *source, void *result, int64_t count, rma_type type,
                                        rma_op op, rma_request **request)
 {
-    const target *to = target_if_known(win, rank);
+    target *to = target_if_known(win, rank);
     int64_t bytes;
     if (LIKELY(to && op_defined(op, type) && elements[type].size == elements[type].extent &&
                !__builtin_mul_overflow(count, elements[type].size, &bytes) && bytes &&
                (kind == ACCESS_FETCH ? result && (source || op == RMA_NO_OP) : source != NULL))) {
-        if (LIKELY(is_below(&to->region.update_limit, offset, bytes))) {
+        const update_area *area = LIKELY(is_below(&to->region.update_limit, offset, bytes))
+                                      ? &to->region.area
+                                      : open_view(to, offset, bytes);
+        if (LIKELY(area && counted(to, bytes))) {
             stores_unfenced = true;
-            TRY(update_array(&to->region.area, offset, source, result, bytes, type, op));
+            TRY(update_array(area, offset, source, result, bytes, type, op));
             if (request) *request = NULL;
             return RMA_OK;
         }
-        if (sent_small(win, rank, kind, offset, source, result, bytes, type, op, request)) return RMA_OK;
+        if (!area && sent_small(win, rank, kind, offset, source, result, bytes, type, op, request))
+            return RMA_OK;
     }
     operation what;
     TRY(describe_array(kind, offset, source, result, count, type, op, &what));
@@ -271,7 +322,8 @@ rma_status rma_accumulate(rma_win *win, int rank, int64_t offset, const void *so
                           rma_type type, rma_op op)
 {
     const target *to = count == 1 ? open_for_update(win, rank, offset, type) : NULL;
-    if (LIKELY(to && source && update_try(&to->region.area, offset, source, NULL, type, op))) return RMA_OK;
+    if (LIKELY(to && source && TRIED(to, type, update_try(&to->region.area, offset, source, NULL, type, op))))
+        return RMA_OK;
     return accumulate_array(win, rank, offset, source, count, type, op);
 }
 
@@ -300,7 +352,7 @@ static NOINLINE rma_status fetch_any(rma_win *win, int rank, int64_t offset, con
 {
     const target *to = open_for_update(win, rank, offset, type);
     if (LIKELY(to && result && (operand || op == RMA_NO_OP) &&
-               update_try(&to->region.area, offset, operand, result, type, op)))
+               TRIED(to, type, update_try(&to->region.area, offset, operand, result, type, op))))
         return RMA_OK;
     return rma_get_accumulate(win, rank, offset, operand, result, 1, type, op);
 }
@@ -321,8 +373,9 @@ rma_status rma_fetch_op(rma_win *win, int rank, int64_t offset, const void *oper
         UNLIKELY(!(to = target_if_known(win, rank))))
         return fetch_any(win, rank, offset, operand, result, type, op);
     if (LIKELY((uint64_t)offset < atomic_load_explicit(&to->region.word_limit, memory_order_acquire) &&
-               operand && result &&
-               update_try(&to->region.area, offset, operand, result, RMA_INT64, RMA_SUM)))
+               operand && result && counted(to, 8) &&
+               kept(update_try(&to->region.area, offset, operand, result, RMA_INT64, RMA_SUM), to,
+                    LANE_MAPPED, 8)))
         return RMA_OK;
     return fetch_add_slowly(operand, result, to, offset);
 }
@@ -338,7 +391,7 @@ rma_status rma_compare_swap(rma_win *win, int rank, int64_t offset, const void *
 {
     const target *to = open_for_update(win, rank, offset, type);
     if (LIKELY(to && expected && desired && result &&
-               update_try_swap(&to->region.area, offset, expected, desired, result, type)))
+               TRIED(to, type, update_try_swap(&to->region.area, offset, expected, desired, result, type))))
         return RMA_OK;
     return swap_slowly(win, rank, offset, expected, desired, result, type, NULL);
 }
@@ -365,7 +418,8 @@ rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const void *so
     const target *to = open_for_copy(win, rank, offset, bytes);
     const target *signalled = open_for_update(signal_win, rank, signal_offset, RMA_UINT64);
     if (LIKELY(to && signalled && (source || !bytes) && (op == RMA_REPLACE || op == RMA_SUM) &&
-               win->group == signal_win->group && order_is_trivial(win->context))) {
+               win->group == signal_win->group && order_is_trivial(win->context) &&
+               (!bytes || counted(to, bytes)))) {
         if (bytes) copy_bytes(to->region.area.base + offset, source, bytes);
         /* The update is sequentially consistent, so it publishes the copy. */
         return rma_accumulate(signal_win, rank, signal_offset, &value, 1, RMA_UINT64, op);

@@ -57,6 +57,7 @@ static void destroy_targets(rma_win *win)
     for (target *to; (to = win->touched); free(to)) {
         win->touched = to->next;
         atomic_store_explicit(&win->targets[to->region.rank], NULL, memory_order_relaxed);
+        views_release(&to->region);
         region_release(&to->region);
     }
     worker_unlock(context_main(win->context));

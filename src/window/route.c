@@ -69,19 +69,7 @@ static rma_status start_on_worker(target *to, const operation *what, rma_request
 
 /* RMA_STATS and RMA_TRACE */
 
-/* Why an operation that went to another process's worker took no faster route. */
-static detour detour_of(const target *to, const peer *owner)
-{
-    if (owner->near && owner->route != TRANSPORT_NODE) return DETOUR_FORCED;
-    if (!owner->near &&
-        !(context_main(to->handle->context)->transports[owner->route]->capabilities & CAP_DIRECT))
-        return DETOUR_EMULATED;
-    if (to->region.owner_checks) return DETOUR_DYNAMIC;
-    /* A window on a device's memory has no faster route to advise. */
-    return owner->near && !to->region.own->kind ? DETOUR_PRIVATE : DETOUR_NONE;
-}
-
-static NOINLINE void observe(const target *to, const operation *what, int64_t start)
+static NOINLINE void observe(const target *to, const operation *what, bool here, int64_t start)
 {
     static const char *const names[] = {[ACCESS_PUT] = "put",
                                         [ACCESS_GET] = "get",
@@ -89,18 +77,15 @@ static NOINLINE void observe(const target *to, const operation *what, int64_t st
                                         [ACCESS_FETCH] = "get_accumulate",
                                         [ACCESS_SWAP] = "compare_swap"};
     monitor *watcher = to->handle->context->monitor;
-    const peer *owner = to->handle->group->members[to->region.rank];
-    bool by_adapter = nic_carries(to, what), here = !by_adapter && to->region.route < ROUTE_MESSAGES;
-    transport_kind kind = by_adapter ? to->handle->window->team->network
-                          : here     ? TRANSPORT_NODE
-                                     : owner->route;
+    lane taken = here ? LANE_MAPPED : to->lane;
+    if (nic_carries(to, what)) taken = lane_of(to->handle->window->team->network, DETOUR_NONE), here = false;
     trace_slice slice = {.name = what->notifies ? "notify" : names[what->kind],
-                         .route = here ? "mapped" : transport_name(kind),
+                         .route = here ? "mapped" : transport_name(taken / DETOUR_KINDS),
                          .start = start,
                          .end = monitor_clock(watcher),
                          .bytes = what->bytes,
                          .rank = to->region.rank};
-    monitor_access(watcher, &slice, kind, by_adapter || here ? DETOUR_NONE : detour_of(to, owner));
+    monitor_access(watcher, &slice, taken);
 }
 
 /* Starting */
@@ -140,15 +125,16 @@ static ALWAYS_INLINE rma_status start(target *to, const operation *what, rma_req
     monitor *watcher = win->context->monitor;
     int64_t began = UNLIKELY(watcher) ? monitor_clock(watcher) : 0;
     stores_unfenced = true;
-    if (needs_worker(to, what)) {
+    const update_area *viewed = behind ? NULL : target_view(to, what->low, what->high - what->low);
+    if (!viewed && needs_worker(to, what)) {
         handle_lock_to_send(win);
         TRY(handle_unlock(win, behind ? start_signal_by_message(to, what, behind)
                                       : start_on_worker(to, what, request)));
     } else {
-        TRY(apply_here(to, what));
+        TRY(viewed ? staging_apply_any(what, viewed, MEMORY_HOST, 0, what->bytes) : apply_here(to, what));
         if (request) *request = NULL;
     }
-    if (UNLIKELY(watcher)) observe(to, what, began);
+    if (UNLIKELY(watcher)) observe(to, what, viewed || to->region.route < ROUTE_MESSAGES, began);
     return RMA_OK;
 }
 

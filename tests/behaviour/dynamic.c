@@ -1,12 +1,22 @@
 /* Dynamic windows: regions that touch, have gaps between them, come and go. */
 #include "harness.h"
 
+/* A case that runs on both kinds of memory. */
+#define DYNAMIC_CASE(name)             \
+    static void name##_body(void);     \
+    CASE(name, EACH_FLAVOUR)           \
+    {                                  \
+        NEEDS(job.flavour >= DYNAMIC); \
+        name##_body();                 \
+    }                                  \
+    static void name##_body(void)
+
 /* Memory in four zones. All but the third are attached, one by one. */
 enum { ZONES = 4, GAP = 2 };
 
 static window open_zones(int64_t zone)
 {
-    window w = window_open_on(job.world, DYNAMIC, ZONES * zone, 0);
+    window w = window_open(ZONES * zone);
     OK(rma_win_detach(w.win, w.base));
     for (int i = ZONES - 1; i >= 0; i--)
         if (i != GAP) OK(rma_win_attach(w.win, w.base + i * zone, zone));
@@ -23,7 +33,7 @@ static const int64_t zone_sizes[] = {2 * WORD, 4 * KIB, 200 * KIB};
         FAILS(RMA_ERR_RANGE, issued ? issued : finished); \
     } while (0)
 
-CASE(one_access_may_span_adjacent_regions, ONCE)
+DYNAMIC_CASE(one_access_may_span_adjacent_regions)
 {
     for (int i = 0; i < COUNT_OF(zone_sizes); i++) {
         int64_t both = 2 * zone_sizes[i];
@@ -39,7 +49,7 @@ CASE(one_access_may_span_adjacent_regions, ONCE)
     }
 }
 
-CASE(a_layout_may_step_over_a_gap, ONCE)
+DYNAMIC_CASE(a_layout_may_step_over_a_gap)
 {
     for (int i = 0; i < COUNT_OF(zone_sizes); i++) {
         int64_t zone = zone_sizes[i];
@@ -96,7 +106,7 @@ static void stray_into_the_gap(const window *w, int64_t zone)
     FILLED(result, 1, bytes);
 }
 
-CASE(an_access_that_strays_writes_nothing_and_fails_at_the_flush, ONCE)
+DYNAMIC_CASE(an_access_that_strays_writes_nothing_and_fails_at_the_flush)
 {
     for (int i = 0; i < COUNT_OF(zone_sizes); i++) {
         note("zones of %ld bytes", zone_sizes[i]);
@@ -108,7 +118,7 @@ CASE(an_access_that_strays_writes_nothing_and_fails_at_the_flush, ONCE)
     }
 }
 
-CASE(an_error_spares_the_operations_around_it, ONCE)
+DYNAMIC_CASE(an_error_spares_the_operations_around_it)
 {
     window w = open_zones(WORD);
     uint64_t one = 1, got = 0;
@@ -122,7 +132,7 @@ CASE(an_error_spares_the_operations_around_it, ONCE)
     window_close(&w);
 }
 
-CASE(an_error_reaches_the_request_and_only_its_own_stream, ONCE)
+DYNAMIC_CASE(an_error_reaches_the_request_and_only_its_own_stream)
 {
     window w = open_zones(WORD), stream = w;
     OK(rma_win_stream(w.win, &stream.win));
@@ -137,7 +147,7 @@ CASE(an_error_reaches_the_request_and_only_its_own_stream, ONCE)
     window_close(&w);
 }
 
-CASE(a_request_s_error_does_not_hide_that_of_a_put, ONCE)
+DYNAMIC_CASE(a_request_s_error_does_not_hide_that_of_a_put)
 {
     NEEDS(job.size > 1);
     window w = open_zones(WORD);
@@ -152,7 +162,7 @@ CASE(a_request_s_error_does_not_hide_that_of_a_put, ONCE)
     window_close(&w);
 }
 
-CASE(a_refused_read_fails_its_local_completion, ONCE)
+DYNAMIC_CASE(a_refused_read_fails_its_local_completion)
 {
     window w = open_zones(WORD);
     uint64_t word = 1, got;
@@ -180,7 +190,7 @@ CASE(a_refused_read_fails_its_local_completion, ONCE)
 }
 
 /* The pause only makes it likely that the stray operation has to wait for the lock. */
-CASE(an_error_that_waited_for_a_lock_is_not_blamed_on_a_later_request, ONCE)
+DYNAMIC_CASE(an_error_that_waited_for_a_lock_is_not_blamed_on_a_later_request)
 {
     NEEDS(job.size > 1);
     window w = open_zones(WORD);
@@ -205,7 +215,7 @@ CASE(an_error_that_waited_for_a_lock_is_not_blamed_on_a_later_request, ONCE)
     window_close(&w);
 }
 
-CASE(a_notification_is_withheld_when_its_data_strays, ONCE)
+DYNAMIC_CASE(a_notification_is_withheld_when_its_data_strays)
 {
     window w = open_zones(WORD);
     uint64_t word = 1;
@@ -218,7 +228,7 @@ CASE(a_notification_is_withheld_when_its_data_strays, ONCE)
 }
 
 /* The origins keep writing until they are refused; whatever lands after the detach would show. */
-CASE(no_peer_touches_a_region_after_its_detach, ONCE)
+CASE(no_peer_touches_a_private_region_after_its_detach, ONCE)
 {
     NEEDS(job.size > 1);
     window w = window_open_on(job.world, DYNAMIC, 600 * KIB, 0);
@@ -245,10 +255,10 @@ CASE(no_peer_touches_a_region_after_its_detach, ONCE)
     window_close(&w);
 }
 
-CASE(thousands_of_regions_come_and_go, ONCE)
+DYNAMIC_CASE(thousands_of_regions_come_and_go)
 {
     int count = rounds(5000);
-    window w = window_open_on(job.world, DYNAMIC, 2 * WORD * count, 0);
+    window w = window_open(2 * WORD * count);
     uint64_t *mine = pattern(job.rank, w.bytes), *theirs = pattern(job.previous, w.bytes);
     OK(rma_win_detach(w.win, w.base));
     for (int64_t i = 0; i < count; i++) OK(rma_win_attach(w.win, &w.words[i * 7 % count * 2], WORD));
@@ -263,9 +273,9 @@ CASE(thousands_of_regions_come_and_go, ONCE)
     window_close(&w);
 }
 
-CASE(regions_may_not_overlap_and_are_detached_by_their_start, ONCE)
+DYNAMIC_CASE(regions_may_not_overlap_and_are_detached_by_their_start)
 {
-    window w = open_zones(2 * WORD), fixed = window_open(WORD);
+    window w = open_zones(2 * WORD), fixed = window_open_on(job.world, ALLOCATED, WORD, 0);
     char *gap = w.base + GAP * (2 * WORD);
     FAILS(RMA_ERR_ATTACH, rma_win_attach(w.win, w.base, 2 * WORD));
     FAILS(RMA_ERR_ATTACH, rma_win_attach(w.win, w.base + 1, 1));
@@ -286,7 +296,7 @@ CASE(regions_may_not_overlap_and_are_detached_by_their_start, ONCE)
     window_close(&w);
 }
 
-CASE(a_gather_may_repeat_elements_of_several_regions, ONCE)
+DYNAMIC_CASE(a_gather_may_repeat_elements_of_several_regions)
 {
     enum { ENTRIES = 16, LOOKUPS = 40000 };
     window w = open_zones(ENTRIES * WORD);
@@ -308,9 +318,9 @@ CASE(a_gather_may_repeat_elements_of_several_regions, ONCE)
     window_close(&w);
 }
 
-CASE(each_empty_region_at_an_address_is_detached_by_itself, ONCE)
+DYNAMIC_CASE(each_empty_region_at_an_address_is_detached_by_itself)
 {
-    window w = window_open_on(job.world, DYNAMIC, 2 * WORD, 0);
+    window w = window_open(2 * WORD);
     for (int i = 0; i < 3; i++) OK(rma_win_attach(w.win, w.base, 0));
     for (int i = 0; i < 3; i++) OK(rma_win_detach(w.win, w.base));
     barrier();

@@ -98,7 +98,7 @@ CASE(data_calls_refuse_bad_arguments, EACH_FLAVOUR)
 
 CASE(data_calls_refuse_to_leave_the_window, EACH_FLAVOUR)
 {
-    NEEDS(job.flavour != DYNAMIC);
+    NEEDS(job.flavour < DYNAMIC);
     window w = open_marked();
     REFUSED(RMA_ERR_RANGE, 0, offset, -1);
     REFUSED(RMA_ERR_RANGE, 0, offset, BYTES - WORD + 1);
@@ -170,7 +170,7 @@ CASE(layouts_must_match_and_fit, EACH_FLAVOUR)
     FAILS(RMA_ERR_ARG, rma_put_layout(w.win, NULL, &in, NULL));
     FAILS(RMA_ERR_ARG, rma_get_layout(w.win, &two, NULL, NULL));
     FAILS(RMA_ERR_ARG, rma_get_accumulate_layout(w.win, &two, NULL, &out, RMA_SUM, NULL));
-    if (w.flavour != DYNAMIC) {
+    if (w.flavour < DYNAMIC) {
         FAILS(RMA_ERR_RANGE, rma_put_layout(w.win, &(rma_remote){job.next, 0, 1, backwards}, &in, NULL));
         FAILS(RMA_ERR_RANGE, rma_put_layout(w.win, &(rma_remote){job.next, 0, BYTES, word}, &in, NULL));
     }

@@ -49,7 +49,7 @@ void check_status(const char *file, int line, const char *text, rma_status got, 
 static void provide_memory(window *w, rma_team *team)
 {
     int64_t total = GUARD + w->bytes + GUARD;
-    if (w->flavour == ON_MEM_ALLOC)
+    if (w->flavour == ON_MEM_ALLOC || w->flavour == DYNAMIC_MEM)
         OK(rma_mem_alloc(rma_team_context(team), total, 0, (void **)&w->base));
     else
         w->base = malloc((size_t)total);
@@ -68,7 +68,7 @@ window window_open_on(rma_team *team, flavour kind, int64_t bytes, uint64_t flag
         OK(rma_win_allocate(team, bytes, &options, &w.base, &w.win));
     } else if (kind == SHARED) {
         OK(rma_win_allocate_shared(team, bytes, &options, &w.base, &w.win));
-    } else if (kind == DYNAMIC) {
+    } else if (kind >= DYNAMIC) {
         provide_memory(&w, team);
         OK(rma_win_create_dynamic(team, &options, &w.win));
         OK(rma_win_attach(w.win, w.base, bytes));
@@ -92,7 +92,7 @@ void window_close(window *w)
     if (w->flavour == ALLOCATED || w->flavour == SHARED) return;
     FILLED(w->base - GUARD, GUARD_BYTE, GUARD);
     FILLED(w->base + w->bytes, GUARD_BYTE, GUARD);
-    if (w->flavour == ON_MEM_ALLOC)
+    if (w->flavour == ON_MEM_ALLOC || w->flavour == DYNAMIC_MEM)
         OK(rma_mem_free(context, w->base - GUARD));
     else
         free(w->base - GUARD);

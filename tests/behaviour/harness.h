@@ -14,7 +14,8 @@
 #define MIB (KIB * KIB)
 #define WORD ((int64_t)sizeof(uint64_t))
 
-typedef enum flavour { ALLOCATED, SHARED, ON_MALLOC, ON_MEM_ALLOC, DYNAMIC, FLAVOURS } flavour;
+/* The dynamic ones come last. The first of them is on malloc() memory. */
+typedef enum flavour { ALLOCATED, SHARED, ON_MALLOC, ON_MEM_ALLOC, DYNAMIC, DYNAMIC_MEM, FLAVOURS } flavour;
 
 typedef struct job_state {
     rma_team *world;

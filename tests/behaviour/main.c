@@ -18,7 +18,7 @@ static const char usage[] =
     "usage: behaviour [OPTION...] [CASE | GROUP]...\n"
     "  --list           print every GROUP and CASE\n"
     "  --skip NAME      leave out a case or group; may be repeated\n"
-    "  --flavour NAME   only allocated, shared, malloc, mem_alloc or dynamic windows\n"
+    "  --flavour NAME   only allocated, shared, malloc, mem_alloc, dynamic or dynamic_mem windows\n"
     "  --quick          fewer rounds and smaller transfers\n"
     "  --nic-atomics    set RMA_WIN_NIC_ATOMICS on every window\n"
     "  --undumpable     have the kernel refuse cross-memory attach\n"
@@ -26,7 +26,8 @@ static const char usage[] =
     "  --soak SECONDS   keep the group 'mixed' going, on further seeds, for this long on each flavour\n"
     "  --patience SECONDS   after which a case counts as stuck (default 120; 0 for never)\n";
 
-static const char *const flavour_names[FLAVOURS] = {"allocated", "shared", "malloc", "mem_alloc", "dynamic"};
+static const char *const flavour_names[FLAVOURS] = {"allocated", "shared",  "malloc",
+                                                    "mem_alloc", "dynamic", "dynamic_mem"};
 
 enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, SKIPS_MAX = 256 };
 

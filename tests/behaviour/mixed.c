@@ -368,7 +368,7 @@ static void run_script(void)
     script s = {seeded(job.flavour), window_open(BYTES), .models = zeroes((int64_t)job.size * BYTES)};
     s.tickets = zeroes(job.size * WORD);
     for (int zone = 0; zone < ZONES; zone++) s.zones[zone] = draw_zone(&s);
-    if (job.flavour == DYNAMIC && one_in(&s, 2)) split_region(&s);
+    if (job.flavour >= DYNAMIC && one_in(&s, 2)) split_region(&s);
     int *everyone = zeroes(job.size * WORD);
     for (int rank = 0; rank < job.size; rank++) everyone[rank] = rank;
     for (int epoch = 0; epoch < (job.quick ? STYLES : 3 * STYLES); epoch++) {

@@ -14,7 +14,7 @@ static void check_route(const window *w, int rank)
 {
     rma_route route;
     OK(rma_win_route(w->win, rank, &route));
-    bool private_memory = w->flavour == ON_MALLOC || w->flavour == DYNAMIC;
+    bool private_memory = w->flavour == ON_MALLOC || w->flavour >= DYNAMIC;
     if (rank == job.rank || w->flavour == SHARED)
         EQUAL(route, RMA_ROUTE_MAPPED);
     else if (job.network_forced || !same_node(rank))
@@ -23,7 +23,7 @@ static void check_route(const window *w, int rank)
         EQUAL(route, private_memory ? RMA_ROUTE_SHM : RMA_ROUTE_MAPPED);
 
     uint64_t *pointer = NULL;
-    bool mapped = route == RMA_ROUTE_MAPPED && w->flavour != DYNAMIC;
+    bool mapped = route == RMA_ROUTE_MAPPED && w->flavour < DYNAMIC;
     FAILS(mapped ? RMA_OK : RMA_ERR_NOT_MAPPED, rma_win_pointer(w->win, rank, &pointer));
     if (mapped)
         pointer[job.rank] = 1;
@@ -66,7 +66,7 @@ CASE(parts_may_differ_in_size_and_be_empty, EACH_FLAVOUR)
     for (int rank = 0; rank < job.size; rank++) {
         int64_t bytes = -1, end = rank % 3 * step;
         OK(rma_win_size(w.win, rank, &bytes));
-        EQUAL(bytes, w.flavour == DYNAMIC ? 0 : end);
+        EQUAL(bytes, w.flavour >= DYNAMIC ? 0 : end);
         OK(rma_put(AT(w, rank, end), NULL, 0));
         OK(rma_get(AT(w, rank, end), NULL, 0));
         if (end) OK(rma_accumulate(AT(w, rank, end - 1), "\1", 1, RMA_UINT8, RMA_SUM));
