@@ -56,6 +56,13 @@ RMA_API rma_status rma_mem_alloc(rma_context *context, int64_t bytes, int64_t al
 /** Frees memory from rma_mem_alloc(); RMA_ERR_ARG for any other address. NULL is ignored. */
 RMA_API rma_status rma_mem_free(rma_context *context, void *memory);
 
+/** Replaces the pages that hold `bytes` of the program's static data by shared memory with the same contents,
+ * so that the first context's windows on them take the fastest route. A forked child gets a copy. It is for a
+ * runtime's constructor: a driver that has pinned a page would go on using the old one, so it must be called
+ * at load, and it refuses once there has been a context or a second thread. The pages must not hold the state
+ * of librma, the C library or the allocator. After an error the memory is as it was. Local. */
+RMA_API rma_status rma_mem_share(void *base, int64_t bytes);
+
 /** Serves peers' requests and sends what is buffered, without waiting; returns whether there was work.
  * While requests keep coming it may stay for up to 80 microseconds.
  * Never needed for correctness: an embedder calls it from its own waits to answer sooner than the

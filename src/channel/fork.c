@@ -5,6 +5,7 @@
 #include "channel/fork.h"
 
 #include "base/backoff.h"
+#include "memory/statics.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -27,7 +28,8 @@ static bool lock_unless_stuck(worker *self)
 static void before(void)
 {
     pthread_mutex_lock(&lock);
-    if (!contexts || pipe2(done, O_CLOEXEC)) done[0] = done[1] = -1;
+    if (!(contexts || statics_shared()) || pipe2(done, O_CLOEXEC)) done[0] = done[1] = -1;
+    if (statics_shared() && done[0] < 0) segments_copy_ahead(statics_shared());
     for (rma_context *each = contexts; each; each = each->next_watched) {
         FOR_EACH_WORKER (each, self) self->locked_for_fork = lock_unless_stuck(self);
         pthread_mutex_lock(&each->directory.lock);
@@ -51,6 +53,7 @@ static void in_parent(void)
         close(done[0]);
     }
     for (rma_context *each = contexts; each; each = each->next_watched) heap_in_parent(&each->heap);
+    if (statics_shared()) segments_discard_copies(statics_shared());
     pthread_mutex_unlock(&lock);
     pthread_setcancelstate(cancel, NULL);
     errno = error;
@@ -73,6 +76,7 @@ static void in_child(void)
 {
     int error = errno, cancel;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+    if (statics_shared()) segments_make_private(statics_shared());
     for (rma_context *each = contexts; each; each = each->next_watched) {
         FOR_EACH_WORKER (each, self) {
             if (!each->forked) disconnect(self);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "memory/statics.h"
 
 #include <sys/sysinfo.h>
 
@@ -16,14 +17,16 @@ enum {
 typedef struct loan {
     uint64_t address;
     int64_t bytes;
-    bool quarantined;
+    bool quarantined, idle;
+    uintptr_t pool;    /* its address; 0 unless the block may be idle */
+    struct loan *next; /* while idle */
     UT_hash_handle hh;
 } loan;
 
 rma_status heap_open(heap *memory)
 {
-    *memory = (heap){.lock = PTHREAD_MUTEX_INITIALIZER};
-    return segments_open(&memory->segments);
+    *memory = (heap){0};
+    return segments_open(&memory->segments, statics_claim());
 }
 
 void heap_close(heap *memory)
@@ -123,9 +126,23 @@ static bool pool_give(heap *memory, segment *pool, int64_t address)
     return true;
 }
 
+static void idle_give_back(heap *memory)
+{
+    for (loan **list = memory->idle; memory->idle_count; list++)
+        for (loan *entry; (entry = *list); free(entry), memory->idle_count--) {
+            *list = entry->next;
+            pool_give(memory, segment_at(memory, entry->address), (int64_t)entry->address);
+            HASH_DEL(memory->loans, entry);
+        }
+}
+
 static rma_status take_pooled(heap *memory, segment_use use, int64_t bytes, int64_t alignment, char **block)
 {
     int64_t address = ranges_take(&memory->pooled_space[use], bytes, alignment);
+    if (address < 0 && memory->idle_count) {
+        idle_give_back(memory);
+        address = ranges_take(&memory->pooled_space[use], bytes, alignment);
+    }
     if (address < 0) {
         TRY(pool_add(memory, use));
         address = ranges_take(&memory->pooled_space[use], bytes, alignment);
@@ -169,12 +186,12 @@ static rma_status take(heap *memory, segment_use use, int64_t bytes, int64_t ali
     bytes = max64(bytes, 1);
     alignment = max64(alignment, CACHE_LINE);
     char *start = NULL;
-    pthread_mutex_lock(&memory->lock);
+    spinlock_take(&memory->lock);
     rma_status status = max64(bytes, alignment) <= HEAP_POOLED_MAX
                             ? take_pooled(memory, use, round_up(bytes, CACHE_LINE), alignment, &start)
                             : take_segment(memory, use, bytes, alignment, &start);
     const segment *part = status == RMA_OK && zeroed ? segment_at(memory, (uintptr_t)start) : NULL;
-    pthread_mutex_unlock(&memory->lock);
+    spinlock_release(&memory->lock);
     if (part) segment_zero(&memory->segments, part, start - segment_base(part), bytes);
     if (status == RMA_OK) *block = start;
     return status;
@@ -207,54 +224,92 @@ static bool give_back(heap *memory, uintptr_t address)
 
 bool heap_free(heap *memory, void *block)
 {
-    pthread_mutex_lock(&memory->lock);
+    spinlock_take(&memory->lock);
     bool known = give_back(memory, (uintptr_t)block);
-    pthread_mutex_unlock(&memory->lock);
+    spinlock_release(&memory->lock);
     return known;
+}
+
+static loan **idle_list(heap *memory, int64_t bytes)
+{
+    return &memory->idle[(bytes - 1) / CACHE_LINE];
+}
+
+static bool lend_idle(heap *memory, int64_t bytes, void **block)
+{
+    spinlock_take(&memory->lock);
+    loan **list = idle_list(memory, bytes), *entry = *list;
+    if (entry) {
+        *list = entry->next;
+        memory->idle_count--;
+        entry->idle = false;
+        entry->bytes = bytes;
+        *block = address_at(NULL, (int64_t)entry->address);
+    }
+    spinlock_release(&memory->lock);
+    return entry != NULL;
 }
 
 rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **block)
 {
+    bool small = bytes > 0 && bytes <= HEAP_IDLE_MAX && alignment >= 0 && alignment <= CACHE_LINE &&
+                 !(alignment & (alignment - 1));
+    if (small && lend_idle(memory, bytes, block)) return RMA_OK;
     void *lent;
     TRY(take(memory, SEGMENT_OWN, bytes, alignment, false, &lent));
-    pthread_mutex_lock(&memory->lock);
-    bool kept = HASH_INSERT(memory->loans, address, (loan){.address = (uintptr_t)lent, .bytes = bytes});
+    spinlock_take(&memory->lock);
+    loan made = {.address = (uintptr_t)lent, .bytes = bytes};
+    if (small) made.pool = segment_at(memory, made.address)->addresses.low;
+    bool kept = HASH_INSERT(memory->loans, address, made);
     if (!kept) give_back(memory, (uintptr_t)lent);
-    pthread_mutex_unlock(&memory->lock);
+    spinlock_release(&memory->lock);
     if (kept) *block = lent;
     return kept ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a block");
+}
+
+static bool keep_idle(heap *memory, loan *entry)
+{
+    if (!entry->pool || entry->quarantined || (memory->idle_count && entry->pool != memory->idle_pool))
+        return false;
+    memory->idle_pool = entry->pool;
+    memory->idle_count++;
+    LL_PREPEND(*idle_list(memory, entry->bytes), entry);
+    return entry->idle = true;
 }
 
 bool heap_take_back(heap *memory, void *block)
 {
     uint64_t address = (uintptr_t)block;
     loan *entry;
-    pthread_mutex_lock(&memory->lock);
+    spinlock_take(&memory->lock);
     HASH_FIND_WORD(memory->loans, address, entry);
-    bool known = entry && (entry->quarantined || give_back(memory, address));
-    if (entry) HASH_DEL(memory->loans, entry);
-    pthread_mutex_unlock(&memory->lock);
-    free(entry);
+    bool known = entry && !entry->idle, ends = known && !keep_idle(memory, entry);
+    if (ends && !entry->quarantined) give_back(memory, address);
+    if (ends) HASH_DEL(memory->loans, entry);
+    spinlock_release(&memory->lock);
+    if (ends) free(entry);
     return known;
 }
 
 void heap_quarantine(heap *memory, const void *address)
 {
-    pthread_mutex_lock(&memory->lock);
+    spinlock_take(&memory->lock);
     for (loan *entry = memory->loans; entry; entry = entry->hh.next)
-        entry->quarantined |= (uintptr_t)address - entry->address < (uint64_t)entry->bytes;
-    pthread_mutex_unlock(&memory->lock);
+        entry->quarantined |= !entry->idle && (uintptr_t)address - entry->address < (uint64_t)entry->bytes;
+    spinlock_release(&memory->lock);
 }
 
 bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place)
 {
     uintptr_t at = (uintptr_t)address;
-    pthread_mutex_lock(&memory->lock);
+    spinlock_take(&memory->lock);
     const segment *part = segment_at(memory, at);
+    if (!part && memory->segments.before)
+        part = (segment *)intervals_find((intervals *)&memory->segments.before->by_address, at);
     bool inside = part && part->offset != SEGMENT_PRIVATE && (uintptr_t)bytes <= part->addresses.high - at;
     int64_t offset = inside ? part->offset + (int64_t)(at - part->addresses.low) : 0;
     if (inside) *place = (heap_place){offset, bytes, 0, offset};
-    pthread_mutex_unlock(&memory->lock);
+    spinlock_release(&memory->lock);
     return inside;
 }
 
@@ -267,14 +322,14 @@ int64_t heap_offset(heap *memory, const void *block)
 
 void heap_before_fork(heap *memory, bool waits)
 {
-    pthread_mutex_lock(&memory->lock);
+    spinlock_take(&memory->lock);
     if (!waits) segments_copy_ahead(&memory->segments);
 }
 
 void heap_in_parent(heap *memory)
 {
     segments_discard_copies(&memory->segments);
-    pthread_mutex_unlock(&memory->lock);
+    spinlock_release(&memory->lock);
 }
 
 void heap_in_child(heap *memory)
@@ -283,5 +338,5 @@ void heap_in_child(heap *memory)
     for (segment *part = memory->spares; part; part = part->spare_next) part->offset = SEGMENT_PRIVATE;
     spares_trim(memory, 0);
     segments_make_private(&memory->segments);
-    pthread_mutex_unlock(&memory->lock);
+    spinlock_release(&memory->lock);
 }

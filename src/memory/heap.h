@@ -2,13 +2,13 @@
  * has its own. Thread-safe. */
 #pragma once
 
+#include "base/spinlock.h"
 #include "memory/segment.h"
-
-#include <pthread.h>
 
 enum {
     HEAP_POOL = 2 << 20,         /* the length of a pool, which lies at a multiple of it in the file */
     HEAP_POOLED_MAX = 512 << 10, /* the largest size and alignment of a block there */
+    HEAP_IDLE_MAX = 16 << 10,    /* the largest lent block that may be kept for the next loan */
 };
 
 /* A place in its owner's file, within a range that a peer maps as a whole, with `start` so aligned. */
@@ -18,13 +18,18 @@ typedef struct heap_place {
 } heap_place;
 
 typedef struct heap {
-    pthread_mutex_t lock;
+    spinlock lock;
     segments segments;
     ranges pooled_space[SEGMENT_USES]; /* of addresses */
     int64_t kept;                      /* by all pools that are in use */
     segment *spares;                   /* freed segments that keep their pages, oldest first */
     int64_t spare_bytes;
     struct loan *loans;
+    /* Programs take buffers as they would from malloc(), so small ones that come back stay among the loans,
+     * in a list for each size. All lie in one pool, which is all the memory that they can hold back. */
+    struct loan *idle[HEAP_IDLE_MAX / CACHE_LINE];
+    int64_t idle_count;
+    uintptr_t idle_pool;
 } heap;
 
 rma_status heap_open(heap *memory);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -31,16 +32,21 @@ static bool accounting_is_strict(void)
     return found;
 }
 
-rma_status segments_open(segments *set)
+rma_status segments_open(segments *set, const segments *before)
 {
     if (accounting_is_strict()) strict = true;
-    *set = (segments){.file = memfd_create("librma", MFD_CLOEXEC)};
+    int file = before ? fcntl(before->file, F_DUPFD_CLOEXEC, 0) : -1;
+    if (file < 0) before = NULL;
+    *set = (segments){.file = before ? file : memfd_create("librma", MFD_CLOEXEC),
+                      .file_bytes = before ? before->file_bytes : 0,
+                      .before = before};
     if (set->file < 0) { /* a seccomp filter may refuse that call, which host MPIs do without */
         set->file = open("/dev/shm", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
         if (set->file < 0) return FAIL(RMA_ERR_SYSTEM, "cannot make a shared-memory file: %m");
         strict = true;
     }
-    if (ranges_add(&set->file_space, 0, INT64_MAX / 2)) return RMA_OK;
+    if (ranges_add(&set->file_space, before ? round_up(set->file_bytes + 1, HUGE_PAGE) : 0, INT64_MAX / 2))
+        return RMA_OK;
     close(set->file);
     return FAIL(RMA_ERR_NO_MEMORY, "no memory for a heap");
 }
@@ -54,6 +60,8 @@ static void segment_unmap(void *item)
 
 void segments_close(segments *set)
 {
+    for (const segment *part = set->all; part && set->before; part = part->next) /* the file stays */
+        if (part->use == SEGMENT_OWN) segment_release(set, part, 0, part->length);
     intervals_clear(&set->by_address, segment_unmap);
     ranges_clear(&set->file_space);
     if (set->file >= 0) close(set->file);
@@ -201,6 +209,53 @@ rma_status segment_create(segments *set, const segment *wanted, segment **made)
     return status;
 }
 
+/* These two read the gaps between a program's variables, which a sanitizer must not see. */
+
+__attribute__((no_sanitize("address"))) static bool is_zero(const char *page, int64_t bytes)
+{
+    uint64_t any = 0;
+    for (int64_t at = 0; at < bytes; at += 8) any |= *(const uint64_t *)(page + at);
+    return !any;
+}
+
+static bool write_nonzero(const segments *set, const segment *part)
+{
+    const char *base = segment_base(part);
+    for (int64_t at = 0, page = getpagesize(); at < part->length; at += page)
+        if (!is_zero(base + at, page) &&
+            syscall(SYS_pwrite64, set->file, base + at, page, part->offset + at) != page)
+            return false;
+    return true;
+}
+
+rma_status segment_adopt(segments *set, char *base, int64_t length)
+{
+    if (strict) return FAIL(RMA_ERR_NO_MEMORY, "the system would commit even the untouched pages");
+    segment *part = malloc(sizeof *part);
+    if (!part) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a segment");
+    *part = (segment){.addresses = {(uintptr_t)base, (uintptr_t)(base + length)},
+                      .offset = round_up(set->file_bytes + 1, SEGMENT_GRAIN),
+                      .length = length,
+                      .use = SEGMENT_OWN};
+    bool added = intervals_add(&set->by_address, &part->addresses) == &part->addresses;
+    rma_status status = added ? segment_commit(set, part, 0, length)
+                              : FAIL(RMA_ERR_ARG, "the pages at %p are shared already", (void *)base);
+    /* A mapping that fails may leave nothing in its place, so it is made elsewhere and then moved. */
+    char *copy = NULL;
+    if (status == RMA_OK) status = segment_map(set->file, part->offset, length, 0, &copy);
+    if (status == RMA_OK && write_nonzero(set, part) &&
+        mremap(copy, (size_t)length, (size_t)length, MREMAP_MAYMOVE | MREMAP_FIXED, base) == base) {
+        DL_APPEND(set->all, part);
+        return RMA_OK;
+    }
+    if (status == RMA_OK) status = FAIL(RMA_ERR_NO_MEMORY, "cannot share %" PRId64 " bytes: %m", length);
+    if (copy) munmap(copy, (size_t)length);
+    segment_release(set, part, 0, length);
+    if (added) intervals_remove(&set->by_address, &part->addresses);
+    free(part);
+    return status;
+}
+
 /* Moves `start` to the next touched byte of a segment, and returns how many follow it before `end`, or 0. */
 static int64_t next_extent(const segments *set, const segment *part, int64_t *start, int64_t end)
 {
@@ -238,16 +293,28 @@ static char *copy_segment(const segments *set, const segment *part, char *place)
     for (int64_t start = 0, bytes; (bytes = next_extent(set, part, &start, part->length)); start += bytes) {
         /* Faults are most of the cost. A copy that is still to be moved must stay one mapping. */
         if (place && bytes >= HUGE_PAGE) madvise(copy + start, (size_t)bytes, MADV_HUGEPAGE);
-        bytes = TEMP_FAILURE_RETRY(pread(set->file, copy + start, (size_t)bytes, part->offset + start));
+        /* Not by pread(), in which a sanitizer would see a write across the program's variables. */
+        bytes =
+            TEMP_FAILURE_RETRY(syscall(SYS_pread64, set->file, copy + start, bytes, part->offset + start));
         if (bytes <= 0) break;
     }
     return copy;
 }
 
+/* The same without the file, and so of every page. It reads the gaps between a program's variables. */
+__attribute__((no_sanitize("address"))) static char *copy_mapping(const segment *part)
+{
+    char *copy = mmap(NULL, (size_t)part->length, READ_WRITE, ANONYMOUS | MAP_NORESERVE, -1, 0);
+    const volatile uint64_t *words = (uint64_t *)segment_base(part);
+    for (int64_t i = 0; copy != MAP_FAILED && i < part->length / 8; i++)
+        if (words[i]) ((uint64_t *)copy)[i] = words[i];
+    return copy == MAP_FAILED ? NULL : copy;
+}
+
 void segments_copy_ahead(segments *set)
 {
     for (segment *part = set->all; part; part = part->next)
-        if (needs_copy(part)) part->copy = copy_segment(set, part, NULL);
+        if (needs_copy(part) && set->file >= 0) part->copy = copy_segment(set, part, NULL);
 }
 
 void segments_discard_copies(segments *set)
@@ -264,10 +331,11 @@ void segments_make_private(segments *set)
         if (!needs_copy(part)) continue;
         char *base = segment_base(part);
         size_t length = (size_t)part->length;
+        if (set->file < 0) part->copy = copy_mapping(part);
         bool moved =
             part->copy && mremap(part->copy, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, base) == base;
         /* Where the system has no memory for a copy, the child can still read and exec. */
-        if (!moved && !copy_segment(set, part, base))
+        if (!moved && set->file >= 0 && !copy_segment(set, part, base))
             (void)mmap(base, length, PROT_READ, MAP_SHARED | MAP_FIXED, set->file, part->offset);
         part->copy = NULL;
         part->offset = SEGMENT_PRIVATE;

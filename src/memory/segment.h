@@ -36,9 +36,10 @@ typedef struct segments {
     ranges file_space;
     intervals by_address;
     segment *all;
+    const struct segments *before; /* those at the start of the same file, which outlive these; or NULL */
 } segments;
 
-rma_status segments_open(segments *set);
+rma_status segments_open(segments *set, const segments *before);
 void segments_close(segments *set);
 
 static inline char *segment_base(const segment *part)
@@ -53,6 +54,9 @@ rma_status segment_map(int file, int64_t offset, int64_t length, int64_t alignme
  * any. A pool's offset is a multiple of its length, and its bytes need segment_commit(). */
 rma_status segment_create(segments *set, const segment *wanted, segment **made);
 void segment_destroy(segments *set, segment *part);
+
+/* Makes a segment of the process's own out of private pages, which no other thread or driver may be using. */
+rma_status segment_adopt(segments *set, char *base, int64_t length);
 
 /* Makes sure that touching these bytes of a segment raises no signal. */
 rma_status segment_commit(segments *set, const segment *part, int64_t start, int64_t bytes);

@@ -18,6 +18,8 @@ enum { SETTING_TEXT = 128, SETTING_PATH = 4096 };
     X(BYTES, trace_limit, "RMA_TRACE_LIMIT", "1G", "The size at which that file stops growing",              \
       .low = 64 << 10, .high = INT64_C(1) << 40)                                                             \
     X(SWITCH, cma, "RMA_CMA", "on", "Use cross-memory attach where the kernel permits it", )                 \
+    X(SWITCH, share_static, "RMA_SHARE_STATIC", "on",                                                        \
+      "Let a node's PEs map each other's static variables", )                                                \
     X(SWITCH, cuda, "RMA_CUDA", "on", "Accept device pointers in a process that has loaded CUDA", )          \
     X(SWITCH, place_progress, "RMA_PLACE_PROGRESS", "on",                                                    \
       "Let the progress thread of a bound process use a free hardware thread or core nearby", )              \

@@ -1,11 +1,12 @@
 /* The put and get routines. */
 #include "transfer.h"
 
-/* The heap's mapping of one element, or NULL. */
+/* The mapping of one element, or NULL. */
 static ALWAYS_INLINE void *mapped(shmem_ctx_t ctx, const void *address, size_t size, int pe)
 {
-    if (UNLIKELY(!segment_holds(&job.heap, address, size))) return NULL;
-    return place_pointer((place){&job.heap, NULL, world_pe(ctx, pe), (const char *)address - job.heap.base});
+    const segment *in = segment_find(address, size);
+    return LIKELY(in) ? place_pointer((place){in, NULL, world_pe(ctx, pe), (const char *)address - in->base})
+                      : NULL;
 }
 
 static ALWAYS_INLINE void put_one(shmem_ctx_t ctx, void *dest, const void *value, size_t size, int pe)

@@ -61,7 +61,7 @@ extern struct job {
     int data_count;
     segment relocated; /* the executable's constants that hold addresses, and so differ between PEs */
     /* On one node, mapped memory that stands in for the locks and pSync arrays among those variables. Only
-     * the library looks into them, and their own memory is private, so slow to reach. */
+     * the library looks into them, so this serves where their own memory could not be shared. */
     segment twin;
     struct shmem_ctx ctx; /* the default one */
     bool shortcuts;       /* mapped memory is accessed without calling librma */

@@ -10,7 +10,8 @@ void segment_adopt(segment *made, rma_win *win, void *base, size_t bytes)
         (segment){.base = base, .bytes = bytes, .parts = calloc((size_t)size, sizeof(char *)), .win = win};
     if (!made->parts) job_fail("out of memory");
     if (made == &job.heap) job.shortcuts = !(rma_win_flags(win) & RMA_WIN_OBSERVED);
-    made->direct = job.shortcuts && !(rma_win_flags(win) & RMA_WIN_NIC_ATOMICS);
+    made->direct = job.shortcuts && (size == 1 || (rma_win_flags(win) & RMA_WIN_ALL_MAPPED)) &&
+                   !(rma_win_flags(win) & RMA_WIN_NIC_ATOMICS);
     for (int rank = 0; rank < size; rank++) {
         rma_route route;
         must(rma_win_route(win, rank, &route));

@@ -4,6 +4,19 @@
 #include "executable.h"
 #include "segment.h"
 
+#include <errno.h>
+
+/* Only at load can nothing have pinned the pages. Those that stay private are reached by messages. */
+__attribute__((constructor)) static void share(void)
+{
+    int error = errno, count = executable_read();
+    for (int i = 0; i < count && executable_may_be_shared(); i++) {
+        span memory = executable_writable(i);
+        (void)rma_mem_share((void *)memory.low, (int64_t)(memory.high - memory.low));
+    }
+    errno = error;
+}
+
 static rma_status expose(segment *made, span memory, uint64_t flags)
 {
     rma_win_options options = RMA_WIN_OPTIONS_INIT;
@@ -39,17 +52,19 @@ rma_status variables_open(int count)
     job.ctx.data = calloc((size_t)count, sizeof(rma_win *));
     if (!job.data || !job.ctx.data) job_fail("out of memory");
     job.data_count = count;
+    bool mapped = true;
     for (int i = 0; i < count; i++) {
         span memory = executable_writable(i);
         memory.low -= memory.low % CACHE_LINE; /* so that an offset is aligned as its address is */
         rma_status status = expose(&job.data[i], memory, RMA_WIN_NIC_ATOMICS);
         if (status != RMA_OK) return status;
         job.ctx.data[i] = job.data[i].win;
+        mapped &= (rma_win_flags(job.data[i].win) & RMA_WIN_ALL_MAPPED) != 0;
         job_debug("variables: %zu bytes at %p", job.data[i].bytes, (void *)job.data[i].base);
         for (int pe = 0; pe < rma_team_size(job.world); pe++)
             job.data_lags |= job.heap.parts[pe] && !job.data[i].parts[pe];
     }
-    if (job.heap.direct) make_twin();
+    if (job.heap.direct && !mapped) make_twin();
     return expose(&job.relocated, executable_relocated(), 0);
 }
 

@@ -155,3 +155,38 @@ CASE(what_fits_a_limit_on_address_space_works, ONCE)
     check_traffic(job.world, ALLOCATED, bytes); /* with no room for a peer's part */
     EQUAL(setrlimit(RLIMIT_AS, &usual), 0);
 }
+
+/* The model is the contents: blocks that overlapped would spoil each other's. */
+CASE(small_blocks_that_are_used_again_never_overlap, ONCE)
+{
+    enum { BLOCKS = 600 };
+    struct {
+        char *start;
+        int64_t bytes;
+    } held[BLOCKS] = {0};
+    uint64_t random = seeded(job.rank);
+    for (int step = 0; step < 60 * BLOCKS; step++) {
+        bool ending = step >= 59 * BLOCKS;
+        int i = ending ? step % BLOCKS : (int)draw_below(&random, BLOCKS);
+        if (held[i].start) {
+            FILLED(held[i].start, i % 251, held[i].bytes);
+            OK(rma_mem_free(job.context, held[i].start));
+            FAILS(RMA_ERR_ARG, rma_mem_free(job.context, held[i].start));
+            held[i].start = NULL;
+        } else if (!ending) {
+            int64_t alignment = draw_below(&random, 8) ? 0 : (int64_t)1 << draw_below(&random, 13);
+            held[i].bytes = draw_size(&random, 64 * KIB);
+            OK(rma_mem_alloc(job.context, held[i].bytes, alignment, &held[i].start));
+            EQUAL((intptr_t)held[i].start % (alignment > 64 ? alignment : 64), 0);
+            memset(held[i].start, i % 251, (size_t)held[i].bytes);
+        }
+    }
+}
+
+CASE(static_data_is_not_shared_once_there_is_a_context, ONCE)
+{
+    static char data[] = "as it was";
+    FAILS(RMA_ERR_SYNC, rma_mem_share(data, sizeof data));
+    FAILS(RMA_ERR_ARG, rma_mem_share(NULL, 1));
+    SAME(data, "as it was", sizeof data);
+}

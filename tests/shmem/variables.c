@@ -2,6 +2,9 @@
  * above 64 KiB have sections of their own, and the large constants lie between two writable segments. */
 #include <shmem.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
 
@@ -55,10 +58,30 @@ static void gives_its_value(const long *constant, long value, shmem_ctx_t ctx)
     CHECK(got[0] == value && got[1] == value && got[2] == value);
 }
 
-int main(void)
+static void a_child_gets_a_copy(void)
+{
+    int status = -1;
+    large_zeroed[LARGE / 2] = 5;
+    pid_t child = fork();
+    if (child == 0) {
+        int wrong = large_zeroed[LARGE / 2] != 5 || large_given[LARGE + MARK] != 1;
+        large_zeroed[LARGE / 2] = large_zeroed[LARGE / 4] = small_given[SMALL + MARK] = 6;
+        _exit(wrong);
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    CHECK(large_zeroed[LARGE / 2] == 5 && large_zeroed[LARGE / 4] == 0 && small_given[SMALL + MARK] == 1);
+}
+
+/* The argument says whether the PEs can map each other's variables: 0 or 1. With a second, the program first
+ * closes the descriptors that it has from before main(), and opens a file of its own. */
+int main(int argc, char **argv)
 {
     static long *published;
+    if (argc > 2) closefrom(3);
+    FILE *own = tmpfile();
+    a_child_gets_a_copy();
     shmem_init();
+    a_child_gets_a_copy();
     me = shmem_my_pe();
     pes = shmem_n_pes();
     left = (me + pes - 1) % pes;
@@ -71,6 +94,11 @@ int main(void)
     long *ends[] = {small_zeroed + SMALL, large_given + LARGE, small_given + SMALL, large_zeroed + LARGE};
     for (int i = 0; i < 4; i++) takes_every_operation(starts[i], ends[i], ends[(i + 1) % 4], ctx);
 
+    for (int i = 0; i < 4 && argc >= 2; i++) {
+        const long *mapped = shmem_ptr(ends[i] + PUT, right);
+        CHECK(*argv[1] == '1' ? mapped && *mapped == me + 1 : !mapped);
+    }
+
     gives_its_value(small_constant + SMALL - 1, 41, ctx);
     gives_its_value(large_constant + LARGE - 1, 42, ctx);
     gives_its_value(&relocated[1].number, 44, ctx);
@@ -79,5 +107,7 @@ int main(void)
     shmem_getmem((void *)&expected, (const void *)&published, sizeof expected, right);
     CHECK(theirs == expected);
     shmem_finalize();
+    CHECK(fseek(own, 0, SEEK_END) == 0 && ftell(own) == 0 && fclose(own) == 0);
+    a_child_gets_a_copy();
     return 0;
 }
