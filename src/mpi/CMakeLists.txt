@@ -35,8 +35,11 @@ foreach(family openmpi mpich abi)
         continue()
     endif()
     # A file calls only those before it.
-    rma_add_shim(${family} table.c host.c errors.c progress.c hints.c predefined.c datatype.c decode.c window.c handlers.c
-        lifetime.c attributes.c deferred.c epochs.c requests.c access.c create.c queries.c memory.c spawn.c fortran.c)
+    rma_add_shim(${family} table.c host.c errors.c progress.c hints.c predefined.c datatype.c decode.c groups.c window.c handlers.c
+        arrivals.c lifetime.c attributes.c deferred.c epochs.c requests.c access.c create.c queries.c memory.c spawn.c fortran.c)
+    if(NOT family STREQUAL openmpi)
+        target_sources(rma_mpi_${family} PRIVATE blocking.c)
+    endif()
     target_include_directories(rma_mpi_${family} SYSTEM PRIVATE ${RMA_${FAMILY}_INCLUDE_DIR})
     target_compile_definitions(rma_mpi_${family} PRIVATE SHIM_FAMILY="${family}" SHIM_${FAMILY}
         $<$<STREQUAL:${family},abi>:MPI_ABI>)

@@ -1,4 +1,5 @@
 /* Makes and frees windows, and gives dynamic ones their regions. */
+#include "arrivals.h"
 #include "attributes.h"
 #include "epochs.h"
 #include "handlers.h"
@@ -70,7 +71,7 @@ static int prepare(const struct arguments *arguments, MPI_Info info, MPI_Comm co
 
 static int window_open(const struct arguments *arguments, MPI_Info info, MPI_Comm comm, MPI_Win *win)
 {
-    const struct comm_team *members = NULL;
+    struct comm_team *members = NULL;
     TRY(lifetime_team(comm, &members));
     requests_start(comm);
     rma_team *team = members->team;
@@ -97,6 +98,7 @@ static int window_open(const struct arguments *arguments, MPI_Info info, MPI_Com
     window->unit = arguments->unit;
     window->all_mapped = rma_win_flags(engine) & RMA_WIN_ALL_MAPPED;
     window->threaded = lifetime_is_threaded();
+    if (!window->threaded && !window->all_mapped) requests_allow_spares();
     window->attribute.base = base;
     window->attribute.size = arguments->size;
     window->attribute.unit = arguments->unit > INT32_MAX ? MPI_UNDEFINED : (int)arguments->unit;
@@ -104,7 +106,10 @@ static int window_open(const struct arguments *arguments, MPI_Info info, MPI_Com
     window->attribute.model = MPI_WIN_UNIFIED;
     hints_update(&window->hints, rma_win_flags(engine));
     /* Otherwise peers' operations never need this process to act. */
-    if (!window->all_mapped) progress_poll_from_host(lifetime_context);
+    if (!window->all_mapped && !progress_window_opened(lifetime_context) && !members->met) {
+        arrivals_meet(team, window->group);
+        members->met = true;
+    }
     if (allocates(arguments)) memcpy(arguments->base, &base, sizeof base);
     *win = window->handle;
     return MPI_SUCCESS;
@@ -150,6 +155,7 @@ EXPORT(int, Win_free, (MPI_Win * win))
     code = error_from_engine(rma_win_free(window->engine));
     if (closed == MPI_SUCCESS && code != MPI_SUCCESS) handler_raise(*win, call, code);
     handler_release(window->errhandler);
+    if (!window->all_mapped) progress_window_closed();
     window_delete(window);
     *win = MPI_WIN_NULL;
     return closed == MPI_SUCCESS ? code : closed;

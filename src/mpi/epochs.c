@@ -2,6 +2,7 @@
  * MPI_Win_lock, MPI_Win_unlock, MPI_Win_flush, MPI_Win_post, MPI_Win_start and their kin. */
 #include "epochs.h"
 #include "deferred.h"
+#include "groups.h"
 #include "handlers.h"
 #include "progress.h"
 
@@ -202,19 +203,9 @@ WINDOW_CALL(Win_sync, (MPI_Win win), sync_memory())
 
 /* Post, start, complete and wait. */
 
-/* A handle can mean another group only after a free, so a translation holds until this changes. */
-static _Atomic uint64_t group_generation = 1;
-
-EXPORT(int, Group_free, (MPI_Group * group))
-{
-    host_bind();
-    group_generation++;
-    return host.Group_free(group);
-}
-
 static int translate_group(const struct window *window, MPI_Group group, struct translation *translation)
 {
-    uint64_t generation = atomic_load_explicit(&group_generation, memory_order_relaxed);
+    uint64_t generation = groups_generation();
     if (translation->group == group && translation->generation == generation) return MPI_SUCCESS;
     int count = 0;
     if (!group || group == MPI_GROUP_NULL || host.Group_size(group, &count) != MPI_SUCCESS)

@@ -9,9 +9,9 @@
     X(ORDERING, "accumulate_ordering", ORDERING, ORDER_ALL, true)            \
     X(OPS, "accumulate_ops", OPS, 0, true)                                   \
     X(GRANULARITY, "mpi_accumulate_granularity", NUMBER, 0, true)            \
-    X(SAME_SIZE, "same_size", BOOLEAN, 0, false)                             \
-    X(SAME_UNIT, "same_disp_unit", BOOLEAN, 0, false)                        \
-    X(NONCONTIG, "alloc_shared_noncontig", BOOLEAN, 0, false)                \
+    X(SAME_SIZE, "same_size", BOOLEAN, 0, true)                              \
+    X(SAME_UNIT, "same_disp_unit", BOOLEAN, 0, true)                         \
+    X(NONCONTIG, "alloc_shared_noncontig", BOOLEAN, 0, true)                 \
     X(ALIGNMENT, "mpi_minimum_memory_alignment", ALIGNMENT, 0, false)        \
     X(MEMORY_KINDS, "mpi_assert_memory_alloc_kinds", MEMORY_KINDS, 0, false) \
     X(SINGLE_INTRINSIC, "acc_single_intrinsic", BOOLEAN, 0, false)           \

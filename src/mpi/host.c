@@ -73,3 +73,10 @@ int host_start_request(MPI_Grequest_free_function *release, void *state, MPI_Req
 {
     return host.Grequest_start(fill_status, release, ignore_cancel, state, handle);
 }
+
+int host_do_not_copy(MPI_Comm comm, int key, void *state, void *value, void *copy, int *copied)
+{
+    (void)comm, (void)key, (void)state, (void)value, (void)copy;
+    *copied = 0;
+    return MPI_SUCCESS;
+}

@@ -47,7 +47,18 @@
     X(Test) X(Testall) X(Testany) X(Testsome) X(Type_create_keyval) X(Type_free) X(Type_get_contents)       \
     X(Type_get_envelope) X(Type_get_extent) X(Type_get_name) X(Type_set_attr) X(Type_set_name) X(Type_size) \
     X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Win_create_errhandler) X(Win_create_keyval)                 \
-    X(Win_free_keyval)
+    X(Win_free_keyval) HOST_BLOCKING_CALLS(X)
+
+/* What blocking.c and arrivals.c need. Open MPI's own waits poll the engine. */
+#ifdef OPEN_MPI
+#define HOST_BLOCKING_CALLS(X)
+#else
+#define HOST_BLOCKING_CALLS(X)                                                                              \
+    X(Allgatherv) X(Alltoall) X(Alltoallv) X(Barrier) X(Bcast) X(Cancel) X(Comm_disconnect) X(Comm_free) \
+    X(Exscan) X(Gather) X(Gatherv) X(Improbe)    \
+    X(Iprobe) X(Irecv) X(Irsend) X(Issend) X(Mprobe) X(Probe) X(Recv) X(Reduce) X(Reduce_scatter_block) X(Rsend)     \
+    X(Scan) X(Scatter) X(Scatterv) X(Send) X(Sendrecv) X(Ssend)
+#endif
 // clang-format on
 
 /* Types of MPICH's extensions, which not every header of the family declares. */
@@ -73,6 +84,7 @@ typedef int host_delete_proxy(void (*function)(void), int handle, int key, int k
     X(PMPIX_Request_is_complete, int, (MPI_Request))                                                         \
     X(PMPIX_Win_create_errhandler_x, int, (host_errhandler_x *, void (*)(void *), void *, MPI_Errhandler *)) \
     X(MPII_Keyval_set_proxy, void, (int, void (*)(void), host_delete_proxy *))                               \
+    X(ucp_worker_progress, unsigned, (void *))                                                               \
     X(opal_progress, void, (void))                                                                           \
     X(opal_progress_register, int, (int (*)(void)))                                                          \
     X(opal_progress_unregister, int, (int (*)(void)))
@@ -123,3 +135,6 @@ bool host_has_world(void);
 
 /* Starts a generalised request with an empty status. The host calls `release` when it frees the request. */
 int host_start_request(MPI_Grequest_free_function *release, void *state, MPI_Request *handle);
+
+/* MPI_COMM_NULL_COPY_FN, which in Open MPI is a function of the host's. */
+MPI_Comm_copy_attr_function host_do_not_copy;

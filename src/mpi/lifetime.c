@@ -1,6 +1,8 @@
 /* Starts the engine on first need, and stops it with MPI. */
 #include "lifetime.h"
+#include "arrivals.h"
 #include "datatype.h"
+#include "groups.h"
 #include "progress.h"
 #include "window.h"
 
@@ -36,6 +38,7 @@ static int world_rank(void)
 
 int lifetime_start(void)
 {
+    if (LIKELY(lifetime_context && !host_gone)) return MPI_SUCCESS;
     rma_context_options options = RMA_CONTEXT_OPTIONS_INIT;
     options.label = lifetime_context ? -1 : world_rank();
     options.wait_hook = progress_host;
@@ -62,13 +65,6 @@ static int gather_through_host(const void *mine, void *all, size_t bytes, void *
            host.Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, *(MPI_Comm *)comm);
 }
 
-static int do_not_copy(MPI_Comm comm, int key, void *state, void *team, void *copy, int *copied)
-{
-    (void)comm, (void)key, (void)state, (void)team, (void)copy;
-    *copied = 0;
-    return MPI_SUCCESS;
-}
-
 static int release_team(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)state;
@@ -91,7 +87,7 @@ static int agree_to_start(MPI_Comm comm, int rank, int code, int64_t *order)
     return FAIL(all[0], "librma could not start on another rank");
 }
 
-static int create_team(MPI_Comm comm, const struct comm_team **found)
+static int create_team(MPI_Comm comm, struct comm_team **found)
 {
     int inter = 0;
     int rank = 0;
@@ -113,18 +109,18 @@ static int create_team(MPI_Comm comm, const struct comm_team **found)
         free(made);
         return code;
     }
-    *made = (struct comm_team){team, order};
+    *made = (struct comm_team){team, order, false};
     *found = made;
     return MPI_SUCCESS;
 }
 
-int lifetime_team(MPI_Comm comm, const struct comm_team **found)
+int lifetime_team(MPI_Comm comm, struct comm_team **found)
 {
     if (comm == MPI_COMM_NULL) return FAIL(MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
     int code = MPI_SUCCESS;
     pthread_mutex_lock(&lock);
     if (team_key == MPI_KEYVAL_INVALID) {
-        code = host.Comm_create_keyval(do_not_copy, release_team, &team_key, NULL);
+        code = host.Comm_create_keyval(host_do_not_copy, release_team, &team_key, NULL);
         if (code == MPI_SUCCESS) code = datatype_start();
     }
     pthread_mutex_unlock(&lock);
@@ -141,6 +137,7 @@ static void after_host_ends(void)
     progress_set_host(HOST_GONE);
     team_key = MPI_KEYVAL_INVALID; /* a new session starts the host afresh */
     datatype_stop();
+    groups_stop();
     if (!lifetime_context) return;
     /* Programs read memory that they never freed even after MPI_Finalize, as every host lets them. */
     if (window_finish_leaked() || lifetime_allocations) {
@@ -154,6 +151,7 @@ static void after_host_ends(void)
 EXPORT(int, Finalize, (void))
 {
     host_bind();
+    arrivals_stop();
     if (sessions) return host.Finalize();
     progress_set_host(HOST_ENDS);
     int code = host.Finalize();
@@ -181,6 +179,7 @@ EXPORT(int, Session_finalize, (MPI_Session * session))
     if (!host.PMPI_Session_finalize) return MPI_ERR_UNSUPPORTED_OPERATION;
     bool last = sessions == 1 && !host_has_world();
     if (last) progress_set_host(HOST_ENDS);
+    if (last) arrivals_stop();
     int code = host.PMPI_Session_finalize(session);
     if (code != MPI_SUCCESS) return code;
     sessions--;

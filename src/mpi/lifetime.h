@@ -17,10 +17,11 @@ int lifetime_start(void);
 struct comm_team {
     rma_team *team;
     int64_t order; /* random, and the same on all its ranks, so that they sort their teams alike */
+    bool met;      /* by arrivals_meet() */
 };
 
 /* The team of a communicator, made on first need. Collective. */
-int lifetime_team(MPI_Comm comm, const struct comm_team **found);
+int lifetime_team(MPI_Comm comm, struct comm_team **found);
 
 /* Whether threads may be in MPI at the same time. */
 bool lifetime_is_threaded(void);

@@ -1,10 +1,13 @@
 /* Couples the engine's progress with the host's, in both directions. */
 #include "progress.h"
+#include "object.h"
 
+#include <pthread.h>
 #include <time.h>
 
 _Thread_local int progress_countdown;
 rma_context *_Atomic progress_polled;
+atomic_int progress_unserved;
 static _Atomic enum host_state host_state;
 
 static int release_nothing(void *unused)
@@ -62,19 +65,115 @@ static int poll_from_mpich(void *thing)
     return !context;
 }
 
-void progress_poll_from_host(rma_context *context)
+static atomic_bool ucx_polls;
+
+static unsigned poll_from_ucx(void *worker)
+{
+    if (!atomic_load_explicit(&ucx_polls, memory_order_relaxed)) ucx_polls = true;
+    rma_progress(progress_polled);
+    return host.ucp_worker_progress(worker);
+}
+
+/* An MPICH that runs on UCX calls into that library in each turn of a wait. Returns whether this one does. */
+static bool hook_ucx(void)
+{
+    loaded_object library;
+    void *ours = poll_from_ucx;
+    if (!host.ucp_worker_progress || !object_at(host.Test, &library)) return false;
+    for (struct reference call = {0}; object_next_reference(&library, &call);)
+        if (memcmp(call.slot, (void *)&host.ucp_worker_progress, sizeof ours) == 0)
+            object_overwrite(&library, call.slot, (void *)&ours, sizeof ours);
+    progress_host(NULL);
+    return ucx_polls;
+}
+
+static bool hook(void)
 {
     enum { MPICH_STREAM_NULL = 0x3c000000 };
-    if (host_state != HOST_RUNS || progress_polled || atomic_exchange(&progress_polled, context)) return;
-    if (host.opal_progress_register)
-        host.opal_progress_register(poll_from_open_mpi);
-    else if (host.PMPIX_Async_start)
-        host.PMPIX_Async_start(poll_from_mpich, NULL, MPICH_STREAM_NULL);
+    if (host.opal_progress_register) return host.opal_progress_register(poll_from_open_mpi) == MPI_SUCCESS;
+    if (host.PMPIX_Async_start)
+        return host.PMPIX_Async_start(poll_from_mpich, NULL, MPICH_STREAM_NULL) == MPI_SUCCESS;
+    return hook_ucx();
+}
+
+static atomic_bool hooked;
+
+bool progress_window_opened(rma_context *context)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (host_state != HOST_RUNS) return true;
+    pthread_mutex_lock(&lock);
+    if (!atomic_exchange(&progress_polled, context)) hooked = hook();
+    pthread_mutex_unlock(&lock);
+    progress_unserved += !hooked;
+    return hooked;
+}
+
+void progress_window_closed(void)
+{
+    if (host_state == HOST_RUNS && progress_unserved) progress_unserved--;
+}
+
+int64_t progress_clock(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* The engine knows when to yield the core. It would also sleep in a long wait, while the host may have data
+ * to move, so each of its waits is kept short. */
+struct slice {
+    bool (*done)(void *);
+    void *argument;
+    int turns;
+    bool finished;
+};
+
+static bool slice_is_over(void *argument)
+{
+    enum { TURNS = 512 };
+    struct slice *slice = argument;
+    if ((slice->finished = slice->done(slice->argument))) return true;
+    rma_progress(progress_polled);
+    return ++slice->turns % TURNS == 0;
+}
+
+void progress_serve_until(bool (*done)(void *), void *argument)
+{
+    enum { PLAIN_TURNS = 32 };
+    struct slice slice = {done, argument, 0, done(argument)};
+    if (!slice.finished) rma_push(progress_polled);
+    while (!slice.finished && slice.turns < PLAIN_TURNS) slice_is_over(&slice);
+    while (!slice.finished) /* also if a peer has failed */
+        if (rma_wait_until(progress_polled, "a call of the host MPI", -1, slice_is_over, &slice) != RMA_OK)
+            slice_is_over(&slice);
+}
+
+struct awaited_request {
+    MPI_Request *request;
+    MPI_Status *status;
+    int code;
+};
+
+static bool request_is_done(void *argument)
+{
+    struct awaited_request *wait = argument;
+    int done = 0;
+    return (wait->code = host.Test(wait->request, &done, wait->status)) != MPI_SUCCESS || done;
+}
+
+int progress_serve_request(MPI_Request *request, MPI_Status *status)
+{
+    struct awaited_request wait = {request, status, MPI_SUCCESS};
+    progress_serve_until(request_is_done, &wait);
+    return wait.code;
 }
 
 void progress_set_host(enum host_state state)
 {
     host_state = state;
+    progress_unserved = 0;
     if (state == HOST_ENDS && atomic_exchange(&progress_polled, NULL) && host.opal_progress_unregister)
         host.opal_progress_unregister(poll_from_open_mpi);
 }

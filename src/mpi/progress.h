@@ -23,11 +23,30 @@ static ALWAYS_INLINE void progress_host_if_due(void)
     if (UNLIKELY(--progress_countdown < 0)) progress_host_by_clock();
 }
 
-/* Has the host's own waits poll the engine from now on, if the host has a hook for that. */
-void progress_poll_from_host(rma_context *context);
+/* Around the life of a window whose operations may need their target to act. The first has the host's own
+ * waits poll the engine from now on, and returns whether the host has a hook for that. */
+bool progress_window_opened(rma_context *context);
+void progress_window_closed(void);
 
-/* The context, once peers' operations may need this process to act. */
+/* The context, once there has been such a window. */
 INTERNAL rma_context *_Atomic progress_polled;
+
+/* How many there are, if the host has no hook. */
+INTERNAL atomic_int progress_unserved;
+
+/* Whether a call that would wait in the host must poll the engine itself. */
+static ALWAYS_INLINE bool progress_by_calls(void)
+{
+    return UNLIKELY(atomic_load_explicit(&progress_unserved, memory_order_relaxed) > 0);
+}
+
+/* Serves peers until `done`, which tests the host. Like the host's own wait, it does not sleep. */
+void progress_serve_until(bool (*done)(void *), void *argument);
+
+/* The host's MPI_Wait, in that way. */
+int progress_serve_request(MPI_Request *request, MPI_Status *status);
+
+int64_t progress_clock(void);
 
 /* Sends what the engine has buffered and serves peers, for a wait or test that would not enter it. */
 static ALWAYS_INLINE void progress_engine(void)

@@ -1,4 +1,5 @@
 /* What a program asks of a window: its parts, group, name and hints. */
+#include "groups.h"
 #include "handlers.h"
 
 /* A part that is not mapped has size 0. An empty part has an address only among adjacent ones. */
@@ -7,8 +8,8 @@ static int64_t mapped_part(const struct window *window, int rank, void **base)
     int64_t size = 0;
     if (rma_win_pointer(window->engine, rank, base) == RMA_OK)
         (void)rma_win_size(window->engine, rank, &size);
-    bool adjacent =
-        window->attribute.flavour == MPI_WIN_FLAVOR_SHARED && !window->hints.value[HINT_NONCONTIG];
+    bool adjacent = window->attribute.flavour == MPI_WIN_FLAVOR_SHARED &&
+                    !(rma_win_flags(window->engine) & RMA_WIN_SEPARATE);
     if (size == 0 && !adjacent) *base = NULL;
     return size;
 }
@@ -44,11 +45,10 @@ WINDOW_CALL(Win_shared_query, (MPI_Win win, int rank, MPI_Aint *size, int *unit,
 WINDOW_CALL(Win_shared_query_c, (MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *unit, void *baseptr),
             shared_query(window, rank, size, unit, baseptr))
 
-static int get_group(const struct window *window, MPI_Group *group)
+static int get_group(struct window *window, MPI_Group *group)
 {
     TRY(error_unless_given(group, "group"));
-    int all[1][3] = {{0, (int)window->ranks - 1, 1}};
-    return error_from_host(host.Group_range_incl(window->group, 1, all, group));
+    return groups_lend(&window->lent_group, window->group, (int)window->ranks, window->threaded, group);
 }
 
 static int set_name(struct window *window, const char *name)

@@ -6,7 +6,10 @@
 #include "requests.h"
 #include "handlers.h"
 #include "lifetime.h"
+#include "progress.h"
 #include "table.h"
+
+enum { SPARES_MAX = 256 };
 
 /* It belongs to the thread that holds the handle. */
 struct tracked {
@@ -14,6 +17,9 @@ struct tracked {
     MPI_Win win;
     int code;
     void *entry; /* in the table, whose value points back here */
+    bool reusable;
+    MPI_Request handle;
+    struct tracked *next; /* among the spares */
 };
 
 _Atomic MPI_Request requests_complete;
@@ -51,8 +57,44 @@ static int untrack(void *state)
     return MPI_SUCCESS;
 }
 
+/* Starting and ending a generalised request costs more than the operation. So MPI_Wait and MPI_Waitall keep
+ * some for later operations, without telling the host, unless threads may call at the same time. */
+static struct tracked *spares;
+static int spare_room;
+
+static int free_spares(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)key, (void)value, (void)state;
+    for (struct tracked *gone; (gone = spares);) {
+        MPI_Request handle = gone->handle;
+        spares = gone->next;
+        host.Grequest_complete(handle);
+        host.Request_free(&handle);
+    }
+    spare_room = 0;
+    return MPI_SUCCESS;
+}
+
+void requests_allow_spares(void)
+{
+    static int key = MPI_KEYVAL_INVALID;
+    if (key == MPI_KEYVAL_INVALID &&
+        host.Comm_create_keyval(host_do_not_copy, free_spares, &key, NULL) == MPI_SUCCESS &&
+        host.Comm_set_attr(MPI_COMM_SELF, key, NULL) == MPI_SUCCESS)
+        spare_room = SPARES_MAX;
+}
+
 int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle)
 {
+    bool reusable = !window_find(win)->threaded;
+    if (reusable && spares && request) {
+        spares->request = request;
+        spares->win = win;
+        *handle = spares->handle;
+        spares = spares->next;
+        spare_room++;
+        return MPI_SUCCESS;
+    }
     struct tracked *tracked = request ? malloc(sizeof *tracked) : NULL;
     int code = error_from_host(host_start_request(untrack, tracked, handle));
     if (code != MPI_SUCCESS) {
@@ -62,8 +104,9 @@ int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle)
     }
     if (tracked) {
         if (!table_used) table_used = true;
-        *tracked = (struct tracked){request, win, MPI_SUCCESS,
-                                    table_add(&table, (uintptr_t)*handle, &tracked, sizeof tracked)};
+        *tracked = (struct tracked){
+            request,  win,     MPI_SUCCESS, table_add(&table, (uintptr_t)*handle, &tracked, sizeof tracked),
+            reusable, *handle, NULL};
         if (tracked->entry) return MPI_SUCCESS;
     }
     /* There is nothing to track, or no memory to track it with. */
@@ -102,6 +145,13 @@ static bool complete(struct batch *batch, int index, struct tracked *tracked, bo
         assert(!tracked->request);
         if (status != RMA_OK)
             tracked->code = handler_raise(tracked->win, batch->call, error_class_of(status));
+        if (batch->goal == WAIT_ALL && status == RMA_OK && tracked->reusable && spare_room) {
+            spare_room--;
+            tracked->next = spares;
+            spares = tracked;
+            ((MPI_Request *)batch->handles)[index] = MPI_REQUEST_NULL; /* whose status is as empty */
+            return true;
+        }
         host.Grequest_complete(batch->handles[index]);
     }
     if (tracked->code != MPI_SUCCESS && !batch->codes)
@@ -138,6 +188,7 @@ static ALWAYS_INLINE struct batch begin(const char *call, enum goal goal, int co
     host_bind();
     rma_push(lifetime_context);
     if (table_used && handles) advance(&batch);
+    if (goal != WAIT_ALL && progress_by_calls()) rma_progress(progress_polled);
     return batch;
 }
 
@@ -173,7 +224,8 @@ static int finish_many(const struct batch *batch, int code, const int *done, con
 static __attribute__((noinline)) int wait_generally(MPI_Request *request, MPI_Status *status)
 {
     struct batch batch = begin("MPI_Wait", WAIT_ALL, 1, request);
-    return finish_one(&batch, host.Wait(request, status), NULL, NULL);
+    int code = progress_by_calls() ? progress_serve_request(request, status) : host.Wait(request, status);
+    return finish_one(&batch, code, NULL, NULL);
 }
 
 EXPORT(int, Wait, (MPI_Request * request, MPI_Status *status))
@@ -197,10 +249,36 @@ EXPORT(int, Request_get_status, (MPI_Request request, int *flag, MPI_Status *sta
     return finish_one(&batch, host.Request_get_status(request, flag, status), NULL, flag);
 }
 
+struct awaited_requests {
+    int count, code;
+    MPI_Request *requests;
+    MPI_Status *statuses;
+};
+
+/* A test takes time for each request, so the host gets further turns in proportion. */
+static bool all_are_done(void *argument)
+{
+    enum { REQUESTS_PER_TURN = 32 };
+    struct awaited_requests *wait = argument;
+    int done = 0;
+    wait->code = host.Testall(wait->count, wait->requests, &done, wait->statuses);
+    if (wait->code != MPI_SUCCESS || done) return true;
+    for (int left = wait->count; left > REQUESTS_PER_TURN; left -= REQUESTS_PER_TURN) {
+        progress_host(NULL);
+        rma_progress(progress_polled);
+    }
+    return false;
+}
+
 EXPORT(int, Waitall, (int count, MPI_Request requests[], MPI_Status statuses[]))
 {
     struct batch batch = begin("MPI_Waitall", WAIT_ALL, count, requests);
-    return finish_many(&batch, host.Waitall(count, requests, statuses), &count, NULL, statuses);
+    struct awaited_requests wait = {count, MPI_SUCCESS, requests, statuses};
+    if (progress_by_calls())
+        progress_serve_until(all_are_done, &wait);
+    else
+        wait.code = host.Waitall(count, requests, statuses);
+    return finish_many(&batch, wait.code, &count, NULL, statuses);
 }
 
 EXPORT(int, Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]))
@@ -230,15 +308,22 @@ struct polling {
     int code; /* of the host's latest test */
 };
 
-static bool poll_both(void *argument)
+static bool host_has_result(void *argument)
 {
     struct polling *poll = argument;
-    struct batch *batch = &poll->batch;
+    const struct batch *batch = &poll->batch;
     MPI_Request *requests = (MPI_Request *)batch->handles;
     poll->code = batch->goal == TEST_ANY
                      ? host.Testany(batch->count, requests, poll->indices, poll->done, poll->statuses)
                      : host.Testsome(batch->count, requests, poll->done, poll->indices, poll->statuses);
-    if (poll->code != MPI_SUCCESS || *poll->done) return true;
+    return poll->code != MPI_SUCCESS || *poll->done;
+}
+
+static bool poll_both(void *argument)
+{
+    struct polling *poll = argument;
+    struct batch *batch = &poll->batch;
+    if (host_has_result(poll)) return true;
     advance(batch);
     return batch->pending < 0;
 }
@@ -256,18 +341,26 @@ static bool poll_while_pending(struct polling *poll)
     return false;
 }
 
+/* The same, also where the host's wait would not poll the engine. */
+static bool poll_for_result(struct polling *poll)
+{
+    if (poll_while_pending(poll)) return true;
+    if (!progress_by_calls()) return false;
+    progress_serve_until(host_has_result, poll);
+    return true;
+}
+
 EXPORT(int, Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status))
 {
     struct polling poll = {begin("MPI_Waitany", TEST_ANY, count, requests), &(int){0}, index, status, 0};
-    if (!poll_while_pending(&poll)) poll.code = host.Waitany(poll.batch.count, requests, index, status);
+    if (!poll_for_result(&poll)) poll.code = host.Waitany(poll.batch.count, requests, index, status);
     return finish_one(&poll.batch, poll.code, index, NULL);
 }
 
 EXPORT(int, Waitsome, (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]))
 {
     struct polling poll = {begin("MPI_Waitsome", TEST_SOME, count, requests), done, indices, statuses, 0};
-    if (!done || !poll_while_pending(&poll))
-        poll.code = host.Waitsome(count, requests, done, indices, statuses);
+    if (!done || !poll_for_result(&poll)) poll.code = host.Waitsome(count, requests, done, indices, statuses);
     return finish_many(&poll.batch, poll.code, done, indices, statuses);
 }
 

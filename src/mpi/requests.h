@@ -9,6 +9,10 @@ INTERNAL _Atomic MPI_Request requests_complete;
 /* Looks for that request. */
 void requests_start(MPI_Comm comm);
 
+/* For a program whose threads do not call at the same time: lets requests be used again, until MPI_Finalize.
+ */
+void requests_allow_spares(void);
+
 int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle);
 
 /* Gives the program a handle for the engine's request, which may be NULL. */

@@ -21,6 +21,13 @@
     X(_Win_start) X(_Win_sync) X(_Win_test) X(_Win_toint) X(_Win_unlock) X(_Win_unlock_all) X(_Win_wait)    \
     X(_Comm_spawn) X(_Comm_spawn_multiple) X(X_Request_is_complete) X(X_Win_create_errhandler_x)
 
+/* The same, by every shim but Open MPI's. */
+#define BLOCKING_CALLS(X)                                                                                   \
+    X(_Allgather) X(_Allgatherv) X(_Allreduce) X(_Alltoall) X(_Alltoallv) X(_Barrier) X(_Bcast) X(_Exscan)  \
+    X(_Gather) X(_Gatherv) X(_Improbe) X(_Iprobe) X(_Mprobe) X(_Probe) X(_Recv) X(_Reduce)                  \
+    X(_Reduce_scatter_block) X(_Rsend) X(_Scan) X(_Scatter) X(_Scatterv) X(_Send) X(_Sendrecv) X(_Ssend)   \
+    X(_Comm_disconnect) X(_Comm_free)
+
 #define MPICH_INTERNAL_CALLS(X) X(MPII_Keyval_set_proxy) X(MPII_Win_get_attr) X(MPII_Win_set_attr)
 
 #define FORTRAN_CALLS(X)                                                                                    \

@@ -1,5 +1,6 @@
 /* The table of windows, and their handles in every language. */
 #include "window.h"
+#include "groups.h"
 
 #include <utlist.h>
 
@@ -66,6 +67,7 @@ void window_delete(struct window *window)
     pthread_mutex_unlock(&lock);
 
     if (window->group != MPI_GROUP_NULL) host.Group_free(&window->group);
+    if (window->lent_group) groups_free(&(MPI_Group){window->lent_group});
     free(window->origins.ranks);
     free(window->targets.ranks);
     free(window->units);

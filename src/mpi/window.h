@@ -41,6 +41,7 @@ struct window {
 
     MPI_Win handle;
     MPI_Group group;
+    _Atomic MPI_Group lent_group; /* a copy, or 0 */
     int rank;
     int64_t order; /* of its team */
     struct {       /* the predefined attributes, whose addresses the program gets */

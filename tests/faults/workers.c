@@ -77,7 +77,8 @@ static void go_on_beside_held_workers(int thread, void *argument)
     take_turns(thread, s);
     rma_route route;
     OK(rma_win_route(s->handles[1].win, 1, &route));
-    int own = route == RMA_ROUTE_MAPPED ? -1 : inside_worker_of(s->handles[1].win);
+    bool mapped = route == RMA_ROUTE_MAPPED || (route == RMA_ROUTE_SHM && job.flavour == DYNAMIC_MEM);
+    int own = mapped ? -1 : inside_worker_of(s->handles[1].win);
     CHECK(own != inside_worker_of(s->handles[0].win) && own != inside_worker_of(s->handles[2].win));
     pthread_barrier_wait(&s->meeting);
     if (thread == 0) inside_hold_workers(s->context, own, true);

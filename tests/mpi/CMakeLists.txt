@@ -86,7 +86,7 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
     get_target_property(family mpi_host_${host} FAMILY)
     get_target_property(mpirun mpi_host_${host} MPIRUN)
 
-    add_host_program(mpi_calls ${host} main.c datatypes.c epochs.c errors.c objects.c requests.c threads.c)
+    add_host_program(mpi_calls ${host} main.c blocking.c datatypes.c epochs.c errors.c objects.c requests.c threads.c)
     add_host_program(mpi_lifetime ${host} lifetime.c)
     add_host_program(mpi_linked ${host} lifetime.c)
     add_host_program(mpi_profiled ${host} lifetime.c)
@@ -107,6 +107,10 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
         string(REPLACE : ";" job ${job})
         rma_add_job_test(mpi.${host}.calls ${job} MPI ${mpirun} LABELS mpi COMMAND ${rma_mpi} $<TARGET_FILE:mpi_calls.${host}>)
     endforeach()
+    # Without threads the shim keeps its requests, and counts without atomic instructions.
+    rma_add_job_test(mpi.${host}.single node 2 MPI ${mpirun} LABELS mpi ENVIRONMENT TEST_SINGLE=1
+                     COMMAND ${rma_mpi} $<TARGET_FILE:mpi_calls.${host}> requests.c errors.c
+                             each_reference_to_a_windows_group_lasts_until_it_is_freed)
     rma_add_job_test(mpi.${host}.histogram node 2 MPI ${mpirun} LABELS mpi
                      COMMAND ${rma_mpi} $<TARGET_FILE:histogram.${host}> 20000)
 

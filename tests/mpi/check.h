@@ -34,8 +34,9 @@ extern char circumstance[128];
 /* In MPI_COMM_WORLD, taken as a ring. */
 extern int rank, ranks, next, previous;
 
-/* CREATE and DYNAMIC expose malloc memory, ALLOC_MEM is MPI_Win_create on MPI_Alloc_mem memory. */
-enum flavour { ALLOCATE, CREATE, ALLOC_MEM, DYNAMIC, FLAVOURS };
+/* CREATE and DYNAMIC expose malloc memory, and ALLOC_MEM and DYNAMIC_MEM are those on MPI_Alloc_mem memory.
+ */
+enum flavour { ALLOCATE, CREATE, ALLOC_MEM, DYNAMIC, DYNAMIC_MEM, FLAVOURS };
 #define FOR_EACH_FLAVOUR for (enum flavour flavour = 0; flavour < FLAVOURS; flavour++)
 
 /* A zeroed window on all ranks, with unit 1, whose errors return. */

@@ -47,12 +47,12 @@ TEST(bad_accesses_name_their_cause_and_change_nothing)
         CHECK_CLASS(MPI_Fetch_and_op(data, data + 2, pair, next, at, MPI_SUM, win), MPI_ERR_TYPE);
         CHECK_CLASS(MPI_Fetch_and_op(data, data + 2, MPI_INT, next, at, MPI_OP_NULL, win), MPI_ERR_OP);
         CHECK_CLASS(MPI_Compare_and_swap(data, data, data + 2, pair, next, at, win), MPI_ERR_TYPE);
-        if (flavour != DYNAMIC)
+        if (flavour < DYNAMIC)
             CHECK_CLASS(MPI_Put(data, 1, MPI_INT, next, -4, 1, MPI_INT, win), MPI_ERR_DISP);
 
         /* Only its owner knows a dynamic window's regions, so there the flush may be the one to say. */
         int code = MPI_Put(data, CELLS + 1, MPI_INT, next, at, CELLS + 1, MPI_INT, win);
-        CHECK_CLASS(flavour == DYNAMIC && code == MPI_SUCCESS ? MPI_Win_flush(next, win) : code,
+        CHECK_CLASS(flavour >= DYNAMIC && code == MPI_SUCCESS ? MPI_Win_flush(next, win) : code,
                     MPI_ERR_RMA_RANGE);
         check_still_works(&w);
         MPI_Win_unlock_all(win);

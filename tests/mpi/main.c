@@ -1,4 +1,5 @@
-/* Runs the tests of the named files, or the named tests, or all: PROGRAM [NAME...]. */
+/* Runs the tests of the named files, or the named tests, or all: PROGRAM [NAME...]. With TEST_SINGLE in the
+ * environment it asks for MPI_THREAD_SINGLE. */
 #include "check.h"
 
 #include <stdio.h>
@@ -41,14 +42,14 @@ struct window window_open(enum flavour flavour, MPI_Aint bytes)
     struct window made = {.flavour = flavour};
     MPI_Aint here = 0;
     snprintf(circumstance, sizeof circumstance, "flavour %d", flavour);
-    if (flavour == ALLOC_MEM)
+    if (flavour == ALLOC_MEM || flavour == DYNAMIC_MEM)
         MPI_Alloc_mem(bytes, MPI_INFO_NULL, &made.base);
     else if (flavour != ALLOCATE)
         made.base = malloc((size_t)bytes);
 
     if (flavour == ALLOCATE) {
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &made.base, &made.win);
-    } else if (flavour == DYNAMIC) {
+    } else if (flavour >= DYNAMIC) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &made.win);
         MPI_Win_attach(made.win, made.base, bytes);
         MPI_Get_address(made.base, &here);
@@ -67,7 +68,7 @@ void window_close(struct window *window)
 {
     CHECK_CLASS(MPI_Win_free(&window->win), MPI_SUCCESS);
     CHECK(window->win == MPI_WIN_NULL);
-    if (window->flavour == ALLOC_MEM)
+    if (window->flavour == ALLOC_MEM || window->flavour == DYNAMIC_MEM)
         MPI_Free_mem(window->base);
     else if (window->flavour != ALLOCATE)
         free(window->base);
@@ -110,8 +111,9 @@ int main(int argc, char **argv)
 {
     int provided = 0;
     int ran = 0;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
-    CHECK_EQUAL(provided, MPI_THREAD_MULTIPLE);
+    int wanted_level = getenv("TEST_SINGLE") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
+    MPI_Init_thread(&argc, &argv, wanted_level, &provided);
+    CHECK_EQUAL(provided, wanted_level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     next = (rank + 1) % ranks;

@@ -52,7 +52,7 @@ TEST(hints_are_read_as_people_type_them_and_reported)
     MPI_Win_set_info(win, info);
     MPI_Info_free(&info);
     check_info(win, "no_locks", "false");
-    check_info(win, "same_size", "true");
+    check_info(win, "same_size", "false");
     check_info(win, "accumulate_ordering", "none");
     MPI_Win_free(&win);
 }
@@ -68,12 +68,12 @@ static void *attribute(MPI_Win win, int key)
 TEST(predefined_attributes_describe_each_flavour)
 {
     const int flavours[] = {MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_CREATE,
-                            MPI_WIN_FLAVOR_DYNAMIC};
+                            MPI_WIN_FLAVOR_DYNAMIC, MPI_WIN_FLAVOR_DYNAMIC};
     FOR_EACH_FLAVOUR
     {
         struct window w = window_open(flavour, 40 + rank);
-        CHECK(attribute(w.win, MPI_WIN_BASE) == (flavour == DYNAMIC ? MPI_BOTTOM : w.base));
-        CHECK_EQUAL(*(MPI_Aint *)attribute(w.win, MPI_WIN_SIZE), flavour == DYNAMIC ? 0 : 40 + rank);
+        CHECK(attribute(w.win, MPI_WIN_BASE) == (flavour >= DYNAMIC ? MPI_BOTTOM : w.base));
+        CHECK_EQUAL(*(MPI_Aint *)attribute(w.win, MPI_WIN_SIZE), flavour >= DYNAMIC ? 0 : 40 + rank);
         CHECK_EQUAL(*(int *)attribute(w.win, MPI_WIN_DISP_UNIT), 1);
         CHECK_EQUAL(*(int *)attribute(w.win, MPI_WIN_CREATE_FLAVOR), flavours[flavour]);
         CHECK_EQUAL(*(int *)attribute(w.win, MPI_WIN_MODEL), MPI_WIN_UNIFIED);
@@ -208,6 +208,10 @@ TEST(an_empty_part_that_stands_alone_has_no_address)
     MPI_Win_allocate_shared(0, 1, info, MPI_COMM_SELF, &base, &win);
     MPI_Info_free(&info);
     check_info(win, "alloc_shared_noncontig", "true");
+    info = info_of((const char *[]){"alloc_shared_noncontig", "false", NULL});
+    MPI_Win_set_info(win, info);
+    MPI_Info_free(&info);
+    check_info(win, "alloc_shared_noncontig", "false");
     MPI_Win_shared_query(win, 0, &size, &unit, &base);
     CHECK(size == 0 && base == NULL);
     MPI_Win_free(&win);
@@ -226,10 +230,10 @@ TEST(any_mapped_window_can_be_queried)
         *(int *)w.base = 7 + rank;
         MPI_Win_fence(0, w.win);
         int code = MPI_Win_shared_query(w.win, next, &size, &unit, &theirs);
-        CHECK_CLASS(code, flavour == DYNAMIC ? MPI_ERR_RMA_FLAVOR : MPI_SUCCESS);
+        CHECK_CLASS(code, flavour >= DYNAMIC ? MPI_ERR_RMA_FLAVOR : MPI_SUCCESS);
         if (flavour == CREATE)
             CHECK_EQUAL(size, 0);
-        else if (flavour != DYNAMIC && shares_memory)
+        else if (flavour < DYNAMIC && shares_memory)
             CHECK_EQUAL(size, sizeof(int));
         if (size > 0) CHECK_EQUAL(*theirs, 7 + next);
         window_close(&w);
@@ -262,3 +266,28 @@ TEST(large_count_calls_and_types_work)
     MPI_Win_free(&win);
 }
 #endif
+
+/* A communicator that is made from the group may hand the same handle out again. */
+TEST(each_reference_to_a_windows_group_lasts_until_it_is_freed)
+{
+    for (int round = 0; round < 20; round++) {
+        struct window w = window_open(ALLOCATE, 8);
+        MPI_Group groups[4];
+        MPI_Comm made;
+        for (int i = 0; i < 3; i++) MPI_Win_get_group(w.win, &groups[i]);
+        MPI_Comm_create(MPI_COMM_WORLD, groups[0], &made);
+        MPI_Comm_group(made, &groups[3]);
+        MPI_Comm_free(&made);
+        for (int i = 0; i < 4; i++) {
+            int size = 0;
+            if (i == round % 4) window_close(&w);
+            MPI_Group other = group_of(0); /* would take the handle of one that was freed too soon */
+            MPI_Group *last = &groups[(i + round / 4) % 4];
+            MPI_Group_size(*last, &size);
+            CHECK_EQUAL(size, ranks);
+            MPI_Group_free(last);
+            CHECK(*last == MPI_GROUP_NULL);
+            MPI_Group_free(&other);
+        }
+    }
+}

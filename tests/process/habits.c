@@ -64,7 +64,7 @@ TEST(harmless_breaches_of_the_epoch_rules_do_not_end_the_job)
         MPI_Win_sync(w.win);
         CHECK_EQUAL(cells[0], ranks);
         MPI_Win_fence(MPI_MODE_NOSUCCEED, w.win);
-        if (flavour == DYNAMIC) MPI_Win_detach(w.win, &w);
+        if (flavour >= DYNAMIC) MPI_Win_detach(w.win, &w);
 
         if (flavour % 2)
             MPI_Win_lock_all(0, w.win);
