@@ -25,11 +25,12 @@ void api_start(bench_job *job, bench_flavour flavour, int64_t bytes, bool thread
     snprintf(job->library, sizeof job->library, "librma %s", rma_version());
 
     void *memory = NULL;
-    if (flavour == ALLOCMEM) MUST(rma_mem_alloc(rma_team_context(world), bytes, 0, &memory));
+    if (flavour == ALLOCMEM || flavour == DYNMEM)
+        MUST(rma_mem_alloc(rma_team_context(world), bytes, 0, &memory));
     if (flavour == CREATE || flavour == DYNAMIC) memory = from_malloc = bench_allocate(bytes);
     if (flavour == ALLOCATE) {
         MUST(rma_win_allocate(world, bytes, NULL, &memory, &win));
-    } else if (flavour == DYNAMIC) {
+    } else if (flavour >= DYNAMIC) {
         MUST(rma_win_create_dynamic(world, NULL, &win));
         MUST(rma_win_attach(win, memory, bytes));
         base = api_sum(job->is_target ? (intptr_t)memory : 0);

@@ -110,6 +110,30 @@ static void compute_for(double seconds)
     while (bench_seconds(CLOCK_MONOTONIC) < end) continue;
 }
 
+static enum way { BARRIER, ALLREDUCE, BCAST, RECV, WAIT, IPROBE } waits_in;
+
+/* The target waits in that call of the MPI until the origin has finished. */
+static void meet(void)
+{
+    int word = 0, there = 0;
+    MPI_Request request;
+    if (waits_in == BARRIER) {
+        MPI_Barrier(MPI_COMM_WORLD);
+    } else if (waits_in == ALLREDUCE) {
+        MPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    } else if (waits_in == BCAST) {
+        MPI_Bcast(&word, 1, MPI_INT, ORIGIN, MPI_COMM_WORLD);
+    } else if (rank == ORIGIN) {
+        MPI_Send(&word, 1, MPI_INT, TARGET, 0, MPI_COMM_WORLD);
+    } else if (waits_in == WAIT) {
+        MPI_Irecv(&word, 1, MPI_INT, ORIGIN, 0, MPI_COMM_WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        while (waits_in == IPROBE && !there) MPI_Iprobe(ORIGIN, 0, MPI_COMM_WORLD, &there, MPI_STATUS_IGNORE);
+        MPI_Recv(&word, 1, MPI_INT, ORIGIN, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
 static double run(const void *argument, int64_t steps)
 {
     const call_cell *cell = argument;
@@ -124,7 +148,7 @@ static double run(const void *argument, int64_t steps)
     else if (rank == ORIGIN || cell->kind == COUNTER)
         for (int64_t i = 0; i < steps; i++) passive_step(cell, i);
     const double seconds = bench_seconds(CLOCK_MONOTONIC) - start;
-    MPI_Barrier(MPI_COMM_WORLD);
+    meet();
     if (cell->kind == FENCE) MPI_Win_fence(MPI_MODE_NOSUCCEED, window.win);
     if (passive) MPI_Win_unlock_all(window.win);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -185,8 +209,11 @@ static void measure(const char *name, double sample_seconds)
 
 int main(int argc, char **argv)
 {
-    if (argc < 5) errx(2, "is run by scripts/bench, with FLAVOUR SAMPLE_MICROSECONDS HANG_SECONDS CELL...");
-    const bench_flavour flavour = bench_flavour_named(argv[1]);
+    if (argc < 5)
+        errx(2, "is run by scripts/bench, with FLAVOUR[+WAIT] SAMPLE_MICROSECONDS HANG_SECONDS CELL...");
+    static const char *const waits[] = {"barrier", "allreduce", "bcast", "recv", "wait", "iprobe"};
+    const bench_flavour flavour = bench_flavour_named(strsep(&argv[1], "+"));
+    if (argv[1]) waits_in = (enum way)bench_choice(argv[1], waits, COUNT_OF(waits));
     const double sample_seconds = bench_sample_seconds(argv[2]);
     const unsigned hang_seconds = (unsigned)bench_number(argv[3], 1000);
     MPI_Group world;

@@ -24,7 +24,7 @@ int64_t bench_number(const char *text, int64_t most)
 
 bench_flavour bench_flavour_named(const char *text)
 {
-    static const char *const names[] = {"allocate", "allocmem", "create", "dynamic"};
+    static const char *const names[] = {"allocate", "allocmem", "create", "dynamic", "dynmem"};
     return (bench_flavour)bench_choice(text, names, COUNT_OF(names));
 }
 

@@ -14,8 +14,8 @@ enum { BURST = 64, SAMPLES = 5, HANG_SECONDS = 20 };
 /* A cell that has run this long takes no more samples. */
 #define ENOUGH_SECONDS 0.05
 
-/* "allocmem" is "create" on the library's own memory; "create" and "dynamic" expose malloc's. */
-typedef enum bench_flavour { ALLOCATE, ALLOCMEM, CREATE, DYNAMIC } bench_flavour;
+/* "create" and "dynamic" expose malloc's memory; "allocmem" and "dynmem" are those on the library's own. */
+typedef enum bench_flavour { ALLOCATE, ALLOCMEM, CREATE, DYNAMIC, DYNMEM } bench_flavour;
 
 /* These end the process if the text is not one of the names, or not a number from 0 to `most`. */
 int bench_choice(const char *text, const char *const *names, int count);

@@ -204,7 +204,7 @@ hang_seconds() { if is_ours "$1"; then echo 120; else echo $((5 + option[sample]
 # time_calls PLACE/FLAVOUR COLUMN NAME...: leaves out the cells in which an earlier round has ruled the column out.
 time_calls() {
     local settings=("${1#*/}" "${option[sample]}" "$(hang_seconds "$2")") names
-    [[ $2 != c-api && $2 != shmem ]] || return 0
+    [[ $2 != c-api && $2 != shmem && ($2 != floor || $1 != *+*) ]] || return 0
     read -ra names < <(bench/results.py "$output" "$@")
     run_cells calls "$1" "$2" "${names[@]}"
 }

@@ -40,11 +40,11 @@ double mpi_origins(double seconds)
 mpi_window mpi_window_open(bench_flavour flavour, int64_t bytes, void *(*allocate)(int64_t))
 {
     mpi_window made = {.flavour = flavour};
-    if (flavour == ALLOCMEM) MPI_Alloc_mem(bytes, MPI_INFO_NULL, &made.memory);
+    if (flavour == ALLOCMEM || flavour == DYNMEM) MPI_Alloc_mem(bytes, MPI_INFO_NULL, &made.memory);
     if (flavour == CREATE || flavour == DYNAMIC) made.memory = allocate(bytes);
     if (flavour == ALLOCATE) {
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &made.memory, &made.win);
-    } else if (flavour == DYNAMIC) {
+    } else if (flavour >= DYNAMIC) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &made.win);
         MPI_Win_attach(made.win, made.memory, bytes);
         MPI_Get_address(made.memory, &made.base);
@@ -57,8 +57,8 @@ mpi_window mpi_window_open(bench_flavour flavour, int64_t bytes, void *(*allocat
 
 void mpi_window_close(mpi_window *window)
 {
-    if (window->flavour == DYNAMIC) MPI_Win_detach(window->win, window->memory);
+    if (window->flavour >= DYNAMIC) MPI_Win_detach(window->win, window->memory);
     MPI_Win_free(&window->win);
-    if (window->flavour == ALLOCMEM) MPI_Free_mem(window->memory);
+    if (window->flavour == ALLOCMEM || window->flavour == DYNMEM) MPI_Free_mem(window->memory);
     if (window->flavour == CREATE || window->flavour == DYNAMIC) free(window->memory);
 }

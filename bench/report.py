@@ -78,6 +78,31 @@ def print_mpi_summary(results: Results, places: list[str], chart: Path) -> None:
                 WAITING_NS / ns if isinstance(ns := results.ours("call", where, BUSY), float) else "-"] for where in places))
 
 
+def print_hosts(results: Results) -> None:
+    """What adding the shim does for the users of one MPI."""
+    columns = results.listed("call", "*")
+    hosts = [host for host in columns if f"{host}+shim" in columns]
+    rows, losses = [], []
+    for where in results.places("mpi"):
+        row = [where]
+        for host in hosts:
+            ratios = {}
+            for name in results.calls([where]):
+                alone, shimmed = (results.value("call", where, column, name) for column in (host, f"{host}+shim"))
+                if isinstance(alone, float) and isinstance(shimmed, float):
+                    ratios[name] = alone / shimmed
+            counted = [ratio for name, ratio in ratios.items() if name != "window"]
+            row.append(f"{figure(geometric_mean(counted))}, {figure(min(ratios.values()))}" if counted else "-")
+            if lost := [f"`{name}` {figure(ratio)}" for name, ratio in ratios.items() if ratio < 1]:
+                losses.append([where, host, ", ".join(lost)])
+        rows.append(row)
+    if hosts:
+        section("## On each host", "The figures are the mean and the lowest speed-up of the calls, through the shim on an MPI "
+                "over that MPI alone. The mean leaves out making a window. After a `+` stands the call that the target waits in.")
+        table(" | ".join(["Place and flavour", *hosts]), 1, rows)
+        table("Place and flavour | Host | Calls in which it wins", 3, losses)
+
+
 def print_families(results: Results, chart: Path) -> None:
     for family, heading, text in (
         ("mpi", "MPI's calls", ("A time is that of one operation and its flush or epoch between two ranks, with librma "
@@ -220,6 +245,7 @@ def main() -> None:
     with (options.folder / "report.md").open("w", encoding="utf-8") as report, redirect_stdout(report):
         print("# librma's speed\n", *(f"- {note}" for note in dict.fromkeys(results.notes)), sep="\n")
         print_families(results, options.folder / f"speed-ups.{options.format}")
+        print_hosts(results)
         if swept := results.listed("cell"):
             print_sweep_summary(results, swept)
         print_probes(results)
