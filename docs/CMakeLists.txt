@@ -38,10 +38,11 @@ endfunction()
 add_tool_page(rmarun "start a librma or OpenSHMEM job on this node")
 add_tool_page(rma-mpi "run an MPI program with its one-sided calls served by librma")
 add_tool_page(rma-info "describe librma's build, transports and settings")
+add_tool_page(rma-check "test and time a machine's routes, and say what is wrong with its set-up")
 add_tool_page(rma-oshcc "compile and link an OpenSHMEM program in C")
 add_tool_page(rma-oshc++ "compile and link an OpenSHMEM program in C++")
 
 add_custom_target(man ALL DEPENDS ${pages})
-add_dependencies(man rmarun rma-mpi rma-info)
+add_dependencies(man rmarun rma-mpi rma-info rma-check)
 # Doxygen also writes a page for each folder and each member of a struct.
 install(DIRECTORY ${man}/ TYPE MAN FILES_MATCHING REGEX "/(rma[^/]*|RMA_[^/]*|[a-z]+\\.h\\.3rma)$")

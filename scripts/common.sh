@@ -4,14 +4,14 @@ set -euo pipefail
 cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
 
 build_packages=(gcc libc6-dev cmake ninja-build pkgconf uthash-dev libjansson-dev libpmix-dev libhwloc-dev
-    libucx-dev libibverbs-dev ibverbs-providers libopenmpi-dev openmpi-bin libmpich-dev mpich)
+    libucx-dev libfabric-dev libdw-dev libibverbs-dev ibverbs-providers libopenmpi-dev openmpi-bin libmpich-dev mpich)
 manual_packages=(doxygen help2man)
 demo_packages=("${build_packages[@]}" iproute2 util-linux netbase) # the last makes /etc/hosts
 bench_packages=("${demo_packages[@]}" mount hostname python3-matplotlib valgrind)
 test_packages=("${demo_packages[@]}" mount hostname python3-matplotlib libcmocka-dev g++ gfortran binutils jq
     python3-mpi4py python3-numpy qemu-system-x86 busybox-static cpio kmod xz-utils zstd
     "${manual_packages[@]}" abigail-tools clang dpkg-dev file git
-    libclang-rt-dev spin gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+    libclang-rt-dev spin gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user slurmd slurmctld slurm-client)
 lint_packages=("${test_packages[@]}" clang-format clang-tidy shellcheck mypy)
 
 heading() { printf '\n== %s\n' "$*"; }

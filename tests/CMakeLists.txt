@@ -40,6 +40,13 @@ function(rma_add_job_test name place ranks)
                          PROCESSORS ${ranks} SKIP_RETURN_CODE 77 TIMEOUT ${job_TIMEOUT})
 endfunction()
 
-foreach(folder base runtime release scale datatype atomics transport trust models behaviour faults node mpi process shmem cuda)
+# The variables that have libfabric take the stand-in provider, as each of three adapters.
+foreach(adapter cxi efa opx)
+    set(like_${adapter} FI_PROVIDER=strict FI_PROVIDER_PATH=${PROJECT_BINARY_DIR}/tests/provider STRICT_LIKE=${adapter}
+                        RMA_OFI_RMA=on)
+endforeach()
+
+foreach(folder base runtime release scale datatype atomics transport trust models behaviour faults node mpi process shmem cuda
+               cluster)
     add_subdirectory(${folder})
 endforeach()

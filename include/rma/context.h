@@ -63,6 +63,11 @@ RMA_API rma_status rma_mem_free(rma_context *context, void *memory);
  * of librma, the C library or the allocator. After an error the memory is as it was. Local. */
 RMA_API rma_status rma_mem_share(void *base, int64_t bytes);
 
+/** The network that the context's first team of several nodes has agreed on, and why the better ones were
+ * passed over, as in "ucx; not verbs, on rank 3: ...". It is "" while there is none, and lasts as long as the
+ * context. */
+RMA_API const char *rma_context_network(rma_context *context);
+
 /** Serves peers' requests and sends what is buffered, without waiting; returns whether there was work.
  * While requests keep coming it may stay for up to 80 microseconds.
  * Never needed for correctness: an embedder calls it from its own waits to answer sooner than the

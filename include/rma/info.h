@@ -20,8 +20,8 @@ RMA_API bool rma_cuda_aware_support(void);
  * device. Otherwise rma_last_error() says why not. It loads and starts the driver. */
 RMA_API rma_status rma_cuda_usable(void);
 
-/** Whether CUDA is built in and the process has loaded its driver, which makes small calls on mapped
- * memory slower. It loads nothing. */
+/** Whether CUDA is built in and the process has started its driver, so that device pointers may exist. It is
+ * false until the first window or rma_cuda_usable(). It loads nothing. */
 RMA_API bool rma_cuda_loaded(void);
 
 /** What a fact's value is. Values never change; new ones are added at the end. */
@@ -42,8 +42,8 @@ typedef void (*rma_fact_fn)(const rma_fact *fact, void *argument);
 
 /** Calls `visit` for each fact, in the order of the tree. `section` is "build", "transports", "ops",
  * "settings" or "cuda", or NULL for all. The section "transports" opens and closes each transport, which
- * loads its libraries, and "cuda" calls rma_cuda_usable(); what is unavailable is a fact and no error. An
- * error ends the walk early. */
+ * loads its libraries, and ends with the facts under "network", on the one that a job would take; "cuda"
+ * calls rma_cuda_usable(); what is unavailable is a fact and no error. An error ends the walk early. */
 RMA_API rma_status rma_info_walk(const char *section, rma_fact_fn visit, void *argument);
 
 RMA_END_DECLS

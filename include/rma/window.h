@@ -51,7 +51,8 @@ typedef enum rma_route {
     RMA_ROUTE_MAPPED = 0, /**< Loads and stores. */
     RMA_ROUTE_SHM,        /**< Private memory on this node: a shared ring or cross-memory attach. */
     RMA_ROUTE_UCX,        /**< The UCX transport. */
-    RMA_ROUTE_VERBS       /**< The verbs transport. */
+    RMA_ROUTE_VERBS,      /**< The verbs transport. */
+    RMA_ROUTE_OFI         /**< The libfabric transport. */
 } rma_route;
 
 /** Makes a window on new, zeroed memory; sizes may differ between ranks and may be 0. `base` is the

@@ -12,7 +12,7 @@
 #include <rma/sync.h>
 
 /* Of the messages, and of what the processes of a node share. */
-enum { PROTOCOL_VERSION = 5 };
+enum { PROTOCOL_VERSION = 6 };
 
 /* The kinds of record. The layers above number theirs from the two marks. */
 enum {
@@ -45,7 +45,7 @@ typedef struct channel_front {
     size_t fast_limit; /* up to which a body may reach with no further check; else 0 */
 } channel_front;
 
-enum { CHANNEL_BYTES = 4 * CACHE_LINE /* which the state of the layers above follows */ };
+enum { CHANNEL_BYTES = 5 * CACHE_LINE /* which the state of the layers above follows */ };
 
 static inline worker *channel_worker(const channel *self)
 {

@@ -1,6 +1,7 @@
 /* What a context holds. src/window/context.c makes and ends one. */
 #pragma once
 
+#include "base/error.h"
 #include "channel/peer.h"
 #include "channel/worker.h"
 #include "memory/heap.h"
@@ -42,7 +43,12 @@ struct rma_context {
     node_identity node;
     directory directory;
     heap heap;
-    pthread_mutex_t pool_lock; /* for adding a worker */
+    pthread_mutex_t pool_lock; /* for adding a worker, and for `networks` */
+    struct {
+        int users[TRANSPORT_KINDS];  /* teams that have chosen it, or are trying it */
+        unsigned silent;             /* a bit for each kind whose adapters have found no answer */
+        char reason[2 * ERROR_TEXT]; /* rma_context_network() */
+    } networks;
     struct {
         struct bootstrap *bootstrap; /* NULL until rma_team_world() */
         int rank, size;

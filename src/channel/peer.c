@@ -25,11 +25,12 @@ peer *peer_find(rma_context *context, uint64_t id)
     return found;
 }
 
-rma_status peer_add(rma_context *context, uint64_t id, bool near, transport_kind route, peer **added)
+rma_status peer_add(rma_context *context, uint64_t id, bool near, peer **added)
 {
     directory *known = enter(context);
     HASH_FIND_WORD(known->peers, id, *added);
-    if (!*added) *added = HASH_INSERT(known->peers, id, (peer){.id = id, .route = route, .near = near});
+    if (!*added)
+        *added = HASH_INSERT(known->peers, id, (peer){.id = id, .route = ROUTE_UNKNOWN, .near = near});
     return leave(known, *added ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a peer"));
 }
 
@@ -81,7 +82,7 @@ void peer_fail_self(rma_context *context, const char *reason)
 void peer_lost(rma_context *context, uint64_t id, const char *reason)
 {
     peer *other = peer_find(context, id);
-    if (!other) return;
+    if (!other || other->route == ROUTE_UNKNOWN) return;
     /* Two that leave at once may cut each other's goodbye short, which is no death to report. */
     if (reason && (!context->leaving || id == context->id)) peer_fail(context, other, reason);
     atomic_compare_exchange_strong(&other->state, &(peer_state){PEER_PRESENT}, PEER_LEFT);

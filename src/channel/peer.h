@@ -8,16 +8,17 @@
 #include <pthread.h>
 
 enum { PEER_REASON_MAX = 256 };
+#define ROUTE_UNKNOWN TRANSPORT_KINDS
 
 typedef enum peer_state { PEER_PRESENT, PEER_LEFT, PEER_DEAD } peer_state;
 
 typedef struct peer {
     uint64_t id;
     _Atomic peer_state state;
-    transport_kind route;   /* of its messages */
-    bool near;              /* on this node */
-    _Atomic bool contacted; /* some worker has a channel with it */
-    _Atomic bool mapped;    /* some of its memory is, or has been */
+    _Atomic transport_kind route; /* of its messages; ROUTE_UNKNOWN until a team has agreed on one */
+    bool near;                    /* on this node */
+    _Atomic bool contacted;       /* some worker has a channel with it */
+    _Atomic bool mapped;          /* some of its memory is, or has been */
     struct {
         void *bytes; /* NULL until a team brings it; it never changes afterwards */
         size_t length;
@@ -48,8 +49,15 @@ typedef struct directory {
 
 peer *peer_find(rma_context *context, uint64_t id);
 
-/* Finds or adds a peer. Only a new one takes the route. */
-rma_status peer_add(rma_context *context, uint64_t id, bool near, transport_kind route, peer **added);
+/* Finds or adds a peer. Until it has a route, only the transports deal with it, and its loss means nothing.
+ */
+rma_status peer_add(rma_context *context, uint64_t id, bool near, peer **added);
+
+/* Only the first route counts. Its address must have been set. */
+static inline void peer_set_route(peer *other, transport_kind route)
+{
+    atomic_compare_exchange_strong(&other->route, &(transport_kind){ROUTE_UNKNOWN}, route);
+}
 
 rma_status peer_set_address(rma_context *context, peer *other, transport_kind kind, const void *address,
                             size_t bytes);

@@ -27,6 +27,11 @@ static rma_status open_transport(worker *self, transport_kind kind)
     return worker_leave(self, status);
 }
 
+static bool knows(void *argument, uint64_t id)
+{
+    return peer_find(((worker *)argument)->context, id - id % WORKERS_MAX) != NULL;
+}
+
 static rma_status add_worker(rma_context *context, unsigned index)
 {
     size_t bytes = (size_t)round_up((int64_t)(sizeof(worker) + context->service->worker_bytes), CACHE_LINE);
@@ -35,15 +40,10 @@ static rma_status add_worker(rma_context *context, unsigned index)
     memset(self, 0, bytes);
     self->context = context;
     self->index = index;
-    self->host = (transport_host){.settings = &context->settings,
-                                  .heap = &context->heap,
-                                  .self = context->id + index,
-                                  .argument = self,
-                                  .deliver = receive_batch,
-                                  .lost = failure_from_transport,
-                                  .describe_error = error_describe,
-                                  .device_distances = topology_device_distances,
-                                  .visit_descriptors = descriptors_visit};
+    self->host = transport_host_for(&context->settings, &context->heap, context->id + index, self);
+    self->host.deliver = receive_batch;
+    self->host.lost = failure_from_transport;
+    self->host.knows = knows;
     rma_status status = progress_start(&self->thread, worker_serve, self);
     if (status == RMA_OK && (status = open_transport(self, TRANSPORT_NODE)) != RMA_OK)
         progress_stop(&self->thread);
@@ -59,12 +59,30 @@ rma_status pool_open(rma_context *context)
     return add_worker(context, 0);
 }
 
-rma_status pool_open_network(rma_context *context, transport_kind kind)
+rma_status pool_open_network(rma_context *context, transport_kind kind, const transport_plan *plan,
+                             bool *first)
 {
     pthread_mutex_lock(&context->pool_lock);
+    if ((*first = !context_main(context)->transports[kind])) context_main(context)->host.plan = *plan;
     rma_status status = open_transport(context_main(context), kind);
+    context->networks.users[kind] += status == RMA_OK;
     pthread_mutex_unlock(&context->pool_lock);
     return status;
+}
+
+void pool_drop_network(rma_context *context, transport_kind kind)
+{
+    worker *self = context_main(context);
+    pthread_mutex_lock(&context->pool_lock);
+    if (!--context->networks.users[kind]) {
+        worker_lock(self);
+        transport *unused = self->transports[kind];
+        self->transports[kind] = NULL;
+        worker_unlock(self);
+        progress_unwatch(&self->thread, unused->descriptor);
+        unused->ops->close(unused);
+    }
+    pthread_mutex_unlock(&context->pool_lock);
 }
 
 worker *pool_worker_for_thread(rma_context *context, transport_kind network)
@@ -75,8 +93,9 @@ worker *pool_worker_for_thread(rma_context *context, transport_kind network)
     if (!number) number = ++threads;
     unsigned index = 1 + (number - 1) % (unsigned)(context->settings.workers - 1);
     pthread_mutex_lock(&context->pool_lock);
-    bool ready = (context->workers[index] || add_worker(context, index) == RMA_OK) &&
-                 open_transport(context->workers[index], network) == RMA_OK;
+    bool ready = context->workers[index] || add_worker(context, index) == RMA_OK;
+    if (ready) context->workers[index]->host.plan = context_main(context)->host.plan;
+    ready = ready && open_transport(context->workers[index], network) == RMA_OK;
     pthread_mutex_unlock(&context->pool_lock);
     return ready ? context->workers[index] : NULL;
 }

@@ -6,8 +6,12 @@
 
 rma_status pool_open(rma_context *context);
 
-/* Opens a transport of the main worker, unless it is open. */
-rma_status pool_open_network(rma_context *context, transport_kind kind);
+/* Opens a transport of the main worker for a team. `first` gets whether it was not open yet. */
+rma_status pool_open_network(rma_context *context, transport_kind kind, const transport_plan *plan,
+                             bool *first);
+
+/* Undoes that, for a team that has not used it. */
+void pool_drop_network(rma_context *context, transport_kind kind);
 
 /* A worker other than the main one, with that network open. A thread always gets the same, and threads get
  * different ones until there are RMA_WORKERS. NULL if none can be had. */

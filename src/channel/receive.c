@@ -60,7 +60,7 @@ static NOINLINE channel *accept_sender(worker *self, uint64_t id, const char *re
 {
     rma_context *context = self->context;
     peer *sender = peer_find(context, id - id % WORKERS_MAX);
-    if (!sender || self->index != 0) return NULL;
+    if (!sender || sender->route == ROUTE_UNKNOWN || self->index != 0) return NULL;
     const void *address = sender->addresses[sender->route].bytes;
     record first = {.bytes = (uint32_t)sender->addresses[sender->route].length};
     if (id != sender->id) {

@@ -3,8 +3,7 @@
 #include "base/error.h"
 #include "memory/heap.h"
 #include "memory/memory.h"
-#include "runtime/topology.h"
-#include "transport/transport.h"
+#include "transport/candidates.h"
 
 #include <rma/info.h>
 #include <strings.h>
@@ -14,6 +13,7 @@ typedef struct walk {
     rma_fact_fn visit;
     void *argument;
     const char *transport; /* the one being described */
+    unsigned available;    /* a bit for each kind */
 } walk;
 
 #define PATH(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -55,8 +55,7 @@ rma_status rma_cuda_usable(void)
 
 bool rma_cuda_loaded(void)
 {
-    memory_watch(NULL);
-    return memory_has_driver();
+    return RMA_CUDA_AWARE_SUPPORT && memory_driver_is_started();
 }
 
 static rma_status walk_build(walk *to)
@@ -90,6 +89,12 @@ static void on_loss(void *argument, uint64_t peer, const char *reason)
     (void)argument, (void)peer, (void)reason;
 }
 
+static bool knows_nobody(void *argument, uint64_t id)
+{
+    (void)argument, (void)id;
+    return false;
+}
+
 static rma_status walk_transport(walk *to, transport_kind kind, const transport_host *host)
 {
     const char *name = to->transport = transport_name(kind);
@@ -97,6 +102,7 @@ static rma_status walk_transport(walk *to, transport_kind kind, const transport_
     bool available = transport_open(kind, host, &opened) == RMA_OK;
     char reason[ERROR_TEXT];
     snprintf(reason, sizeof reason, "%s", rma_last_error());
+    to->available |= (unsigned)available << kind;
     unsigned flags = available ? opened->capabilities : 0;
 
     tell_flag(to, PATH("transports", name, "available"), available, NULL);
@@ -115,18 +121,33 @@ static rma_status walk_transport(walk *to, transport_kind kind, const transport_
     return RMA_OK;
 }
 
+/* What a team would take if all its nodes were like this one, and their adapters reached each other. */
+static void tell_choice(const walk *to, const settings *values)
+{
+    candidate list[CANDIDATES_MAX];
+    bool fabric = candidates_see_fabric();
+    int count = candidates_list(values, fabric, 0, list), chosen = 0;
+    char reason[ERROR_TEXT], *end = reason;
+    for (; chosen < count && !(to->available >> list[chosen].kind & 1); chosen++)
+        if (!list[chosen].alike)
+            end += sprintf(end, "%s is unavailable; ", transport_name(list[chosen].kind));
+    strcpy(end, chosen == count                               ? "no other is allowed or left"
+                : transport_forces_network(values->transport) ? "RMA_TRANSPORT names it"
+                : fabric && !chosen                           ? "the node has Slingshot, EFA or Omni-Path"
+                                    : "it is the best that opens. rma-check tries it between nodes");
+    tell_text(to, PATH("network", "choice"), chosen < count ? transport_name(list[chosen].kind) : "none");
+    tell_text(to, PATH("network", "reason"), reason);
+}
+
 static rma_status walk_transports(walk *to)
 {
     settings values;
     TRY(settings_read(&values));
     heap memory;
-    transport_host host = {.settings = &values,
-                           .heap = &memory,
-                           .deliver = on_message,
-                           .lost = on_loss,
-                           .describe_error = error_describe,
-                           .device_distances = topology_device_distances,
-                           .visit_descriptors = descriptors_visit};
+    transport_host host = transport_host_for(&values, &memory, 0, NULL);
+    host.deliver = on_message;
+    host.lost = on_loss;
+    host.knows = knows_nobody;
     if (getentropy(&host.self, sizeof host.self) != 0) return FAIL(RMA_ERR_SYSTEM, "getentropy: %m");
     host.self |= 1;
     TRY(heap_open(&memory));
@@ -134,6 +155,7 @@ static rma_status walk_transports(walk *to)
     for (transport_kind kind = 0; kind < TRANSPORT_KINDS && status == RMA_OK; kind++)
         status = walk_transport(to, kind, &host);
     heap_close(&memory);
+    if (status == RMA_OK) tell_choice(to, &values);
     return status;
 }
 

@@ -1,6 +1,7 @@
 /* CUDA devices, through the driver API, which is called in the default floating-point environment. */
 #include "memory/device.h"
 
+#include "base/backoff.h"
 #include "base/error.h"
 #include "base/fp.h"
 #include "memory/driver.h"
@@ -48,27 +49,37 @@ rma_status memory_start_driver(void)
     FP_SCOPE;
     int device;
     TRY(bind_driver());
-    memory_watch(NULL);
+    memory_look_for_driver();
     TRY(CALL(cuInit, 0));
     return CALL(cuDeviceGet, &device, 0);
+}
+
+bool memory_driver_is_started(void)
+{
+    int device;
+    return memory_has_driver() && bind_driver() == RMA_OK && driver.cuDeviceGet(&device, 0) == 0;
 }
 
 /* A driver that the program has not started answers with an error, and has no memory. */
 void device_find(const void *address, memory_region *region)
 {
     FP_SCOPE;
-    unsigned questions[] = {DRIVER_ASK_TYPE, DRIVER_ASK_DEVICE, DRIVER_ASK_START, DRIVER_ASK_SIZE}, type = 0;
+    unsigned questions[] = {DRIVER_ASK_TYPE, DRIVER_ASK_DEVICE, DRIVER_ASK_START, DRIVER_ASK_SIZE,
+                            DRIVER_ASK_SYNC};
+    unsigned type = 0, synchronous = 0;
     int device = 0;
     driver_address start = 0;
     size_t size = 0;
-    void *answers[] = {&type, &device, &start, &size};
+    void *answers[] = {&type, &device, &start, &size, &synchronous};
     if (bind_driver() != RMA_OK ||
         driver.cuPointerGetAttributes(LENGTH(questions), questions, answers, (uintptr_t)address) != 0 ||
         type != DRIVER_TYPE_DEVICE)
         return;
     /* With unified addresses, any device's lane can copy any device's memory. */
     region->kind = (memory_kind)(device > 0 && device < UINT8_MAX ? 1 + device : 1);
-    if ((uintptr_t)address - start < size) *region = (memory_region){region->kind, start, start + size};
+    if ((uintptr_t)address - start < size)
+        *region = (memory_region){.kind = region->kind, .low = start, .high = start + size};
+    region->unsettled = !synchronous;
 }
 
 /* The stream does not wait for the default one, or a kernel that waits for a put would wait for ever. */
@@ -86,10 +97,8 @@ static rma_status equip(memory_lane *lane)
 }
 
 /* The primary context, since memory from pools has none of its own and a program may destroy any other. */
-rma_status device_enter(memory_lane *lane)
+static rma_status push_context(memory_lane *lane)
 {
-    FP_SCOPE;
-    assert(lane->kind != MEMORY_HOST);
     if (!lane->context) {
         int device;
         driver_context context;
@@ -97,17 +106,41 @@ rma_status device_enter(memory_lane *lane)
         TRY(CALL(cuDevicePrimaryCtxRetain, &context, device));
         lane->context = context;
     }
-    TRY(CALL(cuCtxPushCurrent_v2, lane->context));
+    return CALL(cuCtxPushCurrent_v2, lane->context);
+}
+
+/* In any other mode, a wait or an allocation would break the graph that another thread is capturing. */
+rma_status device_enter(memory_lane *lane)
+{
+    FP_SCOPE;
+    assert(lane->kind != MEMORY_HOST);
+    TRY(push_context(lane));
+    lane->capture_mode = DRIVER_CAPTURE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&lane->capture_mode);
     rma_status status = lane->buffers[0] ? RMA_OK : equip(lane);
-    if (status != RMA_OK) device_leave();
+    if (status != RMA_OK) device_leave(lane);
     return status;
 }
 
-void device_leave(void)
+void device_leave(memory_lane *lane)
 {
     FP_SCOPE;
     driver_context popped;
+    driver.cuThreadExchangeStreamCaptureMode(&lane->capture_mode);
     driver.cuCtxPopCurrent_v2(&popped);
+}
+
+/* Such copies are on the default stream, which must not be asked while a stream that it waits for is
+ * captured. The wait has an end, since a kernel there may be waiting for this very call. */
+void device_settle(const void *address)
+{
+    enum { PATIENCE_NS = 1000000000 };
+    FP_SCOPE;
+    unsigned capturing = 0;
+    driver.cuPointerSetAttribute(&(unsigned){1}, DRIVER_ASK_SYNC, (uintptr_t)address);
+    if (driver.cuStreamIsCapturing(NULL, &capturing) != 0 || capturing) return;
+    for (backoff pace = {0}; driver.cuStreamQuery(NULL) == DRIVER_NOT_READY && pace.waited < PATIENCE_NS;)
+        backoff_pause(&pace);
 }
 
 static driver_end end_at(const char *address, int64_t pitch)

@@ -3,8 +3,7 @@
 
 #include <stddef.h>
 
-#define DRIVER_STEM "libcuda.so"
-#define DRIVER_SONAME DRIVER_STEM ".1"
+#define DRIVER_SONAME "libcuda.so.1"
 
 typedef unsigned driver_result; /* 0 is success */
 typedef unsigned long long driver_address;
@@ -14,6 +13,9 @@ typedef struct CUstream_st *driver_stream;
 /* X(our name, value, the toolkit's name) */
 #define DRIVER_CONSTANTS(X)                                        \
     X(DRIVER_OUT_OF_MEMORY, 2, CUDA_ERROR_OUT_OF_MEMORY)           \
+    X(DRIVER_NOT_READY, 600, CUDA_ERROR_NOT_READY)                 \
+    X(DRIVER_CAPTURE_RELAXED, 2, CU_STREAM_CAPTURE_MODE_RELAXED)   \
+    X(DRIVER_ASK_SYNC, 6, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)        \
     X(DRIVER_TYPE_DEVICE, 2, CU_MEMORYTYPE_DEVICE)                 \
     X(DRIVER_TYPE_UNIFIED, 4, CU_MEMORYTYPE_UNIFIED)               \
     X(DRIVER_ASK_TYPE, 2, CU_POINTER_ATTRIBUTE_MEMORY_TYPE)        \
@@ -50,6 +52,10 @@ typedef struct driver_rows {
     X(cuCtxPushCurrent_v2, driver_context)                                   \
     X(cuCtxPopCurrent_v2, driver_context *)                                  \
     X(cuPointerGetAttributes, unsigned, unsigned *, void **, driver_address) \
+    X(cuPointerSetAttribute, const void *, unsigned, driver_address)         \
+    X(cuThreadExchangeStreamCaptureMode, unsigned *)                         \
+    X(cuStreamIsCapturing, driver_stream, unsigned *)                        \
+    X(cuStreamQuery, driver_stream)                                          \
     X(cuMemHostAlloc, void **, size_t, unsigned)                             \
     X(cuStreamCreate, driver_stream *, unsigned)                             \
     X(cuStreamSynchronize, driver_stream)                                    \

@@ -1,72 +1,66 @@
-/* Notices that the process loads the CUDA driver, at no cost to one that does not.
- *
- * The start-up code that the C library puts in every shared object calls __gmon_start__, if anything in the
- * process defines it, before that object's constructors. So defining it gets librma a call from inside the
- * dlopen() of the driver, before a device pointer can exist. A program built with -pg has its own, and then
- * only the calls of memory_watch() notice. */
+/* Looks for the CUDA driver. A program may load it at any time, and no call tells of that. So librma loads it
+ * first: one that has not been started answers questions about pointers at once. */
 #include "memory/loader.h"
 
+#include "base/fp.h"
 #include "memory/driver.h"
 
 #include <dlfcn.h>
 #include <link.h>
-
-typedef void listener(void);
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
 atomic_bool memory_driver_seen;
-static listener *_Atomic on_load;
 
-/* How many objects had ever been loaded when a search last found no driver. */
-static _Atomic unsigned long long searched;
-
-static int visit(struct dl_phdr_info *object, size_t bytes, void *loads)
+static int count_loads(struct dl_phdr_info *object, size_t bytes, void *loads)
 {
     (void)bytes;
-    if (object->dlpi_adds == searched) return -1;
     *(unsigned long long *)loads = object->dlpi_adds;
-    return strncmp(basename(object->dlpi_name), DRIVER_STEM, strlen(DRIVER_STEM)) == 0;
+    return 1;
 }
 
-static void search(void)
+/* A search takes many system calls. It is repeated only if the program may have brought a driver of its own.
+ */
+void memory_look_for_driver(void)
 {
-    static atomic_bool told; /* only afterwards, so that no thread goes on while another is still telling */
-    if (told) return;
+    static _Atomic unsigned long long searched;
     unsigned long long loads = 0;
-    int found = dl_iterate_phdr(visit, &loads);
-    if (found == 0) searched = loads;
-    if (found <= 0) return;
-    memory_driver_seen = true;
-    listener *tell = on_load;
-    if (tell) tell();
-    told = true;
+    if (memory_has_driver() || (dl_iterate_phdr(count_loads, &loads) && loads == searched)) return;
+    FP_SCOPE;
+    if (dlopen(DRIVER_SONAME, RTLD_LAZY | RTLD_LOCAL))
+        memory_driver_seen = true;
+    else
+        dlerror();
+    searched = loads;
 }
 
-#if RMA_CUDA_AWARE_SUPPORT
-RMA_API void __gmon_start__(void);
+typedef struct span {
+    uintptr_t low, bytes;
+} span;
 
-/* It is called before librma's own constructors too, and then does nothing. */
-void __gmon_start__(void)
+static NOINLINE span stack_of_thread(void)
 {
-    if (on_load) search();
-}
-#endif
-
-/* Later objects see the definition only if librma is in the global scope, and Python loads it outside. */
-static void become_global(void)
-{
-    static atomic_bool done;
-    Dl_info self;
-    if (done) return;
-    if (dladdr(&done, &self) && !dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL)) dlerror();
-    done = true;
-}
-
-void memory_watch(void (*loaded)(void))
-{
-    if (!RMA_CUDA_AWARE_SUPPORT) return;
-    if (loaded) {
-        on_load = loaded;
-        become_global();
+    pthread_attr_t attributes;
+    void *low = NULL;
+    size_t bytes = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &low, &bytes);
+        pthread_attr_destroy(&attributes);
     }
-    search();
+    return (span){(uintptr_t)low, bytes ? bytes : 1};
+}
+
+bool memory_is_plainly_host(const void *address)
+{
+    static _Thread_local span stack __attribute__((tls_model("initial-exec")));
+    static _Thread_local uintptr_t program __attribute__((tls_model("initial-exec")));
+    if (UNLIKELY(!stack.bytes)) {
+        stack = stack_of_thread();
+        program = getauxval(AT_PHDR);
+    }
+    /* Only the part in use, since the main thread's limit may reach down into other mappings. */
+    uintptr_t at = (uintptr_t)address, frame = (uintptr_t)__builtin_frame_address(0);
+    return !at || (frame - stack.low < stack.bytes && at >= frame && at - stack.low < stack.bytes) ||
+           (at >= program && at < (uintptr_t)sbrk(0));
 }

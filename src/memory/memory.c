@@ -14,8 +14,8 @@ static memory_lane *idle_lanes; /* kept until exit, since pinning memory is slow
 memory_region memory_region_at(const void *address)
 {
     uintptr_t page = (uintptr_t)address & ~(uintptr_t)(PAGE_MIN - 1);
-    memory_region region = {MEMORY_HOST, page, page + PAGE_MIN};
-    if (memory_has_driver()) device_find(address, &region);
+    memory_region region = {.low = page, .high = page + PAGE_MIN};
+    if (memory_has_driver() && !memory_is_plainly_host(address)) device_find(address, &region);
     return region;
 }
 
@@ -28,7 +28,7 @@ static int64_t look_up(memory_region *latest, const char *address)
 
 rma_status memory_classify(const void *address, int64_t bytes, const char *role, memory_kind *kind)
 {
-    memory_region region = bytes ? memory_region_at(address) : (memory_region){MEMORY_HOST, 0, 0};
+    memory_region region = bytes ? memory_region_at(address) : (memory_region){0};
     *kind = region.kind;
     for (int64_t done = 0; *kind != MEMORY_HOST && done < bytes;) {
         int64_t room = look_up(&region, address_at(address, done));
@@ -42,7 +42,7 @@ rma_status memory_classify(const void *address, int64_t bytes, const char *role,
 
 memory_kind memory_search(walker *walk, int64_t bytes)
 {
-    memory_region region = {MEMORY_HOST, 0, 0};
+    memory_region region = {0};
     while (bytes > 0 && region.kind == MEMORY_HOST) {
         walk_run run = walk_next(walk, bytes);
         bytes -= run.length * run.count;
@@ -64,6 +64,9 @@ static void put_by(memory_lane *lane)
 
 rma_status memory_lane_take(memory_kind kind, memory_lane **lane)
 {
+    if (!RMA_CUDA_AWARE_SUPPORT)
+        return FAIL(RMA_ERR_ARG,
+                    "a buffer is a device's, and this librma was built without CUDA (RMA_WITH_CUDA)");
     pthread_mutex_lock(&idle_lock);
     memory_lane **link = &idle_lanes;
     while (*link && (*link)->kind != kind) link = &(*link)->next;
@@ -74,7 +77,7 @@ rma_status memory_lane_take(memory_kind kind, memory_lane **lane)
     if (!found && !(found = calloc(1, sizeof *found)))
         return FAIL(RMA_ERR_NO_MEMORY, "no memory for copies from a device");
     found->kind = kind;
-    found->latest = (memory_region){MEMORY_HOST, 0, 0}; /* it may have been freed since */
+    found->latest = (memory_region){0}; /* it may have been freed since */
     rma_status status = device_enter(found);
     if (status == RMA_OK)
         *lane = found;
@@ -93,9 +96,19 @@ rma_status memory_lane_wait(memory_lane *lane)
 rma_status memory_lane_give(memory_lane *lane, rma_status status)
 {
     rma_status waited = memory_lane_wait(lane);
-    device_leave();
+    device_leave(lane);
     put_by(lane);
     return status == RMA_OK ? waited : status;
+}
+
+rma_status memory_admit(const void *address, memory_kind kind, bool equip)
+{
+    memory_lane *lane;
+    bool unsettled = kind && memory_region_at(address).unsettled;
+    if (!kind || !(unsettled || equip || !RMA_CUDA_AWARE_SUPPORT)) return RMA_OK;
+    TRY(memory_lane_take(kind, &lane));
+    if (unsettled) device_settle(address);
+    return memory_lane_give(lane, RMA_OK);
 }
 
 /* Copies rows that lie in the lane's latest region. */

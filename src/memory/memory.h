@@ -10,6 +10,15 @@
 /* Takes the dynamic loader's lock the first time that there is a driver. */
 memory_region memory_region_at(const void *address);
 
+static inline bool memory_is_host(const void *address)
+{
+    return memory_is_plainly_host(address) || memory_region_at(address).kind == MEMORY_HOST;
+}
+
+/* For memory of that kind which the program hands over: makes sure that its copies there have ended, and with
+ * `equip` that a lane is ready. */
+rma_status memory_admit(const void *address, memory_kind kind, bool equip);
+
 /* The kind of some bytes; RMA_ERR_ARG, naming `role`, if they run off the end of a device's memory. */
 rma_status memory_classify(const void *address, int64_t bytes, const char *role, memory_kind *kind);
 

@@ -16,7 +16,7 @@ find_path(RMA_ABI_INCLUDE_DIR mpi_abi.h HINTS ${RMA_MPICH_INCLUDE_DIR} ${peer_in
     DOC "The folder of an mpi.h for the MPI 5 standard ABI")
 
 add_library(mpi_family OBJECT family.c)
-add_library(mpi_exports OBJECT exports.c object.c sanitizers.c)
+add_library(mpi_exports OBJECT exports.c ../linker/object.c sanitizers.c)
 add_custom_target(mpi_shims)
 
 function(rma_add_shim family)

@@ -8,8 +8,8 @@
  *
  * To withdraw a name is to hide its symbol from later look-ups, and to rebind what is bound to it already. */
 #include "exports.h"
+#include "../linker/object.h"
 #include "family.h"
-#include "object.h"
 
 #include <dlfcn.h>
 #include <fnmatch.h>

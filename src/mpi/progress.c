@@ -1,6 +1,6 @@
 /* Couples the engine's progress with the host's, in both directions. */
 #include "progress.h"
-#include "object.h"
+#include "../linker/object.h"
 
 #include <pthread.h>
 #include <time.h>
@@ -78,11 +78,8 @@ static unsigned poll_from_ucx(void *worker)
 static bool hook_ucx(void)
 {
     loaded_object library;
-    void *ours = poll_from_ucx;
     if (!host.ucp_worker_progress || !object_at(host.Test, &library)) return false;
-    for (struct reference call = {0}; object_next_reference(&library, &call);)
-        if (memcmp(call.slot, (void *)&host.ucp_worker_progress, sizeof ours) == 0)
-            object_overwrite(&library, call.slot, (void *)&ours, sizeof ours);
+    object_redirect(&library, "ucp_worker_progress", (void (*)(void))poll_from_ucx);
     progress_host(NULL);
     return ucx_polls;
 }

@@ -169,7 +169,7 @@ static ALWAYS_INLINE bool write_small(target *to, access_kind kind, record head,
     bool transfer_small_##kind(target *to, int64_t offset, const void *source, void *result, record head) \
     {                                                                                                     \
         rma_win *win = to->handle;                                                                        \
-        if (exposure_may_stage(to->region.own)) return false;                                             \
+        if (exposure_must_stage(to->region.own, source, result)) return false;                            \
         worker *held = handle_lock(win);                                                                  \
         bool sent = placement_holds(held, win) && target_lock_state(to) != LOCK_REQUESTED &&              \
                     !group_has_failed(win->group) && write_small(to, kind, head, offset, source, result); \

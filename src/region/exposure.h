@@ -52,6 +52,12 @@ static inline bool exposure_may_stage(const exposure *self)
     return UNLIKELY(memory_has_driver()) && self->takes_devices;
 }
 
+/* The same for a call's two contiguous buffers, either of which may be NULL. */
+static inline bool exposure_must_stage(const exposure *self, const void *source, const void *result)
+{
+    return exposure_may_stage(self) && !(memory_is_host(source) && memory_is_host(result));
+}
+
 /* Registers the part with a transport that has RDMA. If that refuses, as for a read-only range or one past
  * ulimit -l, the part has no key, and messages reach it. */
 rma_status exposure_register(exposure *self, transport_kind kind);

@@ -6,7 +6,7 @@
 
 /* The limits */
 
-/* Not a worker's lock, since the thread that loads a driver, or learns of a death, may hold one. */
+/* Not a worker's lock, since the thread that learns of a death may hold one. */
 static pthread_mutex_t limits_lock = PTHREAD_MUTEX_INITIALIZER;
 static region *open_regions;
 
@@ -49,11 +49,6 @@ void regions_close_failed(void)
     DL_FOREACH_SAFE (open_regions, each, next)
         if (must_close(each)) close_limits(each);
     pthread_mutex_unlock(&limits_lock);
-}
-
-void regions_watch_driver(void)
-{
-    memory_watch(regions_close_failed);
 }
 
 /* The route */
@@ -139,7 +134,9 @@ rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window
     if (self->control) region_init_area(self, &self->area, base, bytes);
     self->has_views = dynamic && self->control && self->route != ROUTE_OWN;
     if (mapped) self->route = ROUTE_MAPPED;
-    if (mapped && !monitor_traces(context->monitor)) open_limits(self);
+    if (!mapped || monitor_traces(context->monitor)) return RMA_OK;
+    self->guarded = exposure_may_stage(own) && !(own->flags & RMA_WIN_NIC_ATOMICS);
+    open_limits(self);
     return RMA_OK;
 }
 

@@ -20,6 +20,7 @@ typedef struct region {
     route route;
     int rank;
     int64_t size;      /* for the origin's check. A dynamic window's is all the address space */
+    bool guarded;      /* it is mapped, and its limits are 0 only since a buffer may be a device's */
     bool owner_checks; /* so the owner may refuse what the origin has let pass */
     bool has_views;    /* it is a neighbour's dynamic window, some of whose regions may be mapped: view.h */
     struct view *_Atomic latest_view;
@@ -29,10 +30,8 @@ typedef struct region {
     struct region *prev, *next;                   /* among those with limits above 0 */
 } region;
 
-/* From now on, loading a device's driver sets the limits of windows that take devices to 0. */
-void regions_watch_driver(void);
-
-/* The same at once for the regions of groups that have failed. Any thread may call it. */
+/* Sets to 0 the limits of the regions whose group has failed, or whose window may now meet a device's
+ * buffers. Any thread may call it. */
 void regions_close_failed(void);
 
 /* The rest needs the main worker's lock, and may release it to wait. */

@@ -170,13 +170,14 @@ memory_kind staging_search(const side *memory, int64_t position, int64_t bytes)
 /* A layout with a base describes one buffer, so its ends speak for it. One without holds addresses. */
 static rma_status classify(const side *memory, int64_t bytes, const char *role, memory_kind *kind)
 {
-    if (!memory->layout) return memory_classify(memory->address, bytes, role, kind);
-    layout_span span;
-    if (!memory->address || !layout_measure(memory->layout, memory->count, &span))
+    layout_span span = {.high = 1};
+    if (!memory->layout)
+        TRY(memory_classify(memory->address, bytes, role, kind));
+    else if (!layout_measure(memory->layout, memory->count, &span) || !memory->address)
         *kind = staging_search(memory, 0, bytes);
     else if (!(*kind = memory_region_at(address_at(memory->address, span.low)).kind))
         *kind = memory_region_at(address_at(memory->address, span.high - 1)).kind;
-    return RMA_OK;
+    return memory_admit(address_at(memory->address, span.low), *kind, false);
 }
 
 rma_status staging_classify(operation *what)
@@ -199,9 +200,6 @@ rma_status staging_pack_any(const side *from, void *packed, int64_t bytes)
 rma_status staging_admit(const void *base, int64_t bytes, memory_kind *kind)
 {
     TRY(memory_classify(base, bytes, "window's memory", kind));
-    if (!*kind) return RMA_OK;
     /* Pinning can fail, and can wait for the device, so it is not left to the first request. */
-    memory_lane *lane;
-    TRY(memory_lane_take(*kind, &lane));
-    return memory_lane_give(lane, RMA_OK);
+    return memory_admit(base, *kind, true);
 }

@@ -28,8 +28,9 @@ static void leave(void)
 
 static rma_status join(void)
 {
+    /* A launcher inside another's job passes the outer one's variables on, but not its socket. */
     static const launcher *const launchers[] = {&launcher_pmix, &launcher_pmi1};
-    for (size_t i = 0; i < LENGTH(launchers); i++) {
+    for (size_t i = pmi1_socket_is_live(); i < LENGTH(launchers); i++) {
         if (!getenv(launchers[i]->variable)) continue;
         if (launchers[i]->join(&shared.rank, &shared.size) != RMA_OK)
             return FAIL(RMA_ERR_BOOTSTRAP, "cannot join the launcher that set %s: %s", launchers[i]->variable,

@@ -14,3 +14,6 @@ typedef struct launcher {
 } launcher;
 
 extern const launcher launcher_pmix, launcher_pmi1;
+
+/* Whether PMI_FD names a socket that another process has made. */
+bool pmi1_socket_is_live(void);

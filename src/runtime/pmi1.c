@@ -1,9 +1,11 @@
-/* The PMI-1 client, for MPICH's Hydra: one line of "key=value" words each way, on an inherited socket. */
+/* The PMI-1 client, for MPICH's Hydra and srun --mpi=pmi2: one line of "key=value" words each way, on an
+ * inherited socket. While an MPI runs in the process, the socket is that library's, and librma goes through
+ * it. */
 #include "base/error.h"
+#include "runtime/host_mpi.h"
 #include "runtime/launcher.h"
 #include "runtime/relay.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <sys/random.h>
@@ -66,14 +68,6 @@ static rma_status read_variable(const char *variable, int *number)
     return RMA_OK;
 }
 
-/* The answer to "PMPI_Initialized" or "PMPI_Finalized"; an MPICH in this process uses the same socket. */
-static bool host_mpi_is(const char *query)
-{
-    int (*function)(int *) = (int (*)(int *))dlsym(RTLD_DEFAULT, query);
-    int answer = 0;
-    return function && function(&answer) == 0 && answer;
-}
-
 static rma_status check_channel(void)
 {
     if (!host_mpi_is("PMPI_Finalized")) return RMA_OK;
@@ -87,13 +81,14 @@ static rma_status pmi1_join(int *rank, int *size)
     TRY(read_variable("PMI_RANK", &own_rank));
     TRY(read_variable("PMI_SIZE", &job_size));
     if (own_rank >= job_size) return FAIL(RMA_ERR_BOOTSTRAP, "PMI_RANK is not below PMI_SIZE");
-    if (!host_mpi_is("PMPI_Initialized")) TRY(ask("cmd=init pmi_version=1 pmi_subversion=1\n"));
+    *rank = own_rank;
+    *size = job_size;
+    if (host_mpi_is("PMPI_Initialized")) return RMA_OK;
+    TRY(ask("cmd=init pmi_version=1 pmi_subversion=1\n"));
     TRY(ask("cmd=get_my_kvsname\n"));
     const char *name = reply_value(" kvsname=");
     snprintf(store, sizeof store, "%.*s", (int)strcspn(name, " "), name);
-    *rank = own_rank;
-    *size = job_size;
-    return RMA_OK;
+    return getenv("PMI_JOBID") ? host_mpi_share_socket(&channel) : RMA_OK; /* which only Slurm sets */
 }
 
 static rma_status publish(unsigned round, size_t offset, const uint8_t *data, size_t bytes)
@@ -146,6 +141,7 @@ static rma_status pmi1_allgather(unsigned round, const void *mine, void *all, si
 {
     static uint64_t job_name;
     TRY(check_channel());
+    if (host_mpi_is("PMPI_Initialized")) return host_mpi_allgather(mine, all, bytes);
     if (round == 0) TRY(agree_on(&job_name));
     size_t total = (size_t)job_size * bytes;
     relay node = relay_join(job_name + round);
@@ -158,6 +154,7 @@ static rma_status pmi1_allgather(unsigned round, const void *mine, void *all, si
 static rma_status pmi1_abort(int status)
 {
     TRY(check_channel());
+    if (host_mpi_is("PMPI_Initialized")) return host_mpi_abort(status);
     char request[LINE];
     return tell(request, snprintf(request, sizeof request, "cmd=abort exitcode=%d\n", status));
 }
@@ -165,6 +162,17 @@ static rma_status pmi1_abort(int status)
 static void pmi1_leave(void)
 {
     if (!host_mpi_is("PMPI_Initialized")) ask("cmd=finalize\n");
+}
+
+bool pmi1_socket_is_live(void)
+{
+    int descriptor, family = 0;
+    struct ucred maker = {0};
+    return read_variable("PMI_FD", &descriptor) == RMA_OK &&
+           getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family}) == 0 &&
+           family == AF_UNIX &&
+           getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker}) == 0 &&
+           maker.pid != getpid();
 }
 
 const launcher launcher_pmi1 = {"PMI_FD", pmi1_join, pmi1_allgather, pmi1_abort, pmi1_leave};

@@ -140,3 +140,8 @@ rma_status progress_watch(progress_thread *self, int descriptor)
     progress_soon(self); /* to arm it */
     return RMA_OK;
 }
+
+void progress_unwatch(const progress_thread *self, int descriptor)
+{
+    if (descriptor >= 0) epoll_ctl(self->descriptors, EPOLL_CTL_DEL, descriptor, NULL);
+}

@@ -31,6 +31,7 @@ void progress_stop(progress_thread *self);
 
 /* Adds a descriptor to sleep on, unless it is -1. */
 rma_status progress_watch(progress_thread *self, int descriptor);
+void progress_unwatch(const progress_thread *self, int descriptor);
 
 void progress_set_timer(progress_thread *self);
 

@@ -66,6 +66,11 @@ static bool parse_quantity(const setting *row, const char *text, int64_t *value)
     int64_t number = *text == '-' ? -1 : 1, digits = 0, divisor = 1;
     text += *text == '-' || *text == '+';
     if (!isdigit((unsigned char)*text)) return false;
+    if (row->kind == KIND_NUMBER && strncasecmp(text, "0x", 2) == 0) {
+        char *end;
+        *value = number * strtoll(text, &end, 16);
+        return !*end && *value >= row->low && *value <= row->high;
+    }
     for (bool fraction = false; isdigit((unsigned char)*text) || (*text == '.' && !fraction); text++) {
         if (*text == '.') {
             fraction = true;
@@ -95,7 +100,10 @@ static bool parse(const setting *row, const char *raw, void *field)
     const char *text = length ? trimmed : row->preset;
 
     switch (row->kind) {
-    case KIND_CHOICE: *(int *)field = find_word(row->words, text); return *(int *)field >= 0;
+    case KIND_CHOICE:
+        for (int on = 0; on < 2; on++)
+            if (find_word(switch_words[on], text) >= 0) text = switch_words[on][0];
+        return (*(int *)field = find_word(row->words, text)) >= 0;
     case KIND_SWITCH:
         *(bool *)field = find_word(switch_words[true], text) >= 0;
         return *(bool *)field || find_word(switch_words[false], text) >= 0;

@@ -11,7 +11,7 @@ enum { SETTING_TEXT = 128, SETTING_PATH = 4096 };
     X(CHOICE, transport, "RMA_TRANSPORT", "auto",                                                            \
       "What carries traffic between processes; auto takes shared memory within a node and the best "         \
       "network between nodes",                                                                               \
-      .words = {"auto", "shm", "ucx", "verbs"})                                                              \
+      .words = {"auto", "shm", "ucx", "verbs", "ofi"})                                                       \
     X(SWITCH, stats, "RMA_STATS", "off", "Print each rank's operations, bytes and waiting time at exit", )   \
     X(PATH, trace, "RMA_TRACE", "", "The file for a timeline of the job; on means rma-trace.json",           \
       .words = {"rma-trace.json"})                                                                           \
@@ -31,11 +31,20 @@ enum { SETTING_TEXT = 128, SETTING_PATH = 4096 };
       .high = 86400)                                                                                         \
     X(SECONDS, stall, "RMA_STALL", "0s",                                                                     \
       "After how long a waiting call prints what it waits for; 0 for never", .low = 0, .high = 86400)        \
+    X(SWITCH, trust_network, "RMA_TRUST_NETWORK", "off", "Let any process connect to UCX's TCP ports", )     \
+    X(CHOICE, ofi_rma, "RMA_OFI_RMA", "auto",                                                                \
+      "Use libfabric's put and get; auto does so where they are in hardware",                                \
+      .words = {"auto", "on", "off"})                                                                        \
     X(TEXT, verbs_device, "RMA_VERBS_DEVICE", "", "The verbs device; empty for the nearest", )               \
     X(NUMBER, verbs_port, "RMA_VERBS_PORT", "0", "The verbs port; 0 for the first active one", .low = 0,     \
       .high = 255)                                                                                           \
     X(NUMBER, verbs_gid, "RMA_VERBS_GID", "-1", "The verbs GID index; -1 prefers RoCE v2", .low = -1,        \
       .high = 255)                                                                                           \
+    X(NUMBER, verbs_pkey, "RMA_VERBS_PKEY", "0",                                                             \
+      "The InfiniBand partition key; 0 for the first of which the port is a full member", .low = 0,          \
+      .high = 0xffff)                                                                                        \
+    X(SWITCH, verbs_relaxed_ordering, "RMA_VERBS_RELAXED_ORDERING", "on",                                    \
+      "Let the adapter write to memory in any order, which some CPUs need for full speed", )                 \
     X(NUMBER, verbs_service_level, "RMA_VERBS_SERVICE_LEVEL", "0",                                           \
       "The verbs service level; on RoCE, the VLAN priority", .low = 0, .high = 15)                           \
     X(NUMBER, verbs_traffic_class, "RMA_VERBS_TRAFFIC_CLASS", "0",                                           \

@@ -48,8 +48,10 @@ static hwloc_topology_t load_topology(bool devices)
     if (!api_loaded || api.hwloc_topology_init(&machine) != 0) return NULL;
     for (size_t i = 0; i < LENGTH(unwanted); i++)
         api.hwloc_topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, unwanted[i]);
-    api.hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
-                                              HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
+    /* A cgroup's view lacks the packages that it has no CPU in, so their adapters would seem near to all. */
+    api.hwloc_topology_set_flags(
+        machine, (devices ? HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED : 0) | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
+                     HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
     if (devices) api.hwloc_topology_set_io_types_filter(machine, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if (api.hwloc_topology_load(machine) == 0) return machine;
     api.hwloc_topology_destroy(machine);

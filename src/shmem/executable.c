@@ -1,9 +1,9 @@
 /* Finds the executable's variables and constants in its program headers. */
 #include "executable.h"
 
+#include "../linker/object.h"
+
 #include <dlfcn.h>
-#include <link.h>
-#include <string.h>
 
 /* The executable's program headers. */
 static const ElfW(Phdr) * headers, *headers_end;
@@ -48,26 +48,13 @@ int executable_read(void)
     return count;
 }
 
-static bool needs_this_library(const ElfW(Dyn) * entries)
-{
-    uintptr_t names = 0;
-    for (const ElfW(Dyn) *entry = entries; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
-    if (names < load_address) names += load_address; /* the loader does that only in a writable section */
-    for (const ElfW(Dyn) *entry = entries; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED && strstr((const char *)(names + entry->d_un.d_val), "librma-shmem.so"))
-            return true;
-    return false;
-}
-
 bool executable_may_be_shared(void)
 {
-    bool linked = false;
-    for (const ElfW(Phdr) *header = headers; header < headers_end; header++) {
+    for (const ElfW(Phdr) *header = headers; header < headers_end; header++)
         if (header->p_type == PT_LOAD && (header->p_flags & PF_W) && (header->p_flags & PF_X)) return false;
-        if (header->p_type == PT_DYNAMIC) linked = needs_this_library((const void *)span_of(header).low);
-    }
-    return linked && !executable_is_constant(dlsym(RTLD_DEFAULT, "malloc"), 1);
+    loaded_object program;
+    return object_numbered(0, &program) && object_needs(&program, "librma-shmem.so") &&
+           !executable_is_constant(dlsym(RTLD_DEFAULT, "malloc"), 1);
 }
 
 span executable_relocated(void)

@@ -10,7 +10,8 @@
 __attribute__((constructor)) static void share(void)
 {
     int error = errno, count = executable_read();
-    for (int i = 0; i < count && executable_may_be_shared(); i++) {
+    if (!executable_may_be_shared()) count = 0;
+    for (int i = 0; i < count; i++) {
         span memory = executable_writable(i);
         (void)rma_mem_share((void *)memory.low, (int64_t)(memory.high - memory.low));
     }

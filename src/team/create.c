@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "channel/channel.h"
 #include "channel/monitor.h"
-#include "channel/pool.h"
 #include "runtime/bootstrap.h"
-#include "team/collective.h"
+#include "team/network.h"
+#include "transport/candidates.h"
 
 #include <sys/random.h>
 
@@ -14,7 +14,8 @@ typedef struct introduction {
     uint64_t id, node, host_name;
     char node_address[NODE_ADDRESS_BYTES];
     uint64_t team;  /* rank 0's counts */
-    int32_t choice; /* its RMA_TRANSPORT */
+    int16_t choice; /* its RMA_TRANSPORT */
+    int16_t fabric;
     int32_t version;
 } introduction;
 
@@ -78,90 +79,39 @@ static rma_status needs_network(const rma_team *team, const introduction *all, b
     return RMA_OK;
 }
 
-/* Opens a transport on every rank, and gathers the lengths of their addresses. */
-static rma_status try_network(rma_team *team, const gathering *ranks, transport_kind kind, uint64_t **lengths)
-{
-    rma_status status = pool_open_network(team->group.context, kind);
-    uint64_t length =
-        status == RMA_OK ? context_main(team->group.context)->transports[kind]->address_bytes : 0;
-    TRY(gathering_exchange(ranks, status, &length, sizeof length, lengths));
-    team->network = kind;
-    return RMA_OK;
-}
-
-/* Takes the first that every rank can open. */
-static rma_status choose_network(rma_team *team, const gathering *ranks, uint64_t **lengths)
-{
-    transport_kind kinds[TRANSPORT_KINDS];
-    int count = transport_networks(&team->group.context->settings, kinds);
-    for (int i = 0;; i++) {
-        rma_status status = try_network(team, ranks, kinds[i], lengths);
-        if (i + 1 == count || status == RMA_OK || status == RMA_ERR_BOOTSTRAP || status == RMA_ERR_PEER)
-            return status;
-    }
-}
-
-/* Each member's address on the team's network. */
-typedef struct address_book {
-    uint64_t *lengths;
-    size_t pitch;
-    char *addresses;
-} address_book;
-
-static rma_status gather_addresses(rma_team *team, const gathering *ranks, address_book *found)
-{
-    TRY(choose_network(team, ranks, &found->lengths));
-    const transport *network = context_main(team->group.context)->transports[team->network];
-    found->pitch = 1;
-    for (int rank = 0; rank < team->group.size; rank++)
-        if (found->lengths[rank] > found->pitch) found->pitch = found->lengths[rank];
-    char *mine = calloc(1, found->pitch);
-    if (mine) memcpy(mine, network->address, network->address_bytes);
-    rma_status status = mine ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for an address");
-    status = gathering_exchange(ranks, status, mine, found->pitch, &found->addresses);
-    free(mine);
-    return status;
-}
-
-static rma_status add_members(rma_team *team, introduction *all, const address_book *network)
+static rma_status add_members(rma_team *team, const introduction *all)
 {
     rma_context *context = team->group.context;
     if (all[team->group.rank].id != context->id)
         return FAIL(RMA_ERR_BOOTSTRAP, "the allgather did not put this process at rank %d", team->group.rank);
     for (int rank = 0; rank < team->group.size; rank++) {
         bool near = all[rank].node == all[team->group.rank].node;
-        transport_kind route =
-            near && !transport_forces_network(context->settings.transport) ? TRANSPORT_NODE : team->network;
-        TRY(peer_add(context, all[rank].id, near, route, &team->group.members[rank]));
-        peer *member = team->group.members[rank];
+        TRY(peer_add(context, all[rank].id, near, &team->group.members[rank]));
         if (near)
-            TRY(peer_set_address(context, member, TRANSPORT_NODE, all[rank].node_address,
+            TRY(peer_set_address(context, team->group.members[rank], TRANSPORT_NODE, all[rank].node_address,
                                  sizeof all[rank].node_address));
-        if (network->addresses)
-            TRY(peer_set_address(context, member, team->network,
-                                 network->addresses + (size_t)rank * network->pitch, network->lengths[rank]));
     }
     return RMA_OK;
 }
 
-static rma_status team_join(rma_team *team, const gathering *ranks, introduction *all)
+static rma_status team_join(rma_team *team, const gathering *ranks, const introduction *all)
 {
     rma_context *context = team->group.context;
-    bool networked;
+    bool networked, fabric = true, forced = transport_forces_network(context->settings.transport);
     TRY(needs_network(team, all, &networked));
-    address_book network = {0};
-    rma_status status = networked ? gather_addresses(team, ranks, &network) : RMA_OK;
-    if (status == RMA_OK) {
-        team->group.id = all[0].team;
-        status = add_members(team, all, &network);
-        if (context->options.label < 0)
-            monitor_label(context->monitor, context->options.label = team->group.rank);
-        /* After this agreement every member knows every other, and so takes its messages. */
-        status = gathering_agree(ranks, status);
+    for (int rank = 0; rank < team->group.size; rank++) fabric &= all[rank].fabric;
+    team->group.id = all[0].team;
+    rma_status status = add_members(team, all);
+    if (networked) status = network_choose(team, ranks, fabric, status);
+    if (networked && team->network == TRANSPORT_NODE) return status;
+    for (int rank = 0; rank < team->group.size && status == RMA_OK; rank++) {
+        peer *member = team->group.members[rank];
+        peer_set_route(member, member->near && !forced ? TRANSPORT_NODE : team->network);
     }
-    free(network.lengths);
-    free(network.addresses);
-    return status;
+    if (context->options.label < 0)
+        monitor_label(context->monitor, context->options.label = team->group.rank);
+    /* After this agreement every member knows every other, and so takes its messages. */
+    return gathering_agree(ranks, status);
 }
 
 rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgather_fn allgather,
@@ -173,7 +123,8 @@ rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgath
     introduction mine = {.id = context->id,
                          .node = context->node.id,
                          .host_name = context->node.host_name,
-                         .choice = context->settings.transport,
+                         .choice = (int16_t)context->settings.transport,
+                         .fabric = candidates_see_fabric(),
                          .version = PROTOCOL_VERSION};
     memcpy(mine.node_address, context_main(context)->transports[TRANSPORT_NODE]->address,
            sizeof mine.node_address);

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NESTING = 2 /* a transport's set may hold a set for each device */ };
+enum { NESTING = 4 /* a set for each device, and in libfabric for each layer */ };
 
 static const char RDMA_DEVICE[] = "/dev/infiniband/uverbs";
 

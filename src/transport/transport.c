@@ -3,13 +3,14 @@
 
 #include "base/error.h"
 #include "base/fp.h"
+#include "runtime/topology.h"
 #include "transport/node.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <signal.h>
 
-static const char *const names[TRANSPORT_KINDS] = {"shm", "ucx", "verbs"};
+static const char *const names[TRANSPORT_KINDS] = {"shm", "ucx", "verbs", "ofi"};
 
 const char *transport_name(transport_kind kind)
 {
@@ -18,16 +19,20 @@ const char *transport_name(transport_kind kind)
 
 rma_route transport_route(transport_kind kind)
 {
-    static const rma_route routes[TRANSPORT_KINDS] = {RMA_ROUTE_SHM, RMA_ROUTE_UCX, RMA_ROUTE_VERBS};
+    static const rma_route routes[TRANSPORT_KINDS] = {RMA_ROUTE_SHM, RMA_ROUTE_UCX, RMA_ROUTE_VERBS,
+                                                      RMA_ROUTE_OFI};
     return routes[kind];
 }
 
-int transport_networks(const settings *values, transport_kind kinds[TRANSPORT_KINDS])
+transport_host transport_host_for(const settings *values, struct heap *memory, uint64_t self, void *argument)
 {
-    bool forced = transport_forces_network(values->transport);
-    kinds[0] = forced ? (transport_kind)(values->transport - 1) : TRANSPORT_VERBS;
-    kinds[1] = TRANSPORT_UCX;
-    return forced ? 1 : 2;
+    return (transport_host){.settings = values,
+                            .heap = memory,
+                            .self = self,
+                            .argument = argument,
+                            .describe_error = error_describe,
+                            .device_distances = topology_device_distances,
+                            .visit_descriptors = descriptors_visit};
 }
 
 static char folder[PATH_MAX];
@@ -52,19 +57,42 @@ static rma_status load_module(transport_kind kind, const transport_ops **ops)
     return RMA_OK;
 }
 
+static rma_status open_module(transport_kind kind, const transport_host *host, transport **opened)
+{
+    const transport_ops *ops;
+    listeners known;
+    transport *self;
+    TRY(load_module(kind, &ops));
+    listeners_find(&known, NULL, NULL, 0);
+    TRY(ops->open(host, &self));
+    listeners_find(&self->listening, &known, self->address, self->address_bytes);
+    descriptors_close_on_exec(self->descriptor, &self->listening);
+    rma_status status = ops->guard ? ops->guard(self) : RMA_OK;
+    if (status == RMA_OK)
+        *opened = self;
+    else
+        ops->close(self);
+    return status;
+}
+
+/* Some of libfabric's providers take these signals as they load, even if another is then used. */
+static rma_status open_keeping_signals(transport_kind kind, const transport_host *host, transport **opened)
+{
+    static const int numbers[] = {SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM};
+    struct sigaction before[LENGTH(numbers)], after;
+    for (size_t i = 0; i < LENGTH(numbers); i++) sigaction(numbers[i], NULL, &before[i]);
+    rma_status status = open_module(kind, host, opened);
+    for (size_t i = 0; i < LENGTH(numbers); i++)
+        if (sigaction(numbers[i], NULL, &after) == 0 && after.sa_handler != before[i].sa_handler)
+            sigaction(numbers[i], &before[i], NULL);
+    return status;
+}
+
 rma_status transport_open(transport_kind kind, const transport_host *host, transport **opened)
 {
     FP_SCOPE;
     if (kind == TRANSPORT_NODE) return node_transport_ops.open(host, opened);
-    const transport_ops *ops;
-    listeners known;
-    TRY(load_module(kind, &ops));
-    listeners_find(&known, NULL, NULL, 0);
-    TRY(ops->open(host, opened));
-    transport *self = *opened;
-    listeners_find(&self->listening, &known, self->address, self->address_bytes);
-    descriptors_close_on_exec(self->descriptor, &self->listening);
-    return RMA_OK;
+    return kind == TRANSPORT_OFI ? open_keeping_signals(kind, host, opened) : open_module(kind, host, opened);
 }
 
 rma_status transport_connect(transport *self, uint64_t peer, const void *address, size_t bytes,

@@ -34,6 +34,7 @@ typedef enum transport_kind {
     TRANSPORT_NODE,
     TRANSPORT_UCX,
     TRANSPORT_VERBS,
+    TRANSPORT_OFI,
     TRANSPORT_KINDS
 } transport_kind;
 
@@ -44,6 +45,14 @@ enum {
     TRANSPORT_LEAD = 256,         /* see commit() */
     TRANSPORT_KEY_MAX = 1024,     /* the largest packed key */
 };
+
+/* What a network's transport may want to know when it opens. */
+typedef struct transport_plan {
+    int peers;    /* on other nodes */
+    int spread;   /* which of several equally good adapters to take, counting round */
+    bool alike;   /* take the same adapter as all other ranks, however far it is */
+    bool no_rdma; /* the adapters do not reach the peers */
+} transport_plan;
 
 /* What the library gives a transport. A module links to nothing else of it. */
 typedef struct transport_host {
@@ -63,6 +72,10 @@ typedef struct transport_host {
     __attribute__((format(printf, 1, 2))) void (*describe_error)(const char *format, ...);
     void (*device_distances)(const char *const *names, int count, int *distances);
     void (*visit_descriptors)(int set, descriptor_fn visit, void *argument);
+    /* From any thread: whether that is the id of a worker of a known peer. Only a team's members learn one.
+     */
+    bool (*knows)(void *argument, uint64_t id);
+    transport_plan plan;
 } transport_host;
 
 /* The first member of a transport's own state. */
@@ -74,6 +87,7 @@ typedef struct transport {
     const void *address;
     size_t address_bytes;
     bool copies_at_once; /* transfer() is complete on return, and may overlap with any other call */
+    bool had_choice;     /* of several adapters */
     /* transport.c's: the sockets that a network's library opens and does not name. */
     listeners listening;
     int connections, next_walk;
@@ -120,6 +134,8 @@ typedef void (*transport_fact_fn)(void *argument, const char *name, const char *
 typedef struct transport_ops {
     /* On failure the error text names the cause and the cure. `host` outlives the transport. */
     rma_status (*open)(const transport_host *host, transport **opened);
+    /* Optional, right after open(), once `listening` is set. After a failure the transport is closed. */
+    rma_status (*guard)(transport *self);
     /* Optional, before close(): one step towards delivering what was sent, for a transport that needs the
      * peer's polls for that. Returns true, in bounded time, when there is no more to wait for. */
     bool (*settle)(transport *self);
@@ -149,6 +165,8 @@ typedef struct transport_ops {
 
     /* The rest needs CAP_DIRECT. */
 
+    /* Networks only: whether the peer's adapter has answered. Poll and ask again until it has, or is lost. */
+    bool (*answers)(endpoint *to);
     /* The smallest block for which put (or get) beats messages at present; SIZE_MAX for none. */
     size_t (*direct_threshold)(endpoint *to, bool put);
     /* `key` gets up to TRANSPORT_KEY_MAX bytes for peers' import_key(): all that they need to reach an offset
@@ -187,12 +205,12 @@ static inline bool transport_forces_network(int choice)
     return choice > transport_choice(TRANSPORT_NODE);
 }
 
-/* The networks that the settings allow, best first. Returns their number. */
-int transport_networks(const settings *values, transport_kind kinds[TRANSPORT_KINDS]);
-
 /* Opens a transport, loading its module if it is one. A module exports only its transport_ops, named
  * rma_transport_ops, and stays loaded. */
 rma_status transport_open(transport_kind kind, const transport_host *host, transport **opened);
+
+/* A host for a transport, with all but the three callbacks that take `argument`. */
+transport_host transport_host_for(const settings *values, struct heap *memory, uint64_t self, void *argument);
 
 /* ops->connect(), and the next call. */
 rma_status transport_connect(transport *self, uint64_t peer, const void *address, size_t bytes,

@@ -44,11 +44,19 @@ static ALWAYS_INLINE bool kept(bool done, const target *to, lane taken, int64_t 
 #define TRIED(to, type, attempt) \
     (counted(to, elements[type].size) && kept(attempt, to, LANE_MAPPED, elements[type].size))
 
-/* The counterpart of the limits for a dynamic window: where the caller may reach those bytes at once. */
-static ALWAYS_INLINE const update_area *open_view(target *to, int64_t offset, int64_t bytes)
+/* The counterpart of the limits for a dynamic window, and for any where a buffer may be a device's: where the
+ * caller may reach those bytes at once. */
+static ALWAYS_INLINE const update_area *open_view(target *to, int64_t offset, int64_t bytes,
+                                                  const void *source, const void *result)
 {
-    const update_area *area = to && bytes > 0 ? target_view(to, offset, bytes) : NULL;
-    return area && !exposure_may_stage(to->region.own) && !group_has_failed(to->handle->group) ? area : NULL;
+    if (!to || bytes <= 0) return NULL;
+    const region *part = &to->region;
+    const update_area *area = !part->guarded                                ? target_view(to, offset, bytes)
+                              : offset >= 0 && bytes <= part->size - offset ? &part->area
+                                                                            : NULL;
+    return area && !exposure_must_stage(part->own, source, result) && !group_has_failed(to->handle->group)
+               ? area
+               : NULL;
 }
 
 /* Describes local memory, as plain bytes where its data is contiguous. */
@@ -179,7 +187,7 @@ static ALWAYS_INLINE rma_status copy_slowly(rma_win *win, int rank, int64_t offs
                                             int64_t bytes, rma_request **request, bool put)
 {
     target *to = buffer ? target_if_known(win, rank) : NULL;
-    const update_area *area = open_view(to, offset, bytes);
+    const update_area *area = open_view(to, offset, bytes, buffer, NULL);
     if (area && counted(to, bytes)) {
         char *place = address_at(area->base, offset);
         if (request) *request = NULL;
@@ -213,11 +221,12 @@ static NOINLINE rma_status swap_slowly(rma_win *win, int rank, int64_t offset, c
     operation what;
     char operands[2 * ELEMENT_MAX];
     if (!expected) return FAIL(RMA_ERR_ARG, "the expected value is NULL");
-    bool may_stage = win && exposure_may_stage(&win->window->exposure);
+    bool may_stage = win && (exposure_must_stage(&win->window->exposure, expected, desired) ||
+                             exposure_must_stage(&win->window->exposure, NULL, result));
     if (desired && result && element_valid(type) && word_is_integer(type) && !may_stage) {
         int64_t bytes = elements[type].size;
         target *to = target_if_known(win, rank);
-        const update_area *area = open_view(to, offset, bytes);
+        const update_area *area = open_view(to, offset, bytes, NULL, NULL);
         if (area && TRIED(to, type, update_try_swap(area, offset, expected, desired, result, type))) {
             if (request) *request = NULL;
             return RMA_OK;
@@ -297,7 +306,7 @@ static ALWAYS_INLINE rma_status update(rma_win *win, access_kind kind, int rank,
                (kind == ACCESS_FETCH ? result && (source || op == RMA_NO_OP) : source != NULL))) {
         const update_area *area = LIKELY(is_below(&to->region.update_limit, offset, bytes))
                                       ? &to->region.area
-                                      : open_view(to, offset, bytes);
+                                      : open_view(to, offset, bytes, source, result);
         if (LIKELY(area && counted(to, bytes))) {
             stores_unfenced = true;
             TRY(update_array(area, offset, source, result, bytes, type, op));

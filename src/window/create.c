@@ -48,7 +48,9 @@ static rma_status admit(const rma_context *context, const void *base, int64_t by
 {
     *kind = MEMORY_HOST;
     if (!context->settings.cuda) return RMA_OK;
-    regions_watch_driver();
+    bool had_driver = memory_has_driver();
+    memory_look_for_driver();
+    if (memory_has_driver() && !had_driver) regions_close_failed();
     return base && memory_has_driver() ? staging_admit(base, bytes, kind) : RMA_OK;
 }
 

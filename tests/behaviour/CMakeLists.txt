@@ -36,6 +36,17 @@ foreach(job alone:1 node:2 node:3 node:8 ucx:2 ucx:5 hosts:2 hosts:4 hosts:7)
     rma_add_job_test(behaviour ${job} LABELS behaviour COMMAND behaviour --seed ${seed} ${quick})
 endforeach()
 
+if(TARGET transport-ofi)
+    rma_add_job_test(behaviour ofi 2 LABELS behaviour COMMAND behaviour --seed 11 --quick)
+    if(NOT RMA_SANITIZE)
+        rma_add_job_test(behaviour.ofi hosts 3 LABELS behaviour ENVIRONMENT RMA_TRANSPORT=ofi COMMAND behaviour --seed 12 --quick)
+        rma_add_job_test(behaviour.cxi ofi 3 LABELS behaviour ENVIRONMENT ${like_cxi} COMMAND behaviour --seed 13 --quick)
+        rma_add_job_test(behaviour.opx ofi 2 LABELS behaviour ENVIRONMENT ${like_opx} RMA_OFI_RMA=off
+                         COMMAND behaviour --seed 14 --quick)
+    endif()
+    rma_add_job_test(behaviour.efa ofi 2 LABELS behaviour ENVIRONMENT ${like_efa} COMMAND behaviour --seed 15 --quick)
+endif()
+
 # The cases that a setting or the kernel can send another way.
 set(bulk transfers layouts ordering locks dynamic mixed interleaving)
 rma_add_job_test(behaviour.attach_off node 2 LABELS behaviour ENVIRONMENT RMA_CMA=off

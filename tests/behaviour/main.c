@@ -206,7 +206,7 @@ static void join_job(void)
     job.one_node = true;
     for (int rank = 0; rank < job.size; rank++) job.one_node &= rma_team_node(job.world, rank) == 0;
     const char *transport = getenv("RMA_TRANSPORT");
-    job.network_forced = transport && (!strcasecmp(transport, "ucx") || !strcasecmp(transport, "verbs"));
+    job.network_forced = transport && strcasecmp(transport, "auto") != 0 && strcasecmp(transport, "shm") != 0;
 
     /* Ranks that each believed themselves alone would pass every case. */
     const char *ranks = getenv("LAUNCH_RANKS"), *place = getenv("LAUNCH_PLACE");

@@ -18,7 +18,7 @@ static void check_route(const window *w, int rank)
     if (rank == job.rank || w->flavour == SHARED)
         EQUAL(route, RMA_ROUTE_MAPPED);
     else if (job.network_forced || !same_node(rank))
-        CHECK(route == RMA_ROUTE_UCX || route == RMA_ROUTE_VERBS);
+        CHECK(route == RMA_ROUTE_UCX || route == RMA_ROUTE_VERBS || route == RMA_ROUTE_OFI);
     else
         EQUAL(route, private_memory ? RMA_ROUTE_SHM : RMA_ROUTE_MAPPED);
 

@@ -7,8 +7,10 @@ set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stand-in)
 target_link_libraries(cuda_stand_in PRIVATE Threads::Threads)
 
+add_library(cuda_gpu OBJECT gpu.c)
+target_link_libraries(cuda_gpu PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 add_executable(cuda_query query.c)
-target_link_libraries(cuda_query PRIVATE rma::rma)
+target_link_libraries(cuda_query PRIVATE rma::rma cuda_gpu)
 add_cases(capability cuda WITH_CUDA=$<IF:$<BOOL:${RMA_WITH_CUDA}>,ON,OFF>)
 set_tests_properties(capability.the_opposite_build_says_what_it_has PROPERTIES TIMEOUT 600 PROCESSORS 2)
 
@@ -23,8 +25,6 @@ if(NOT RMA_WITH_CUDA)
     return()
 endif()
 
-add_library(cuda_gpu OBJECT gpu.c)
-target_link_libraries(cuda_gpu PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 set(driver JUDGE ${here}/with-driver ${PROJECT_BINARY_DIR})
 
 add_executable(cuda_device device.c ../behaviour/main.c ../behaviour/harness.c)

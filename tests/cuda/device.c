@@ -379,10 +379,9 @@ CASE(a_column_takes_one_copy, ONCE)
 
 static bool asks_the_driver(rma_team *team, uint64_t flags)
 {
-    window w = window_open_on(team, ALLOCATED, WORD, flags);
+    window w = window_open_on(team, ALLOCATED, 2 * WORD, flags);
     int64_t before = gpu_stand_in()->questions;
-    word_put(&w, job.rank, 0, 1);
-    EQUAL(word_update(&w, job.next, 0, 0, RMA_SUM) >> 1, 0);
+    OK(rma_put(AT(w, job.rank, 0), w.base + WORD, WORD)); /* from neither the stack nor the heap */
     window_close(&w);
     return gpu_stand_in()->questions != before;
 }
@@ -399,6 +398,48 @@ CASE(the_flag_and_the_setting_keep_the_driver_out, ONCE)
     CHECK(!asks_the_driver(team, 0));
     barrier();
     OK(rma_context_destroy(context));
+}
+
+CASE(the_program_need_not_wait_for_its_blocking_copies, ONCE)
+{
+    window w = window_open_on(job.world, ALLOCATED, WORD, 0);
+    buffer word = word_of(true, 0);
+    for (int64_t round = 1; round < 4; round++) {
+        gpu_copy_only(word.at, &round, WORD);
+        OK(rma_put(AT(w, job.next, 0), word.at, WORD));
+        EQUAL(rma_flush(w.win, job.next), RMA_OK);
+        EQUAL(word_get(&w, job.next, 0), round);
+    }
+    buffer_end(word);
+    window_close(&w);
+}
+
+CASE(another_threads_capture_of_a_graph_goes_on, ONCE)
+{
+    NEEDS(gpu_stand_in());
+    part p = part_open(true, &(int64_t){1}, WORD);
+    buffer word = word_of(true, 2);
+    gpu_stand_in()->capturing = true;
+    barrier();
+    OK(rma_accumulate(AT(p.w, job.next, 0), word.at, 1, RMA_INT64, RMA_SUM));
+    settle(&p.w);
+    gpu_stand_in()->capturing = false;
+    CHECK(!gpu_stand_in()->capture_broken);
+    EQUAL(*(int64_t *)part_close(&p), 3);
+    buffer_end(word);
+}
+
+CASE(buffers_on_the_stack_or_in_static_data_need_no_question, ONCE)
+{
+    NEEDS(gpu_stand_in());
+    static uint64_t fixed = 7;
+    window w = window_open_on(job.world, ALLOCATED, WORD, 0);
+    int64_t before = gpu_stand_in()->questions;
+    OK(rma_put(AT(w, job.next, 0), &fixed, WORD));
+    OK(rma_flush(w.win, job.next));
+    EQUAL(word_update(&w, job.next, 0, 1, RMA_SUM), 7);
+    EQUAL(gpu_stand_in()->questions, before);
+    window_close(&w);
 }
 
 CASE(memory_that_runs_off_the_device_is_refused, ONCE)

@@ -60,10 +60,15 @@ stand_in_controls *gpu_stand_in(void)
     return controls;
 }
 
-void gpu_copy(void *to, const void *from, int64_t bytes)
+void gpu_copy_only(void *to, const void *from, int64_t bytes)
 {
     gpu_context();
     if (bytes) MUST(cuMemcpy((uintptr_t)to, (uintptr_t)from, (size_t)bytes));
+}
+
+void gpu_copy(void *to, const void *from, int64_t bytes)
+{
+    gpu_copy_only(to, from, bytes);
     MUST(cuCtxSynchronize());
 }
 

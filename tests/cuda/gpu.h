@@ -17,7 +17,9 @@
 
 typedef struct stand_in_controls {
     _Atomic int64_t questions, copies; /* about pointers, and asynchronous */
-    _Atomic bool failing;              /* every asynchronous copy */
+    _Atomic bool capturing;            /* a thread captures a graph in the global mode */
+    _Atomic bool capture_broken;
+    _Atomic bool failing; /* every asynchronous copy */
 } stand_in_controls;
 
 /* Each of these loads the driver, and gives the thread a context if it has none. */
@@ -32,6 +34,9 @@ void gpu_free(void *memory);
 
 /* Between any kinds of memory. */
 void gpu_copy(void *to, const void *from, int64_t bytes);
+
+/* A blocking copy to a device, with no wait for the device after it. */
+void gpu_copy_only(void *to, const void *from, int64_t bytes);
 
 driver_context gpu_context(void);
 

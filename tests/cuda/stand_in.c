@@ -2,6 +2,8 @@
  *
  * - Device addresses fault when the CPU touches them; their data lies elsewhere.
  * - An asynchronous copy happens only when its stream is synchronised.
+ * - A blocking copy to a device ends only when the default stream is asked, unless SYNC_MEMOPS is set.
+ * - Waiting for a stream breaks another thread's capture of a graph, but in the relaxed mode.
  * - A copy needs a current context, one allocation at each end, and pitches that hold its rows. */
 #include "gpu.h"
 
@@ -37,6 +39,7 @@ typedef struct block {
     size_t bytes;
     int device; /* or PINNED */
     char *data;
+    unsigned synchronous;
 } block;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -49,6 +52,20 @@ static driver_stream streams;
 static struct CUctx_st contexts[DEVICES] = {{0}, {1}};
 static _Thread_local driver_context stack[DEPTH_MAX];
 static _Thread_local int depth;
+static _Thread_local unsigned capture_mode;
+static struct {
+    char *to, *data;
+    size_t bytes;
+} late; /* the one copy on the default stream that has not ended */
+
+static void end_late_copy(void)
+{
+    pthread_mutex_lock(&lock);
+    if (late.data) memcpy(late.to, late.data, late.bytes);
+    free(late.data);
+    late.data = NULL;
+    pthread_mutex_unlock(&lock);
+}
 
 static block find(uintptr_t address)
 {
@@ -127,7 +144,39 @@ driver_result cuCtxGetCurrent(driver_context *context)
 
 driver_result cuCtxSynchronize(void)
 {
+    end_late_copy();
     return depth ? 0 : INVALID_CONTEXT;
+}
+
+driver_result cuThreadExchangeStreamCaptureMode(unsigned *mode)
+{
+    unsigned before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
+    return 0;
+}
+
+driver_result cuStreamIsCapturing(driver_stream stream, unsigned *status)
+{
+    *status = 0;
+    return stream ? INVALID_VALUE : 0;
+}
+
+driver_result cuStreamQuery(driver_stream stream)
+{
+    bool was_busy = late.data != NULL;
+    end_late_copy();
+    return stream || !depth ? INVALID_VALUE : was_busy ? DRIVER_NOT_READY : 0;
+}
+
+driver_result cuPointerSetAttribute(const void *value, unsigned attribute, driver_address at)
+{
+    if (attribute != DRIVER_ASK_SYNC) return INVALID_VALUE;
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < block_count; i++)
+        if (at - blocks[i].start < blocks[i].bytes) blocks[i].synchronous = *(const unsigned *)value;
+    pthread_mutex_unlock(&lock);
+    return 0;
 }
 
 driver_result cuPointerGetAttributes(unsigned count, unsigned *questions, void **answers, driver_address at)
@@ -141,6 +190,7 @@ driver_result cuPointerGetAttributes(unsigned count, unsigned *questions, void *
         case DRIVER_ASK_TYPE: *(unsigned *)answers[i] = type; break;
         case DRIVER_ASK_DEVICE: *(int *)answers[i] = found.device; break;
         case DRIVER_ASK_START: *(driver_address *)answers[i] = found.start; break;
+        case DRIVER_ASK_SYNC: *(unsigned *)answers[i] = found.synchronous; break;
         case DRIVER_ASK_SIZE: *(size_t *)answers[i] = found.bytes; break;
         default: return INVALID_VALUE;
         }
@@ -163,6 +213,7 @@ driver_result cuMemHostAlloc(void **memory, size_t bytes, unsigned flags)
 driver_result cuMemFree_v2(driver_address address)
 {
     driver_result result = INVALID_VALUE;
+    end_late_copy();
     pthread_mutex_lock(&lock);
     for (int i = 0; i < block_count && result; i++) {
         if (blocks[i].start != address) continue;
@@ -208,6 +259,16 @@ static driver_result submit(driver_rows rows, driver_stream stream)
     if (!depth) return INVALID_CONTEXT;
     if (!resolve(&rows.from, &rows, !stream) || !resolve(&rows.to, &rows, !stream)) return INVALID_VALUE;
     if (!stream) {
+        block target = find(rows.to.address);
+        end_late_copy();
+        if (target.start && target.device != PINNED && !target.synchronous) {
+            pthread_mutex_lock(&lock);
+            late.to = rows.to.host;
+            rows.to.host = late.data = malloc(late.bytes = rows.length);
+            perform(&rows);
+            pthread_mutex_unlock(&lock);
+            return 0;
+        }
         perform(&rows);
         return 0;
     }
@@ -244,6 +305,7 @@ driver_result cuMemcpy2DAsync_v2(const driver_rows *rows, driver_stream stream)
 driver_result cuStreamSynchronize(driver_stream stream)
 {
     bool failing = stand_in.failing;
+    if (stand_in.capturing && capture_mode != DRIVER_CAPTURE_RELAXED) stand_in.capture_broken = true;
     for (size_t i = 0; i < stream->count && !failing; i++) perform(&stream->queue[i]);
     stream->count = 0;
     return failing ? LAUNCH_FAILED : 0;

@@ -52,6 +52,24 @@ endforeach()
 rma_add_job_test(faults.resources node 3 LABELS faults COMMAND faults ${quick} resources)
 rma_add_job_test(faults.resources ucx 2 LABELS faults COMMAND faults --quick resources)
 
+if(TARGET transport-ofi AND NOT RMA_SANITIZE)
+    set(deaths LABELS faults WITH --keep-going JUDGE ${survivors} 3 COMMAND faults survivors_get_errors_and_go_on)
+    rma_add_job_test(faults.deaths ofi 10 ${deaths})
+    rma_add_job_test(faults.deaths.efa ofi 10 ENVIRONMENT ${like_efa} ${deaths})
+    rma_add_job_test(faults.cut_link.ofi hosts 2 LABELS faults ENVIRONMENT RMA_TRANSPORT=ofi JUDGE ${survivors} 2
+                     COMMAND faults a_cut_link_ends_every_wait)
+    foreach(adapter tcp cxi)
+        rma_add_job_test(faults.stopped.${adapter} ofi 2 LABELS faults
+                         ENVIRONMENT RMA_STALL=1s RMA_TIMEOUT=1s RMA_WORKERS=1 ${like_${adapter}}
+                         COMMAND faults a_stopped_peer_is_reported_and_loses_nothing)
+        rma_add_job_test(faults.channels.${adapter} ofi 2 LABELS faults ENVIRONMENT ${like_${adapter}}
+                         COMMAND faults buffering workers a_peer_that_only_counts_as_dead_hears_so_before_the_close
+                                 a_closed_window_keeps_its_contents_after_a_death)
+        rma_add_job_test(faults.resources.${adapter} ofi 2 LABELS faults ENVIRONMENT ${like_${adapter}}
+                         COMMAND faults --quick resources)
+    endforeach()
+endif()
+
 add_test(NAME faults.leftovers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/leftovers ${PROJECT_BINARY_DIR}/bin/rmarun
                                        $<TARGET_FILE:faults> shm ucx)
 set_tests_properties(faults.leftovers PROPERTIES LABELS faults PROCESSORS 4 SKIP_RETURN_CODE 77 TIMEOUT 300)

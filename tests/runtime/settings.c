@@ -63,6 +63,8 @@ static void quantities_take_units(void **state)
     assert_int_equal(read_with("RMA_TIMEOUT", "010").timeout, 10);
     assert_int_equal(read_with("RMA_TIMEOUT", "2 min").timeout, 120);
     assert_int_equal(read_with("RMA_TIMEOUT", "0.5h").timeout, 1800);
+    assert_int_equal(read_with("RMA_VERBS_PKEY", "0x800A").verbs_pkey, 0x800a);
+    assert_int_equal(read_with("RMA_OFI_RMA", " TRUE").ofi_rma, 1);
     assert_int_equal(read_with("RMA_VERBS_GID", "-1").verbs_gid, -1);
 }
 
@@ -71,7 +73,7 @@ static void a_bad_value_names_the_allowed_ones_and_changes_nothing(void **state)
     char too_long[SETTING_TEXT + 1] = "";
     memset(too_long, 'x', SETTING_TEXT);
     const char *const cases[][3] = {
-        {"RMA_TRANSPORT", "tcp", "auto, shm, ucx or verbs"},
+        {"RMA_TRANSPORT", "tcp", "auto, shm, ucx, verbs or ofi"},
         {"RMA_STATS", "maybe", "on or off"},
         {"RMA_FLOW_WINDOW", "262143", "256k to 1G"},
         {"RMA_FLOW_WINDOW", "1073741825", "256k to 1G"},

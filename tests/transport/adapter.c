@@ -146,7 +146,7 @@ static const struct probe {
     void (*start)(void);
     int64_t packets; /* at most, both ways, with the flush; 0 if not counted */
 } probes[] = {
-    {"put of 8 bytes", put_word, 4}, /* the write and the read behind it, and their answers */
+    {"put of 8 bytes", put_word, 2}, /* Soft-RoCE needs no read behind a write */
     {"get of 8 bytes", get_word, 2},
     {"fetch-add", fetch_add, 2},
     {"strided put of 1,024 doubles", put_strided, 19},

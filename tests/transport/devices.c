@@ -17,6 +17,8 @@ static struct ibv_device devices[DEVICES];
 static struct ibv_context contexts[DEVICES];
 static int open_contexts;
 static uint16_t partitions[3];
+static int equally_far = 1;
+static transport_plan plan;
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
@@ -84,14 +86,14 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
 static void in_order(const char *const *names, int count, int *distances)
 {
     (void)names;
-    for (int i = 0; i < count; i++) distances[i] = i;
+    for (int i = 0; i < count; i++) distances[i] = i / equally_far;
 }
 
 /* The index of the chosen device, or -1. */
 static int choose(const char *letters, settings wanted, verbs_device *device)
 {
     const transport_host host = {
-        .settings = &wanted, .describe_error = error_describe, .device_distances = in_order};
+        .settings = &wanted, .describe_error = error_describe, .device_distances = in_order, .plan = plan};
     machine = letters;
     open_contexts = 0;
     int chosen = device_open(&host, device) == RMA_OK ? (int)(device->context - contexts) : -1;
@@ -110,6 +112,22 @@ static void infiniband_comes_first_and_then_the_nearest(void **state)
     for (size_t i = 0; i < LENGTH(cases); i++)
         assert_int_equal(choose(cases[i].machine, (settings){0}, &device), cases[i].chosen);
     assert_int_equal(choose("IE", (settings){.verbs_device = "device1"}, &device), 1);
+}
+
+static void ranks_take_equal_adapters_in_turn(void **state)
+{
+    (void)state;
+    verbs_device device;
+    equally_far = 2;
+    for (plan.spread = 0; plan.spread < 6; plan.spread++) {
+        assert_int_equal(choose("IIII", (settings){0}, &device), plan.spread % 2);
+        assert_int_equal(choose("iIEI", (settings){0}, &device), 1 + plan.spread % 2 * 2);
+        assert_true(device.one_of_several);
+    }
+    plan = (transport_plan){.spread = 1, .alike = true};
+    assert_int_equal(choose("IIII", (settings){0}, &device), 0);
+    plan = (transport_plan){0};
+    equally_far = 1;
 }
 
 static void a_path_has_a_global_header_on_roce_and_between_subnets(void **state)
@@ -143,6 +161,11 @@ static void the_partition_is_the_first_with_full_membership(void **state)
         assert_int_equal(choose("I", (settings){0}, &device), 0);
         assert_int_equal(device.partition, cases[i].chosen);
     }
+    verbs_device device;
+    assert_int_equal(choose("I", (settings){.verbs_pkey = 0xffff}, &device), 0);
+    assert_int_equal(device.partition, 2);
+    assert_int_equal(choose("I", (settings){.verbs_pkey = 0x8009}, &device), -1);
+    assert_non_null(strstr(rma_last_error(), "RMA_VERBS_PKEY"));
 }
 
 static void an_adapter_tries_for_30_seconds_but_not_past_the_time_out(void **state)
@@ -159,6 +182,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(infiniband_comes_first_and_then_the_nearest),
+        cmocka_unit_test(ranks_take_equal_adapters_in_turn),
         cmocka_unit_test(the_partition_is_the_first_with_full_membership),
         cmocka_unit_test(an_adapter_tries_for_30_seconds_but_not_past_the_time_out),
         cmocka_unit_test(a_path_has_a_global_header_on_roce_and_between_subnets)};

@@ -1,4 +1,4 @@
-/* test_transport shm|ucx|verbs [PATTERN]: holds a transport to the contract in transport.h. */
+/* test_transport shm|ucx|verbs|ofi [PATTERN]: holds a transport to the contract in transport.h. */
 #include "station.h"
 
 #include <fenv.h>
@@ -13,10 +13,11 @@ int main(int argc, char **argv)
            strcmp(argv[1], transport_name(kind_under_test)) != 0)
         kind_under_test++;
     if (argc < 2 || kind_under_test == TRANSPORT_KINDS) {
-        fputs("usage: test_transport shm|ucx|verbs [PATTERN]\n", stderr);
+        fputs("usage: test_transport shm|ucx|verbs|ofi [PATTERN]\n", stderr);
         return 2;
     }
     if (argc > 2) cmocka_set_test_filter(argv[2]);
+    station_settings.ofi_rma = getenv("RMA_OFI_RMA") != NULL;
     remember_process();
     feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW); /* as under -ffpe-trap */
     const int traps = fegetexcept();

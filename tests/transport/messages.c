@@ -102,3 +102,34 @@ void a_reservation_outlasts_other_traffic(void **state)
     TURN_UNTIL(all_arrived());
     for (size_t i = 0; i < most; i++) assert_true(room[i] == 'r');
 }
+
+/* UCX's emulated put lies below all messages, so there the stranger must not even keep its connection. */
+void a_stranger_is_not_heard(void **state)
+{
+    (void)state;
+    if (kind_under_test != TRANSPORT_UCX && kind_under_test != TRANSPORT_OFI) {
+        print_message("this concerns the transports that have TCP\n");
+        skip();
+    }
+    first->shuns_last = true;
+    TURN_UNTIL(station_send(third, 0, STATION_HEADER, 0));
+    if (kind_under_test == TRANSPORT_UCX) TURN_UNTIL(third->lost == first->host.self);
+    for (uint32_t i = 1; i <= 100; i++) {
+        TURN_UNTIL(station_send(second, 0, STATION_HEADER, 0));
+        TURN_UNTIL(first->received[1] == i);
+    }
+    assert_int_equal(first->received[2], 0);
+}
+
+void an_adapter_gets_an_answer(void **state)
+{
+    (void)state;
+    const transport_ops *ops = first->transport->ops;
+    if (!ops->answers) {
+        print_message("this concerns networks\n");
+        skip();
+    }
+    assert_false(ops->answers(station_endpoint(first, 1)));
+    TURN_UNTIL(ops->answers(station_endpoint(first, 1)));
+    assert_int_equal(second->received[0], 0);
+}

@@ -57,6 +57,11 @@ static void lost(void *argument, uint64_t peer, const char *reason)
     *(reason ? &self->lost : &self->left) = peer;
 }
 
+static bool knows(void *argument, uint64_t id)
+{
+    return id - first_id - 1 < (uint64_t)STATIONS - ((station *)argument)->shuns_last;
+}
+
 static void equal_distances(const char *const *names, int count, int *distances)
 {
     (void)names;
@@ -71,8 +76,11 @@ void station_prepare(int index)
     }
     station *self = &stations[index];
     uint64_t id = first_id + (uint64_t)index + 1;
-    *self = (station){.host = {&station_settings, &self->heap, id, self, deliver, lost, error_describe,
-                               equal_distances, descriptors_visit}};
+    *self = (station){.host = transport_host_for(&station_settings, &self->heap, id, self)};
+    self->host.deliver = deliver;
+    self->host.lost = lost;
+    self->host.knows = knows;
+    self->host.device_distances = equal_distances;
     assert_int_equal(heap_open(&self->heap), RMA_OK);
     self->index = index;
 }

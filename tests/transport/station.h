@@ -20,7 +20,8 @@ typedef struct station {
     bool busy;   /* does not poll */
     bool sleepy; /* polls only when its descriptor says so */
     bool armed;
-    bool echoes; /* answers each message from within deliver() */
+    _Atomic bool shuns_last; /* takes the last station for a stranger */
+    bool echoes;             /* answers each message from within deliver() */
     endpoint *to[STATIONS];
     uint32_t sent[STATIONS], received[STATIONS];
     uint64_t lost, left; /* the latest peer that died, and that closed in good order */
@@ -60,6 +61,8 @@ size_t random_below(size_t bound);
     X(deliver_may_connect_and_answer)                  \
     X(sleepers_are_woken_by_all_work)                  \
     X(a_reservation_outlasts_other_traffic)            \
+    X(a_stranger_is_not_heard)                         \
+    X(an_adapter_gets_an_answer)                       \
     X(puts_and_gets_match_a_model)                     \
     X(a_long_transfer_goes_on_while_its_origin_sleeps) \
     X(a_transfer_exceeds_the_largest_message)          \

@@ -20,7 +20,7 @@ static void await(ucx_transport *ucx, ucs_status_ptr_t request, int64_t deadline
 static bool ucx_settle(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
-    UCX_SCOPE;
+    UCX_SCOPE(ucx);
     bool first = !ucx->settle_by, settled = true;
     if (first) ucx->settle_by = clock_ns() + MODULE_CLOSE_NS;
     for (ucx_endpoint *to = ucx->endpoints; to; to = to->next) {
@@ -37,17 +37,19 @@ static void ucx_close(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
     while (!ucx_settle(self)) continue;
-    UCX_SCOPE;
+    UCX_SCOPE(ucx);
     const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                          .flags = UCP_EP_CLOSE_FLAG_FORCE};
     int64_t deadline = clock_ns() + MODULE_CLOSE_NS;
     for (ucx_endpoint *to = ucx->endpoints; to; to = to->next) {
+        await(ucx, to->first_flush, 0);
         await(ucx, to->last_flush, 0);
         await(ucx, ucp_ep_close_nbx(to->handle, &at_once), deadline);
     }
     if (ucx->address) ucp_worker_release_address(ucx->worker, ucx->address);
     ucx->armed = false;
     if (ucx->worker) ucp_worker_destroy(ucx->worker);
+    ucx_gate_remove(ucx);
     if (ucx->context) ucp_cleanup(ucx->context);
     for (ucx_endpoint *next = NULL; ucx->endpoints; ucx->endpoints = next) {
         next = ucx->endpoints->next;
@@ -65,8 +67,9 @@ static rma_status ucx_open(const transport_host *host, transport **opened)
     ucx_transport *ucx = calloc(1, sizeof *ucx);
     if (!ucx) return HOST_FAIL(host, RMA_ERR_NO_MEMORY, "no memory for the UCX transport");
     ucx->base.ops = &rma_transport_ops;
-    ucx->host = host;
-    UCX_SCOPE;
+    ucx->host = ucx->arrivals.host = host;
+    ucx_gate_prepare(ucx);
+    UCX_SCOPE(ucx);
     rma_status status = ucx_start_apart(ucx, ucx_start);
     ucx_complaint();
     if (status == RMA_OK)
@@ -110,7 +113,7 @@ static rma_status ucx_connect(transport *self, uint64_t peer, const void *addres
         .err_mode = UCP_ERR_HANDLING_MODE_PEER,
         .err_handler = {on_failure, to},
     };
-    UCX_SCOPE;
+    UCX_SCOPE(ucx);
     ucx_complaint();
     ucs_status_t status = ucp_ep_create(ucx->worker, &wanted, &to->handle);
     if (status != UCS_OK) {
@@ -142,15 +145,15 @@ static void report_failures(ucx_transport *ucx)
 static bool ucx_poll(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
-    UCX_SCOPE;
+    UCX_SCOPE(ucx);
     if (UNLIKELY(++ucx->polls % POLLS_PER_CLOCK == 0)) ucx_end_silent_connections(ucx);
-    ucx->polling = true;
+    ucx->arrivals.open = true;
     ucx->stirred = false;
     bool moved = ucp_worker_progress(ucx->worker) != 0;
     ucx->stirred |= moved;
-    ucx->polling = false;
-    if (LIKELY(!ucx->held && !ucx->unreported)) return moved;
-    ucx_messages_deliver_held(ucx);
+    ucx->arrivals.open = false;
+    if (LIKELY(!ucx->arrivals.held && !ucx->unreported)) return moved;
+    reorder_deliver_held(&ucx->arrivals);
     report_failures(ucx);
     return true;
 }
@@ -158,8 +161,9 @@ static bool ucx_poll(transport *self)
 static bool ucx_arm(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
-    UCX_SCOPE;
-    ucx->armed = !ucx->stirred && !ucx->held && !ucx->unreported && ucp_worker_arm(ucx->worker) == UCS_OK;
+    UCX_SCOPE(ucx);
+    ucx->armed =
+        !ucx->stirred && !ucx->arrivals.held && !ucx->unreported && ucp_worker_arm(ucx->worker) == UCS_OK;
     return ucx->armed;
 }
 
@@ -170,6 +174,7 @@ static void ucx_disarm(transport *self)
 
 const transport_ops rma_transport_ops = {
     .open = ucx_open,
+    .guard = ucx_gate_guard,
     .settle = ucx_settle,
     .close = ucx_close,
     .describe = ucx_describe,
@@ -179,6 +184,7 @@ const transport_ops rma_transport_ops = {
     .poll = ucx_poll,
     .arm = ucx_arm,
     .disarm = ucx_disarm,
+    .answers = ucx_answers,
     .direct_threshold = ucx_direct_threshold,
     .register_memory = ucx_register_memory,
     .release_memory = ucx_release_memory,

@@ -66,7 +66,7 @@ rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transp
     };
     ucp_mem_h mapped = NULL;
     void *packed = NULL;
-    UCX_SCOPE;
+    UCX_SCOPE(ucx);
     ucs_status_t status = ucp_mem_map(ucx->context, &range, &mapped);
     if (status == UCS_OK && module_memlock_is_short()) status = UCS_ERR_NO_MEMORY;
     if (status == UCS_OK) status = ucp_rkey_pack(ucx->context, mapped, &packed, key_bytes);
@@ -81,7 +81,7 @@ rma_status ucx_register_memory(transport *self, void *base, size_t bytes, transp
 
 void ucx_release_memory(transport *self, transport_memory *memory)
 {
-    UCX_SCOPE;
+    UCX_SCOPE(ucx_of(self));
     ucp_mem_unmap(ucx_of(self)->context, (ucp_mem_h)memory);
 }
 
@@ -91,7 +91,7 @@ rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, tran
     ucx_transport *ucx = ucx_of(base->transport);
     if (!to->transfers && !(to->transfers = calloc(1, sizeof *to->transfers)))
         return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a peer's transfers");
-    UCX_SCOPE;
+    UCX_SCOPE(ucx);
     transport_key made = {.users = 1};
     ucs_status_t status = bytes > sizeof made.base ? to->failure : UCS_ERR_INVALID_PARAM;
     if (status == UCS_OK)
@@ -109,7 +109,7 @@ rma_status ucx_import_key(endpoint *base, const void *packed, size_t bytes, tran
 void ucx_release_key(endpoint *base, transport_key *key)
 {
     ucx_transfers *transfers = ucx_endpoint_of(base)->transfers;
-    UCX_SCOPE;
+    UCX_SCOPE(ucx_of(base->transport));
     if (transfers->put_key == key) transfers->put_key = NULL;
     drop_key(key);
 }
@@ -181,7 +181,7 @@ bool ucx_transfer(endpoint *base, bool put, const transport_block *blocks, size_
 {
     ucx_endpoint *to = ucx_endpoint_of(base);
     ucx_transfers *transfers = to->transfers;
-    UCX_SCOPE;
+    UCX_SCOPE(ucx_of(base->transport));
     ucp_request_param_t how;
     operation *open = transfers->refused ? NULL : begin(to, key, &how);
     if (!open) return false;
@@ -218,7 +218,7 @@ bool ucx_atomic(endpoint *base, nic_op op, size_t width, uint64_t operand, uint6
         [NIC_OR] = UCP_ATOMIC_OP_OR,     [NIC_XOR] = UCP_ATOMIC_OP_XOR,
     };
     ucx_endpoint *to = ucx_endpoint_of(base);
-    UCX_SCOPE;
+    UCX_SCOPE(ucx_of(base->transport));
     ucp_request_param_t how;
     operation *open = begin(to, key, &how);
     if (!open) return false;
@@ -241,7 +241,7 @@ bool ucx_flush(endpoint *base, uint64_t *sequence)
     ucx_endpoint *to = ucx_endpoint_of(base);
     *sequence = 0;
     if (!to->transfers) return true;
-    UCX_SCOPE;
+    UCX_SCOPE(ucx_of(base->transport));
     ucp_request_param_t how;
     operation *open = begin(to, to->transfers->put_key, &how);
     if (!open) return false;

@@ -1,5 +1,4 @@
-/* Ordered messages on UCX's active messages, which promise no order: each carries a number, and one
- * that comes early waits for its turn. */
+/* Ordered messages on UCX's active messages, which promise no order. */
 #include "transport/ucx/ucx.h"
 
 #include "base/hash.h"
@@ -11,31 +10,12 @@ enum {
     SPARES_MAX = 64,
 };
 
-/* Precedes each message. UCX's own header would cost a copy and would lie behind the data. */
-typedef struct envelope {
-    uint64_t sender;
-    uint64_t number;
-} envelope;
-
+/* UCX's own header would cost a copy and would lie behind the data, so the envelope leads the message. */
 struct ucx_buffer {
     ucx_buffer *next;
     ucx_endpoint *to;
     envelope envelope;
     char message[];
-};
-
-typedef struct held_message {
-    struct held_message *next;
-    uint64_t number;
-    size_t bytes;
-    char message[];
-} held_message;
-
-struct ucx_sender {
-    uint64_t id;
-    uint64_t delivered;
-    held_message *held; /* by number */
-    UT_hash_handle hh;
 };
 
 void *ucx_reserve(endpoint *base)
@@ -105,7 +85,7 @@ void ucx_commit(endpoint *base, size_t bytes, const void *payload, size_t payloa
     };
     size_t front = sizeof(envelope) + bytes;
     ucs_status_ptr_t request = NULL;
-    UCX_SCOPE;
+    UCX_SCOPE(ucx);
     if (!payload_bytes || !send_in_place(to, &buffer->envelope, front, payload, payload_bytes, &request)) {
         if (payload_bytes) memcpy(buffer->message + bytes, payload, payload_bytes);
         request =
@@ -121,75 +101,14 @@ void ucx_commit(endpoint *base, size_t bytes, const void *payload, size_t payloa
     if (UNLIKELY(request)) ucx_endpoint_fail(to, UCS_PTR_STATUS(request));
 }
 
-static ucx_sender *find_sender(ucx_transport *ucx, uint64_t id)
-{
-    ucx_sender *sender = NULL;
-    HASH_FIND_WORD(ucx->senders, id, sender);
-    return LIKELY(sender) ? sender : HASH_INSERT(ucx->senders, id, (ucx_sender){.id = id});
-}
-
-static bool hold(ucx_sender *sender, uint64_t number, const void *message, size_t bytes)
-{
-    held_message *held = malloc(sizeof *held + bytes);
-    if (!held) return false;
-    held_message **place = &sender->held;
-    while (*place && (*place)->number < number) place = &(*place)->next;
-    *held = (held_message){*place, number, bytes};
-    memcpy(held->message, message, bytes);
-    *place = held;
-    return true;
-}
-
-static void deliver_due(ucx_transport *ucx, ucx_sender *sender)
-{
-    while (sender->held && sender->held->number == sender->delivered) {
-        held_message *held = sender->held;
-        sender->held = held->next;
-        sender->delivered++;
-        ucx->host->deliver(ucx->host->argument, held->message, held->bytes);
-        free(held);
-    }
-}
-
-void ucx_messages_deliver_held(ucx_transport *ucx)
-{
-    ucx->held = false;
-    for (ucx_sender *sender = ucx->senders; sender; sender = sender->hh.next) deliver_due(ucx, sender);
-}
-
 static ucs_status_t on_message(void *argument, const void *header, size_t header_bytes, void *data,
                                size_t bytes, const ucp_am_recv_param_t *how)
 {
     ucx_transport *ucx = argument;
-    envelope from;
-    if (UNLIKELY(bytes < sizeof from || header_bytes > bytes ||
-                 (how->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV)))
-        return UCS_OK;
+    if (UNLIKELY(header_bytes > bytes || (how->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))) return UCS_OK;
     if (header_bytes) memcpy(data, header, header_bytes);
-    memcpy(&from, data, sizeof from);
-    const char *message = (const char *)data + sizeof from;
-    bytes -= sizeof from;
-
-    ucx_sender *sender = find_sender(ucx, from.sender);
-    if (LIKELY(sender && ucx->polling && from.number == sender->delivered)) {
-        /* UCX's loopback calls this from within a send, and so from within deliver(). */
-        ucx->polling = false;
-        sender->delivered++;
-        ucx->host->deliver(ucx->host->argument, message, bytes);
-        deliver_due(ucx, sender);
-        ucx->polling = true;
-    } else if (ucx->starved || !sender || !hold(sender, from.number, message, bytes)) {
-        /* The order is lost for good. The library, which has failed now, needs none to say so. */
-        ucx->starved = true;
-        if (!ucx->polling) return UCS_OK;
-        ucx->polling = false;
-        ucx->host->lost(ucx->host->argument, ucx->host->self, "no memory for a peer's message");
-        ucx->host->deliver(ucx->host->argument, message, bytes);
-        ucx->polling = true;
-    } else if (!ucx->polling) {
-        ucx->held = true;
-        ucx_wake(ucx);
-    }
+    reorder_take(&ucx->arrivals, data, bytes);
+    if (UNLIKELY(ucx->arrivals.held)) ucx_wake(ucx);
     return UCS_OK;
 }
 
@@ -206,16 +125,9 @@ ucs_status_t ucx_messages_listen(ucx_transport *ucx)
     return ucp_worker_set_am_recv_handler(ucx->worker, &handler);
 }
 
-static void sender_free(ucx_sender *sender)
-{
-    held_message *held, *next;
-    LL_FOREACH_SAFE (sender->held, held, next) free(held);
-    free(sender);
-}
-
 void ucx_messages_free(ucx_transport *ucx)
 {
     ucx_buffer *spare, *next;
     LL_FOREACH_SAFE (ucx->spare, spare, next) free(spare);
-    HASH_DESTROY(ucx->senders, sender_free);
+    reorder_free(&ucx->arrivals);
 }

@@ -9,7 +9,7 @@
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
 
-static _Thread_local bool inside;
+static _Thread_local const ucx_transport *inside;
 static _Thread_local bool complained;
 static _Thread_local char complaint[MODULE_REASON];
 
@@ -101,10 +101,15 @@ void ucx_prepare_process(void)
     pthread_once(&once, prepare_process);
 }
 
-ucx_caller ucx_enter(void)
+const ucx_transport *ucx_calling(void)
+{
+    return inside;
+}
+
+ucx_caller ucx_enter(const ucx_transport *ucx)
 {
     ucx_caller caller = {fp_enter(), inside};
-    inside = true;
+    inside = ucx;
     return caller;
 }
 

@@ -71,7 +71,7 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices, bool
     if (status != UCS_OK) return status;
     for (size_t i = 0; i < LENGTH(tcp_tunings); i++) tune(config, tcp_tunings[i]);
     char quarter[24];
-    snprintf(quarter, sizeof quarter, "%ds", ucx_probe_seconds(ucx));
+    snprintf(quarter, sizeof quarter, "%ds", module_probe_seconds(ucx->host));
     tune(config, (tuning){"TCP_", "KEEPIDLE", quarter});
     tune(config, (tuning){"TCP_", "KEEPINTVL", quarter});
     if (devices) tune(config, (tuning){"", "NET_DEVICES", devices});
@@ -91,7 +91,9 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices, bool
     /* Never the CPU's atomics in the adapter's name. */
     ucp_config_modify(config, "ATOMIC_MODE", "device");
     ucp_params_t wanted = {
-        .field_mask = UCP_PARAM_FIELD_FEATURES,
+        .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+        .estimated_num_eps =
+            (size_t)max64(ucx->host->plan.peers, 1), /* with many it takes dynamic connections */
         .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
     };
     if (rdma) wanted.features |= UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64;
@@ -102,27 +104,41 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices, bool
     return status;
 }
 
-/* Lists every TCP device, for peers without RDMA, and after the last comma the nearest RDMA port. False if
- * there is no such port. */
+static bool is_infiniband(const char *device, const char *port)
+{
+    char path[128], layer[16] = "";
+    snprintf(path, sizeof path, "/sys/class/infiniband/%s/ports/%s/link_layer", device, port);
+    FILE *file = fopen(path, "re");
+    if (file && !fgets(layer, sizeof layer, file)) *layer = '\0';
+    if (file) fclose(file);
+    return strcmp(layer, "InfiniBand\n") == 0;
+}
+
+/* Lists every TCP device, for peers without RDMA, and after the last comma the nearest RDMA port. Beside
+ * InfiniBand, Ethernet is for storage or management. False if there is no such port. */
 static bool choose_devices(const ucx_transport *ucx, char *list, size_t room)
 {
     char resources[sizeof ucx->resources];
-    const char *names[MODULE_DEVICES];
-    const char *ports[MODULE_DEVICES];
+    const char *names[MODULE_DEVICES], *ports[MODULE_DEVICES];
     int count = 0;
+    bool infiniband = false;
     char *words = NULL;
     memcpy(resources, ucx->resources, sizeof resources);
     *list = '\0';
     for (char *word = strtok_r(resources, " ", &words); word; word = strtok_r(NULL, " ", &words)) {
-        char *device = strchr(word, '/');
-        char *port = strchr(word, ':');
-        if (strncmp(word, "tcp/", 4) == 0) {
-            snprintf(list + strlen(list), room - strlen(list), "%s,", device + 1);
-        } else if (ucx_is_rdma(word) && device && port && count < MODULE_DEVICES) {
-            *port = '\0';
-            names[count] = device + 1;
-            ports[count++] = port + 1;
+        char *device = strchr(word, '/') + 1, *port = strchr(device, ':');
+        if (strncmp(word, "tcp/", 4) == 0) snprintf(list + strlen(list), room - strlen(list), "%s,", device);
+        if (!ucx_is_rdma(word) || !port || count == MODULE_DEVICES) continue;
+        *port++ = '\0';
+        if (is_infiniband(device, port) != infiniband) {
+            if (infiniband) continue;
+            infiniband = true;
+            count = 0;
         }
+        /* A port is listed once for each of UCX's transports. */
+        if (count && strcmp(names[count - 1], device) == 0 && strcmp(ports[count - 1], port) == 0) continue;
+        names[count] = device;
+        ports[count++] = port;
     }
     if (!count) return false;
     int nearest = module_nearest(ucx->host, names, count);
@@ -174,7 +190,9 @@ static rma_status open_best_devices(ucx_transport *ucx)
     drop_context(ucx);
     char *tcp_end = strrchr(list, ',');
     if (!tcp_end) return open_devices(ucx, list, true);
-    if (module_memlock_limit() >= RDMA_MEMLOCK && open_devices(ucx, list, true) == RMA_OK) return RMA_OK;
+    if (!ucx->host->plan.no_rdma && module_memlock_limit() >= RDMA_MEMLOCK &&
+        open_devices(ucx, list, true) == RMA_OK)
+        return RMA_OK;
     drop_context(ucx);
     *tcp_end = '\0';
     return open_devices(ucx, list, false);

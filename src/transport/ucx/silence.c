@@ -6,13 +6,10 @@
 #include "transport/ucx/ucx.h"
 
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 
 enum {
     LOOK_NS = 1000000000,
     WIRE_UP_S = 30, /* the least that it gets, as by UCX's default */
-    TRIES = 3,      /* unanswered in a row: a kernel that lives may leave out one or two of its answers */
 };
 
 static bool is_silent(const struct tcp_info *state, int64_t timeout_s)
@@ -21,22 +18,7 @@ static bool is_silent(const struct tcp_info *state, int64_t timeout_s)
     if (state->tcpi_state == TCP_SYN_SENT)
         return max64(state->tcpi_retransmits, state->tcpi_rto / 1000000 - 1) >= timeout_s;
     return state->tcpi_state == TCP_ESTABLISHED && state->tcpi_last_ack_recv >= timeout_s * 1000 &&
-           (state->tcpi_retransmits >= TRIES || state->tcpi_probes >= TRIES);
-}
-
-int ucx_probe_seconds(const ucx_transport *ucx)
-{
-    return (int)max64(1, min64(ucx->host->settings->timeout / (TRIES + 1), INT16_MAX));
-}
-
-/* UCX has only the connections that it begins probed while they are idle, not those that it accepts. */
-static void keep_alive(int connection, int seconds)
-{
-    int on = 0;
-    if (getsockopt(connection, SOL_SOCKET, SO_KEEPALIVE, &on, &(socklen_t){sizeof on}) || on) return;
-    setsockopt(connection, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
-    setsockopt(connection, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
-    setsockopt(connection, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof on);
+           (state->tcpi_retransmits >= MODULE_PROBES || state->tcpi_probes >= MODULE_PROBES);
 }
 
 static void inspect(int descriptor, void *argument)
@@ -45,10 +27,35 @@ static void inspect(int descriptor, void *argument)
     struct tcp_info state;
     if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state}) != 0) return;
     fcntl(descriptor, F_SETFD, FD_CLOEXEC); /* or a spawned program would hide this one's death */
-    if (state.tcpi_state == TCP_ESTABLISHED) keep_alive(descriptor, ucx_probe_seconds(ucx));
+    /* UCX has only the connections that it begins probed while they are idle, not those that it accepts. */
+    int probed = 1;
+    getsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &probed, &(socklen_t){sizeof probed});
+    if (state.tcpi_state == TCP_ESTABLISHED && !probed)
+        module_keep_alive(descriptor, module_probe_seconds(ucx->host));
     /* UCX then reads the end of the stream, as it does when the peer dies. */
     if (is_silent(&state, ucx->host->settings->timeout) && shutdown(descriptor, SHUT_RDWR) == 0)
         ucx->silenced_at = clock_ns();
+}
+
+static void probe(const ucx_endpoint *to)
+{
+    static const char nothing;
+    const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+    ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, &nothing, sizeof nothing, &at_once);
+}
+
+bool ucx_answers(endpoint *base)
+{
+    ucx_endpoint *to = ucx_endpoint_of(base);
+    UCX_SCOPE(ucx_of(base->transport));
+    if (!to->greeted && to->failure == UCS_OK) {
+        to->greeted = true;
+        probe(to);
+        to->first_flush = ucp_ep_flush_nbx(to->handle, &(ucp_request_param_t){0});
+    }
+    return to->failure == UCS_OK &&
+           (!to->first_flush ||
+            (UCS_PTR_IS_PTR(to->first_flush) && ucp_request_check_status(to->first_flush) == UCS_OK));
 }
 
 /* UCX's own keep-alive goes by datagram, which only a running process answers, and so is given a day. A
@@ -56,12 +63,10 @@ static void inspect(int descriptor, void *argument)
  * under way and serve as well. Wire-up has only the datagrams. */
 static void probe_adapters(ucx_transport *ucx)
 {
-    static const char nothing;
-    const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
     for (ucx_endpoint *to = ucx->endpoints; to; to = to->next) {
         if (!to->rdma || !to->sent || to->failure != UCS_OK) continue;
         if (to->wired)
-            ucp_am_send_nbx(to->handle, MESSAGE_ID, NULL, 0, &nothing, sizeof nothing, &at_once);
+            probe(to);
         else if (++to->unanswered > max64(WIRE_UP_S, ucx->host->settings->timeout))
             ucx_endpoint_fail(to, UCS_ERR_ENDPOINT_TIMEOUT);
     }

@@ -3,6 +3,7 @@
 
 #include "base/fp.h"
 #include "transport/module.h"
+#include "transport/reorder.h"
 
 #include <ucp/api/ucp.h>
 
@@ -12,7 +13,6 @@ enum { RESOURCES_TEXT = 8192 };
 enum { MESSAGE_ID = 0 }; /* of probes too: the handler drops what is too short for an envelope */
 
 typedef struct ucx_buffer ucx_buffer;
-typedef struct ucx_sender ucx_sender;
 typedef struct ucx_transfers ucx_transfers;
 
 typedef struct ucx_endpoint {
@@ -21,7 +21,8 @@ typedef struct ucx_endpoint {
     ucp_ep_h handle;
     uint64_t peer;
     uint64_t sent; /* messages so far */
-    ucs_status_ptr_t last_flush;
+    ucs_status_ptr_t first_flush, last_flush;
+    bool greeted;             /* by the former */
     ucx_buffer *reserved;     /* between reserve() and commit() */
     unsigned sending;         /* messages that UCX still holds */
     unsigned accessing;       /* the same for puts, gets, atomics and flushes */
@@ -41,14 +42,13 @@ typedef struct ucx_transport {
     ucp_worker_h worker;
     ucp_address_t *address;
     ucx_endpoint *endpoints;
-    ucx_sender *senders; /* hashed by id */
+    reorder arrivals;
+    struct ucx_transport *next_guarded;
+    bool opening; /* the gate is closed to all, for its sake */
     ucx_buffer *spare;
     unsigned spares;
     unsigned unreported; /* endpoints that have failed */
-    bool held;           /* a sender's next message came outside poll() */
-    bool starved;        /* a message could not be held */
-    bool polling;
-    bool stirred; /* UCX may be armed only after a poll that found nothing to do */
+    bool stirred;        /* UCX may be armed only after a poll that found nothing to do */
     bool armed;
     unsigned polls;
     int64_t look_at, silenced_at; /* for silent connections: the next look, and the latest find */
@@ -106,24 +106,34 @@ rma_status ucx_start_apart(ucx_transport *ucx, rma_status (*start)(ucx_transport
 
 typedef struct ucx_caller {
     fp_state floating;
-    bool inside;
+    const ucx_transport *inside;
 } ucx_caller;
 
-ucx_caller ucx_enter(void);
+ucx_caller ucx_enter(const ucx_transport *ucx);
 void ucx_leave(const ucx_caller *caller);
 /* For a block that calls UCX. Its arithmetic, which divides by zero and overflows, does not trap. What it
  * logs on this thread is kept for ucx_complaint() and not printed, unless the user has set a log level. */
-#define UCX_SCOPE const ucx_caller ucx_scope __attribute__((cleanup(ucx_leave), unused)) = ucx_enter()
+#define UCX_SCOPE(ucx) const ucx_caller ucx_scope __attribute__((cleanup(ucx_leave), unused)) = ucx_enter(ucx)
+
+/* The transport in whose UCX_SCOPE the calling thread is, or NULL. */
+const ucx_transport *ucx_calling(void);
 
 /* The first thing logged since the previous call, or "". */
 const char *ucx_complaint(void);
 /* Describes the failure of a step, with what UCX logged about it. */
 rma_status ucx_failure(const ucx_transport *ucx, const char *step, ucs_status_t status);
 
+/* gate.c */
+
+/* Before UCX may listen: has it accept nobody until ucx_gate_guard(), and then only the job's processes. */
+void ucx_gate_prepare(ucx_transport *ucx);
+rma_status ucx_gate_guard(transport *self);
+void ucx_gate_remove(ucx_transport *ucx);
+
 /* silence.c */
 
-/* A quarter of the time-out: for the silence of an idle connection, and after each of three probes. */
-int ucx_probe_seconds(const ucx_transport *ucx);
+/* transport_ops.answers() */
+bool ucx_answers(endpoint *base);
 /* Cheap unless a look is due. */
 void ucx_end_silent_connections(ucx_transport *ucx);
 /* Marks an endpoint that has failed as lost, and gives the reason for lost(). */
@@ -132,7 +142,6 @@ void ucx_explain_loss(ucx_endpoint *to, char reason[MODULE_REASON]);
 /* messages.c */
 
 ucs_status_t ucx_messages_listen(ucx_transport *ucx);
-void ucx_messages_deliver_held(ucx_transport *ucx);
 void ucx_messages_free(ucx_transport *ucx);
 void *ucx_reserve(endpoint *base);
 void ucx_commit(endpoint *base, size_t bytes, const void *payload, size_t payload_bytes);

@@ -26,14 +26,14 @@ rma_status completions_open(verbs_transport *verbs)
 }
 
 /* A link that fails completes every request, signalled or not, and an overrun would end all links. */
-rma_status completions_reserve(verbs_transport *verbs)
+rma_status completions_reserve(verbs_transport *verbs, uint32_t depth)
 {
     struct ibv_cq *last = verbs->completions[verbs->queues - 1];
-    int64_t needed = verbs->promised + verbs->depth, larger = 2 * (int64_t)last->cqe + 1;
+    int64_t needed = verbs->promised + depth, larger = 2 * (int64_t)last->cqe + 1;
     if (needed > last->cqe &&
         (larger > verbs->device.limits.max_cqe || ibv_resize_cq(last, (int)larger) != 0))
         TRY(add_queue(verbs, larger));
-    verbs->promised += verbs->depth;
+    verbs->promised += depth;
     return RMA_OK;
 }
 

@@ -11,6 +11,7 @@
 enum {
     KEEPALIVE_NS = SECOND / 2,
     FIRST_SLABS = 2,
+    SOFT_ROCE_VENDOR = 0xffffff,
 };
 
 static void tick(verbs_transport *verbs, int64_t now)
@@ -177,7 +178,9 @@ static rma_status start(verbs_transport *verbs)
         .mtu = (uint8_t)device->port.active_mtu,
         .reads = (uint8_t)min64(limits->max_qp_rd_atom, UINT8_MAX),
         .link_layer = device->port.link_layer == IBV_LINK_LAYER_ETHERNET,
+        .acks_placement = limits->vendor_id == SOFT_ROCE_VENDOR,
     };
+    verbs->base.had_choice = device->one_of_several;
     memcpy(verbs->address.gid, device->gid.gid.raw, sizeof verbs->address.gid);
     liveness_open(verbs);
     TRY(wireup_open(verbs));
@@ -289,11 +292,12 @@ const transport_ops rma_transport_ops = {
     .commit = verbs_commit,
     .poll = verbs_poll,
     .arm = verbs_arm,
+    .answers = verbs_answers,
     .direct_threshold = verbs_direct_threshold,
     .register_memory = verbs_register_memory,
     .release_memory = verbs_release_memory,
     .import_key = verbs_import_key,
-    .release_key = verbs_release_key,
+    .release_key = module_free_key,
     .transfer = verbs_transfer,
     .atomic = verbs_atomic,
     .flush = verbs_flush,

@@ -44,19 +44,23 @@ static rma_status choose_gid(const transport_host *host, verbs_device *device)
 }
 
 /* Two limited members of a partition cannot talk, and managed fabrics often make ports such in the first. */
-static uint16_t choose_partition(const verbs_device *device)
+static rma_status choose_partition(const transport_host *host, verbs_device *device)
 {
     enum { FULL_MEMBER = 0x8000 };
-    int limited = -1;
+    int wanted = (int)host->settings->verbs_pkey & ~FULL_MEMBER, chosen = -1;
     for (int index = 0; index < device->port.pkey_tbl_len && !is_ethernet(device); index++) {
-        __be16 key;
-        if (ibv_query_pkey(device->context, device->port_number, index, &key) != 0 ||
-            !(ntohs(key) & ~FULL_MEMBER))
-            continue;
-        if (ntohs(key) & FULL_MEMBER) return (uint16_t)index;
-        if (limited < 0) limited = index;
+        __be16 key = 0;
+        ibv_query_pkey(device->context, device->port_number, index, &key);
+        int partition = ntohs(key) & ~FULL_MEMBER;
+        if (!partition || (wanted && partition != wanted)) continue;
+        if (chosen < 0 || (ntohs(key) & FULL_MEMBER)) chosen = index;
+        if (ntohs(key) & FULL_MEMBER) break;
     }
-    return (uint16_t)max64(limited, 0);
+    device->partition = (uint16_t)max64(chosen, 0);
+    if (chosen >= 0 || !wanted || is_ethernet(device)) return RMA_OK;
+    return HOST_FAIL(host, RMA_ERR_TRANSPORT,
+                     "RMA_VERBS_PKEY is %#x, but port %d of %s is in no such partition", wanted,
+                     device->port_number, ibv_get_device_name(device->context->device));
 }
 
 static rma_status choose_port(const transport_host *host, verbs_device *device)
@@ -71,7 +75,7 @@ static rma_status choose_port(const transport_host *host, verbs_device *device)
         device->port_number = (uint8_t)number;
         if (ibv_query_port(device->context, device->port_number, &device->port) == 0 &&
             device->port.state == IBV_PORT_ACTIVE) {
-            device->partition = choose_partition(device);
+            TRY(choose_partition(host, device));
             return choose_gid(host, device);
         }
     }
@@ -129,20 +133,22 @@ rma_status device_open(const transport_host *host, verbs_device *device)
             "`ibv_devices` lists them",
             wanted, listed, ibv_get_device_name(list[0]));
     /* Beside InfiniBand, Ethernet is for storage or management, and may be nearer to some ranks. */
-    while (count && (status != RMA_OK || is_ethernet(device))) {
-        int nearest = module_nearest(host, names, count);
-        verbs_device tried;
-        if (try_device(host, matching[nearest], &tried) == RMA_OK) {
-            bool better = status != RMA_OK || !is_ethernet(&tried);
-            if (status == RMA_OK) ibv_close_device(better ? device->context : tried.context);
-            if (better) *device = tried;
-            status = RMA_OK;
+    int usable = 0;
+    bool infiniband = false;
+    for (int i = 0; i < count; i++) {
+        if (count > 1) {
+            if (try_device(host, matching[i], device) != RMA_OK) continue;
+            ibv_close_device(device->context);
+            device->context = NULL;
+            if (infiniband && is_ethernet(device)) continue;
+            if (!infiniband && !is_ethernet(device)) usable = 0;
+            infiniband |= !is_ethernet(device);
         }
-        for (count--; nearest < count; nearest++) {
-            matching[nearest] = matching[nearest + 1];
-            names[nearest] = names[nearest + 1];
-        }
+        matching[usable] = matching[i];
+        names[usable++] = names[i];
     }
+    if (usable) status = try_device(host, matching[module_nearest(host, names, usable)], device);
+    device->one_of_several = usable > 1;
     if (list) ibv_free_device_list(list);
     return status;
 }

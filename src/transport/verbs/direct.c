@@ -22,10 +22,18 @@ struct verbs_job {
     transport_memory *memory;
     bool bounced; /* wherever its local side lies */
     bool unregistrable;
+    bool marked;  /* its completion is wanted even if it is not awaited */
     bool awaited; /* else it is a put that has so far only made copies */
     uint64_t compare_add, swap;
     transport_block own_blocks[];
 };
+
+bool verbs_answers(endpoint *to)
+{
+    verbs_link *link = link_of(to);
+    if (link->state == LINK_UP && !link->retired) queue_ping(link);
+    return link->state == LINK_UP && link->retired;
+}
 
 size_t verbs_direct_threshold(endpoint *to, bool put)
 {
@@ -35,18 +43,7 @@ size_t verbs_direct_threshold(endpoint *to, bool put)
 
 rma_status verbs_import_key(endpoint *to, const void *packed, size_t bytes, transport_key **key)
 {
-    const transport_host *host = verbs_of(to->transport)->host;
-    if (bytes != sizeof **key)
-        return HOST_FAIL(host, RMA_ERR_TRANSPORT, "a key of %zu bytes is not for verbs", bytes);
-    if (!(*key = malloc(bytes))) return HOST_FAIL(host, RMA_ERR_NO_MEMORY, "no memory for a key");
-    memcpy(*key, packed, bytes);
-    return RMA_OK;
-}
-
-void verbs_release_key(endpoint *to, transport_key *key)
-{
-    (void)to;
-    free(key);
+    return module_copy_key(verbs_of(to->transport)->host, packed, bytes, sizeof **key, key);
 }
 
 static char *local_of(const verbs_job *job)
@@ -131,7 +128,7 @@ static void skip(verbs_job *job, size_t bytes)
 static bool fill(verbs_link *link, verbs_job *job, struct ibv_send_wr *request, verbs_work *work)
 {
     const verbs_transport *verbs = link_owner(link);
-    if (job->opcode == IBV_WR_RDMA_WRITE && left_of(job) <= verbs->inline_max) {
+    if (job->opcode == IBV_WR_RDMA_WRITE && left_of(job) <= link->inline_max) {
         request->sg_list[request->num_sge++] =
             (struct ibv_sge){(uintptr_t)local_of(job), (uint32_t)left_of(job), 0};
         request->send_flags = IBV_SEND_INLINE;
@@ -142,7 +139,7 @@ static bool fill(verbs_link *link, verbs_job *job, struct ibv_send_wr *request, 
     uint64_t remote = job->block->remote + job->done;
     size_t room = verbs->device.port.max_msg_sz;
     while (job->block < job->end && job->block->remote + job->done == remote && room &&
-           (uint32_t)request->num_sge < verbs->gather) {
+           (uint32_t)request->num_sge < link->gather) {
         size_t bytes = gather(link, job, &request->sg_list[request->num_sge], work, room);
         if (!bytes) break;
         request->num_sge++;
@@ -174,9 +171,9 @@ static bool run(verbs_chain *chain, verbs_job *job)
             request->wr.atomic.rkey = (uint32_t)job->key.remote;
         }
         if (!fill(chain->link, job, request, work)) return false;
-        if (job->block == job->end && job->awaited) work->sequence = job->sequence;
+        if (job->block == job->end && (job->awaited || job->marked)) work->sequence = job->sequence;
         /* A full list leaves at once, so that the next is filled while it travels. */
-        bool full = (uint32_t)request->num_sge == link_owner(chain->link)->gather;
+        bool full = (uint32_t)request->num_sge == chain->link->gather;
         chain_close(chain);
         if (full) chain_post(chain);
     }
@@ -242,9 +239,13 @@ bool verbs_transfer(endpoint *to, bool put, const transport_block *blocks, size_
                      .key = *key,
                      .block = blocks,
                      .end = blocks + count,
+                     .marked = put && link_of(to)->address.acks_placement,
                      .awaited = !put && count > 0};
-    link_of(to)->unflushed |= put;
-    return submit(link_of(to), &job, sequence);
+    verbs_link *link = link_of(to);
+    if (!submit(link, &job, sequence)) return false;
+    if (job.marked) link->flush_sequence = job.sequence;
+    link->unflushed |= put && !job.marked;
+    return true;
 }
 
 static verbs_job fetch_job(enum ibv_wr_opcode opcode, const transport_block *word, transport_key key)
@@ -265,7 +266,7 @@ bool verbs_atomic(endpoint *to, nic_op op, size_t width, uint64_t operand, uint6
 }
 
 /* A write completes when the peer's adapter has it. A read, which follows at once, returns only when
- * earlier writes have left the adapter for memory. */
+ * earlier writes have left the adapter for memory. An adapter that is software needs no such read. */
 bool verbs_flush(endpoint *to, uint64_t *sequence)
 {
     verbs_link *link = link_of(to);

@@ -7,6 +7,9 @@ enum {
     RETRIES_FOR_ROOM = 7, /* without end: a peer with a full receive queue is alive */
     PAUSE_FOR_ROOM = 12,  /* 0.64 ms */
     SEQUENCE_MASK = 0xffffff,
+    SHORT_DEPTH = 16,
+    SHORT_GATHER = 2,
+    SHORT_INLINE = 64,
 };
 
 verbs_link *link_by_peer(verbs_transport *verbs, uint64_t peer)
@@ -33,23 +36,33 @@ static bool remember(verbs_transport *verbs, verbs_link *link)
     return false;
 }
 
-static struct ibv_qp *create_pair(verbs_transport *verbs)
+/* A full send queue locks about 72 KiB. A rank with thousands of peers keeps few requests on each link. */
+static void shape_queue(const verbs_transport *verbs, verbs_link *link)
+{
+    bool full = verbs->links < VERBS_FULL_LINKS;
+    link->depth = (uint32_t)min64(verbs->depth, full ? VERBS_DEPTH : SHORT_DEPTH);
+    link->gather = (uint32_t)min64(verbs->gather, full ? VERBS_GATHER : SHORT_GATHER);
+    link->inline_max = (uint32_t)min64(verbs->inline_max, full ? VERBS_INLINE : SHORT_INLINE);
+}
+
+static struct ibv_qp *create_pair(verbs_transport *verbs, verbs_link *link)
 {
     /* No query tells how much a device takes inline, so the first link finds out. */
-    for (;; verbs->inline_max /= 2) {
+    for (;; link->inline_max /= 2) {
         struct ibv_qp_init_attr shape = {
             .send_cq = verbs->completions[verbs->queues - 1],
             .recv_cq = verbs->completions[0],
             .srq = verbs->receives,
-            .cap = {.max_send_wr = verbs->depth,
-                    .max_send_sge = verbs->gather,
-                    .max_inline_data = verbs->inline_max},
+            .cap = {.max_send_wr = link->depth,
+                    .max_send_sge = link->gather,
+                    .max_inline_data = link->inline_max},
             .qp_type = IBV_QPT_RC,
         };
         struct ibv_qp *pair = ibv_create_qp(verbs->domain, &shape);
         /* Some drivers, such as Omni-Path's, grant less instead of refusing. */
-        if (pair) verbs->inline_max = (uint32_t)min64(verbs->inline_max, shape.cap.max_inline_data);
-        if (pair || verbs->links || !verbs->inline_max) return pair;
+        if (pair) link->inline_max = (uint32_t)min64(link->inline_max, shape.cap.max_inline_data);
+        if (!verbs->links) verbs->inline_max = link->inline_max;
+        if (pair || verbs->links || !link->inline_max) return pair;
     }
 }
 
@@ -60,11 +73,12 @@ rma_status link_get(verbs_transport *verbs, uint64_t peer, const verbs_address *
         return HOST_FAIL(
             verbs->host, RMA_ERR_TRANSPORT,
             "one rank uses InfiniBand and another RoCE: choose alike devices with RMA_VERBS_DEVICE");
-    TRY(completions_reserve(verbs));
+    TRY(completions_reserve(verbs, verbs->links < VERBS_FULL_LINKS ? verbs->depth : SHORT_DEPTH));
     verbs_link *link = calloc(1, sizeof *link);
     if (!link) return HOST_FAIL(verbs->host, RMA_ERR_NO_MEMORY, "no memory for a connection");
     link->base.transport = &verbs->base;
     link->peer = peer;
+    shape_queue(verbs, link);
     link->address = *address;
     link->liveness.socket = -1;
     link->waiting_end = &link->waiting;
@@ -72,7 +86,7 @@ rma_status link_get(verbs_transport *verbs, uint64_t peer, const verbs_address *
 
     struct ibv_ah_attr path = device_path(&verbs->device, address);
     link->route = ibv_create_ah(verbs->domain, &path);
-    if (link->route) link->pair = create_pair(verbs);
+    if (link->route) link->pair = create_pair(verbs, link);
     if (link->pair) link->number = link->pair->qp_num;
     if (link->pair && remember(verbs, link)) {
         verbs->links++;

@@ -10,8 +10,6 @@
  *   not answered              is unknown */
 #include "transport/verbs/verbs.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -96,10 +94,7 @@ static answer begin_question(verbs_link *link, int64_t now)
     state->asked_at = now;
     state->tried = true;
     /* A connection that is left open must not outlast its link by long. */
-    const int on = 1, seconds = (int)max64(1, min64(verbs->host->settings->timeout / 10, INT16_MAX));
-    setsockopt(state->socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
-    setsockopt(state->socket, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
-    setsockopt(state->socket, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
+    module_keep_alive(state->socket, module_probe_seconds(verbs->host));
     if (connect(state->socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS)
         return ANSWER_PENDING;
     return conclude(link, errno);

@@ -17,10 +17,12 @@ struct verbs_slab {
     verbs_buffer buffers[SLAB_BUFFERS];
 };
 
-/* The macro of this name needs a newer kernel when the flags are not constant. */
+/* Only the probe word, whose read flushes the writes before it, must keep PCI's strict order. A kernel or an
+ * adapter that lacks relaxed ordering ignores the flag. */
 static struct ibv_mr *enrol(verbs_transport *verbs, void *start, size_t bytes, unsigned access)
 {
-    return (ibv_reg_mr)(verbs->domain, start, bytes, (int)access);
+    if (verbs->probe && verbs->host->settings->verbs_relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
+    return ibv_reg_mr_iova2(verbs->domain, start, bytes, (uintptr_t)start, access);
 }
 
 struct ibv_mr *memory_create(verbs_transport *verbs, size_t bytes, unsigned remote_access)

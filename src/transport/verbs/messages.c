@@ -96,7 +96,7 @@ void link_advance(verbs_link *link)
         struct ibv_send_wr *request = open_send(&chain, &work);
         request->sg_list[request->num_sge++] =
             (struct ibv_sge){(uintptr_t)message->data, message->bytes, message->key};
-        if (message->bytes <= verbs->inline_max) request->send_flags |= IBV_SEND_INLINE;
+        if (message->bytes <= link->inline_max) request->send_flags |= IBV_SEND_INLINE;
         verbs_buffer **keeper = request->send_flags & IBV_SEND_INLINE ? &copied : &work->buffers;
         message->next = *keeper;
         *keeper = message;

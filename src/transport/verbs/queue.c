@@ -23,8 +23,7 @@ void chain_close(verbs_chain *chain)
     verbs_link *link = chain->link;
     struct ibv_send_wr *request = &chain->requests[chain->count];
     const verbs_work *work = &link->work[link->posted++ % VERBS_DEPTH];
-    if (work->buffers || work->memory || work->sequence ||
-        link->posted - link->signalled >= link_owner(link)->depth / 2)
+    if (work->buffers || work->memory || work->sequence || link->posted - link->signalled >= link->depth / 2)
         request->send_flags |= IBV_SEND_SIGNALED;
     if (request->send_flags & IBV_SEND_SIGNALED) link->signalled = link->posted;
     if (chain->count) request[-1].next = request;

@@ -17,6 +17,7 @@ enum {
     VERBS_DEPTH = 128,      /* work requests on one link, if the device allows as many */
     VERBS_GATHER = 8,       /* the same for the entries of a scatter-gather list */
     VERBS_INLINE = 256,     /* the same for inline bytes */
+    VERBS_FULL_LINKS = 128, /* later links get short queues, which lock a sixteenth of the memory */
     VERBS_CHAIN = 16,       /* work requests to a doorbell */
     VERBS_WIREUPS = 64,     /* datagrams on their way in, and as many on their way out */
     VERBS_COMPLETIONS = 16, /* taken at a time */
@@ -38,7 +39,8 @@ typedef struct verbs_address {
     uint16_t lid;
     uint8_t mtu;
     uint8_t reads; /* how many reads and atomics it serves at once for a peer */
-    uint16_t link_layer;
+    uint8_t link_layer;
+    uint8_t acks_placement; /* it acknowledges a write only when that is in memory */
     uint16_t liveness_port; /* at the IP address in the GID, in network order; 0 for none */
 } verbs_address;
 
@@ -50,7 +52,8 @@ typedef struct verbs_device {
     struct ibv_gid_entry gid;
     uint8_t port_number, service_level, traffic_class;
     uint16_t partition; /* an index in the port's table */
-    bool down;          /* the port, by its latest event */
+    bool one_of_several;
+    bool down; /* the port, by its latest event */
 } verbs_device;
 
 /* Registered bytes for one message, bounced piece or atomic's result. */
@@ -107,6 +110,7 @@ typedef struct verbs_link {
     int64_t wireup_at, unanswered; /* the latter leaves out any time for which this process was stopped */
     verbs_liveness liveness;
 
+    uint32_t depth, gather, inline_max;  /* of its send queue */
     uint64_t posted, signalled, retired; /* counts of work requests */
 
     verbs_buffer *reserved;
@@ -196,7 +200,7 @@ static inline verbs_transport *link_owner(const verbs_link *link)
 
 rma_status completions_open(verbs_transport *verbs);
 /* Makes room for one more link in the last queue. */
-rma_status completions_reserve(verbs_transport *verbs);
+rma_status completions_reserve(verbs_transport *verbs, uint32_t depth);
 /* Fills `done`, unless it holds some still. False if a queue has failed. */
 bool completions_take(verbs_transport *verbs);
 /* Asks for an event at the next message or error, and with `watching_sends` at any completion. */
@@ -291,7 +295,7 @@ void wireup_completed(verbs_transport *verbs, const struct ibv_wc *done);
 
 static inline bool queue_has_room(const verbs_link *link)
 {
-    return link->state == LINK_UP && link->posted - link->retired < link_owner(link)->depth;
+    return link->state == LINK_UP && link->posted - link->retired < link->depth;
 }
 
 static inline void chain_begin(verbs_chain *chain, verbs_link *link)
@@ -326,9 +330,9 @@ void verbs_commit(endpoint *to, size_t bytes, const void *payload, size_t payloa
 
 void jobs_advance(verbs_chain *chain);
 void jobs_abandon(verbs_link *link);
+bool verbs_answers(endpoint *to);
 size_t verbs_direct_threshold(endpoint *to, bool put);
 rma_status verbs_import_key(endpoint *to, const void *packed, size_t bytes, transport_key **key);
-void verbs_release_key(endpoint *to, transport_key *key);
 bool verbs_transfer(endpoint *to, bool put, const transport_block *blocks, size_t count, transport_key *key,
                     uint64_t *sequence);
 bool verbs_atomic(endpoint *to, nic_op op, size_t width, uint64_t operand, uint64_t expected, void *result,

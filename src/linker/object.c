@@ -50,16 +50,20 @@ void *object_definition(const loaded_object *object, const char *name)
     return address && segment_at(object, address, PT_LOAD) ? address : NULL;
 }
 
-/* An entry of the dynamic section, or 0. */
+static const Elf64_Dyn *dynamic_section(const loaded_object *object)
+{
+    static const Elf64_Dyn empty = {DT_NULL, {0}};
+    for (const Elf64_Phdr *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++)
+        if (segment->p_type == PT_DYNAMIC) return (void *)(object->dlpi_addr + segment->p_vaddr);
+    return &empty;
+}
+
+/* An entry of that section, or 0. */
 static uintptr_t dynamic_value(const loaded_object *object, Elf64_Sxword tag)
 {
-    for (const Elf64_Phdr *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
-         segment++) {
-        if (segment->p_type != PT_DYNAMIC) continue;
-        for (const Elf64_Dyn *entry = (void *)(object->dlpi_addr + segment->p_vaddr); entry->d_tag != DT_NULL;
-             entry++)
-            if (entry->d_tag == tag) return entry->d_un.d_val;
-    }
+    for (const Elf64_Dyn *entry = dynamic_section(object); entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag) return entry->d_un.d_val;
     return 0;
 }
 
@@ -68,6 +72,14 @@ static void *dynamic_table(const loaded_object *object, Elf64_Sxword tag)
 {
     uintptr_t value = dynamic_value(object, tag);
     return (void *)(value && value < object->dlpi_addr ? object->dlpi_addr + value : value);
+}
+
+bool object_needs(const loaded_object *object, const char *library)
+{
+    const char *names = dynamic_table(object, DT_STRTAB);
+    for (const Elf64_Dyn *entry = dynamic_section(object); entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && strstr(names + entry->d_un.d_val, library)) return true;
+    return false;
 }
 
 struct symbols object_symbols(const loaded_object *object)
@@ -105,4 +117,16 @@ void object_overwrite(const loaded_object *object, void *place, const void *valu
     if (!writable && mprotect(page, page_bytes, protection | PROT_WRITE) != 0) return;
     memcpy(place, value, bytes);
     if (!writable) (void)mprotect(page, page_bytes, protection);
+}
+
+bool object_redirect(const loaded_object *object, const char *name, void (*function)(void))
+{
+    bool redirected = false;
+    for (struct reference call = {0}; object_next_reference(object, &call);) {
+        if (strcmp(call.name, name) != 0) continue;
+        object_overwrite(object, call.slot, (void *)&function, sizeof function);
+        if (memcmp(call.slot, (void *)&function, sizeof function) != 0) return false;
+        redirected = true;
+    }
+    return redirected;
 }

@@ -14,6 +14,9 @@ bool object_at(const void *address, loaded_object *object);
 /* The object's own definition of `name`, or NULL. */
 void *object_definition(const loaded_object *object, const char *name);
 
+/* Whether the object names a library whose name holds that text among those that it needs. */
+bool object_needs(const loaded_object *object, const char *library);
+
 /* The symbols of an object, and their names. Only a SysV hash table tells their count, which else is 0. */
 struct symbols {
     Elf64_Sym *list;
@@ -34,6 +37,10 @@ struct reference {
 
 /* Moves on to the object's next reference, or from one that is all zeros to its first. */
 bool object_next_reference(const loaded_object *object, struct reference *reference);
+
+/* Sends the object's calls of the function `name` to another. Returns whether it has any, and they now go
+ * there. */
+bool object_redirect(const loaded_object *object, const char *name, void (*function)(void));
 
 /* Writes within one page of the object, even a read-only one. Does nothing if the system forbids that. */
 void object_overwrite(const loaded_object *object, void *place, const void *value, size_t bytes);

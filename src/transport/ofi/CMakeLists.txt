@@ -1,0 +1,7 @@
+include(../module.cmake)
+pkg_check_modules(OFI IMPORTED_TARGET libfabric>=1.11)
+rma_optional(OFI libfabric "${OFI_VERSION}" "libfabric 1.11 or later (libfabric-dev)")
+if(RMA_BUILD_OFI)
+    rma_add_transport(ofi context.c direct.c lifeline.c queue.c setup.c ../reorder.c)
+    target_link_libraries(transport-ofi PRIVATE PkgConfig::OFI)
+endif()
