@@ -146,6 +146,24 @@ RMA_API rma_status rma_accumulate_layout(rma_win *win, const rma_remote *target,
 RMA_API rma_status rma_get_accumulate_layout(rma_win *win, const rma_remote *target, const rma_local *source,
                                              const rma_local *result, rma_op op, rma_request **request);
 
+/** The four calls above. */
+typedef enum rma_access { RMA_PUT = 0, RMA_GET, RMA_ACCUMULATE, RMA_GET_ACCUMULATE } rma_access;
+
+/** The update that ends a notified operation, as in rma_put_notify(). */
+typedef struct rma_notification {
+    rma_win *win;
+    int64_t offset;
+    uint64_t value;
+    rma_op op;
+} rma_notification;
+
+/** Any of those, followed by a notification. Whoever sees that sees what the operation has written, and may
+ * change what it has read. Arguments that the operation does not take are ignored. To notify after any other
+ * call, such as rma_compare_swap(), follow it with an rma_put_notify() of 0 bytes. */
+RMA_API rma_status rma_access_notify(rma_win *win, rma_access access, const rma_remote *target,
+                                     const rma_local *source, const rma_local *result, rma_op op,
+                                     const rma_notification *notification, rma_request **request);
+
 /** @} */
 
 RMA_END_DECLS

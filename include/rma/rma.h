@@ -6,14 +6,16 @@
  * Sizes, offsets and counts of data are signed and have 64 bits. A forked child must not use its parent's
  * contexts, teams or windows; it shares, and does not copy, the memory that librma has allocated.
  *
- * Each topic has a header and a man page: team.h (start and end, teams), window.h, access.h (put, get and
- * updates), sync.h (flushes, locks, epochs), layout.h, types.h, heap.h, context.h, status.h, info.h and
- * config.h.
+ * Each topic has a header and a man page: team.h (start and end, teams), collective.h, window.h, access.h
+ * (put, get and updates), vector.h (strided and scattered ones), call.h (remote calls), sync.h (flushes,
+ * signals, locks, mutexes, epochs), layout.h, types.h, heap.h, context.h, status.h, info.h and config.h.
  */
 #ifndef RMA_RMA_H
 #define RMA_RMA_H
 
 #include <rma/access.h>
+#include <rma/call.h>
+#include <rma/collective.h>
 #include <rma/config.h>
 #include <rma/context.h>
 #include <rma/heap.h>
@@ -23,6 +25,7 @@
 #include <rma/sync.h>
 #include <rma/team.h>
 #include <rma/types.h>
+#include <rma/vector.h>
 #include <rma/window.h>
 
 #endif

@@ -43,6 +43,23 @@ typedef enum rma_compare { RMA_EQ = 0, RMA_NE, RMA_LT, RMA_LE, RMA_GT, RMA_GE } 
 RMA_API rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare compare, uint64_t value,
                                    uint64_t *seen);
 
+/** One condition of rma_wait_signals(): the arguments of rma_wait_signal(). */
+typedef struct rma_signal {
+    rma_win *win;
+    int64_t offset;
+    rma_compare compare;
+    uint64_t value;
+} rma_signal;
+
+/** For a wait without a deadline. */
+#define RMA_FOREVER (-1)
+
+/** Waits until any of `count` > 0 conditions holds, in windows of one context, but for no longer than
+ * `nanoseconds`. With 0 it is a test, which makes progress once. `index` gets the first that holds, or -1 if
+ * the time is up, and `seen`, unless NULL, that word. */
+RMA_API rma_status rma_wait_signals(const rma_signal *signals, int count, int64_t nanoseconds, int *index,
+                                    uint64_t *seen);
+
 /** @} */
 
 /** @name Locks
@@ -68,6 +85,33 @@ RMA_API rma_status rma_lock_all(rma_win *win);
 
 /** Flushes every rank and ends rma_lock_all(), also when the flush returns an error. */
 RMA_API rma_status rma_unlock_all(rma_win *win);
+
+/** @} */
+
+/** @name Mutexes
+ * A mutex is a few words of a window that is not dynamic, so a program can have any number. Ranks get it in
+ * the order in which they asked, and each waits on its own memory. It belongs to the process, of which one
+ * thread at a time uses it. It completes no operations, so flush what it guards before unlocking.
+ * @{ */
+
+/** The place of a mutex. Both words are RMA_UINT32, are aligned, start as 0, and are 0 again while it is
+ * free. */
+typedef struct rma_mutex {
+    rma_win *win;
+    int rank;       /**< Its home. */
+    int64_t offset; /**< Of the word there that names the last rank in the queue, plus 1. */
+    int64_t link; /**< Of a word in the part of every rank that uses it, which is not 0 while that rank holds
+                     it. */
+} rma_mutex;
+
+/** Waits for the mutex. RMA_ERR_SYNC if the caller has it already. */
+RMA_API rma_status rma_mutex_lock(const rma_mutex *mutex);
+
+/** Takes it if it is free, and sets `taken` to whether it was. */
+RMA_API rma_status rma_mutex_try_lock(const rma_mutex *mutex, bool *taken);
+
+/** Passes it on. RMA_ERR_SYNC if the caller does not have it. */
+RMA_API rma_status rma_mutex_unlock(const rma_mutex *mutex);
 
 /** @} */
 

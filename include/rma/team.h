@@ -40,6 +40,12 @@ RMA_API rma_status rma_team_create(rma_context *context, int rank, int size, rma
  * more; a rank that passes RMA_NO_COLOUR gets NULL. Collective over `parent`. */
 RMA_API rma_status rma_team_split(rma_team *parent, int colour, int key, rma_team **team);
 
+/** Makes the team of the `count` distinct `ranks` of `parent`, in that order, without any communication. Each
+ * of them, and no other rank, calls it with the same list and `tag`. No two teams that exist at once, or of
+ * which one rank still uses the earlier, may have the same parent, list and tag. */
+RMA_API rma_status rma_team_subset(rma_team *parent, const int *ranks, int count, uint64_t tag,
+                                   rma_team **team);
+
 /** Releases the caller's handle. Local; the team's windows go on working. NULL is ignored. */
 RMA_API void rma_team_free(rma_team *team);
 

@@ -42,6 +42,19 @@ bool op_same_bits(rma_type type, const void *a, const void *b)
     return memcmp((const char *)a + at, (const char *)b + at, elements[type].size - at) == 0;
 }
 
+/* Every row of the data meets the same row of factors. */
+void op_scale(rma_type type, char *data, int64_t bytes, const void *scale)
+{
+    enum { ROW = 512 };
+    _Alignas(CACHE_LINE) char factors[ROW];
+    op_kernel *kernel = op_active->cells[type][RMA_PROD];
+    memcpy(factors, scale, elements[type].size);
+    for (int64_t filled = elements[type].size; filled < min64(bytes, ROW); filled *= 2)
+        memcpy(factors + filled, factors, (size_t)filled);
+    if (bytes >= ROW) kernel(data, factors, ROW, bytes / ROW, ROW, 0);
+    if (bytes % ROW) kernel(data + bytes - bytes % ROW, factors, bytes % ROW, 1, 0, 0);
+}
+
 rma_status rma_reduce_local(void *inout, const void *in, int64_t count, rma_type type, rma_op op)
 {
     TRY(op_check(op, type));

@@ -43,5 +43,8 @@ static inline void op_combine(rma_op op, rma_type type, void *inout, const void 
     op_active->cells[type][op](inout, in, count * elements[type].size, 1, 0, 0);
 }
 
+/* Multiplies `bytes` of elements without padding by one more. RMA_PROD is defined on them. */
+void op_scale(rma_type type, char *data, int64_t bytes, const void *scale);
+
 /* Whether two packed elements have the same bits, the unused bytes of x87 numbers aside. */
 bool op_same_bits(rma_type type, const void *a, const void *b);

@@ -6,6 +6,7 @@
 enum { BURST_NS = 20000 /* between two requests of one burst: a few sends on the slowest network */ };
 
 _Thread_local worker_use thread_use __attribute__((tls_model("initial-exec")));
+_Thread_local bool thread_in_handler __attribute__((tls_model("initial-exec")));
 
 /* Finding channels */
 
@@ -242,7 +243,7 @@ rma_status worker_leave_pushing(worker *self, rma_status status)
 
 void rma_push(rma_context *context)
 {
-    if (LIKELY(!thread_use.unpushed) || thread_use.context != context) return;
+    if (LIKELY(!thread_use.unpushed) || thread_use.context != context || thread_in_handler) return;
     worker *first = context->workers[__builtin_ctz(thread_use.unpushed)];
     if (!first) { /* the bits are those of an earlier context at this address */
         thread_use.unpushed &= thread_use.unpushed - 1;

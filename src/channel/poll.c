@@ -126,7 +126,7 @@ static NOINLINE void linger(worker *self)
 
 bool rma_progress(rma_context *context)
 {
-    if (!context) return false;
+    if (!context || thread_in_handler) return false;
     bool worked = worker_try_poll(context_main(context));
     if (worked) linger(context_main(context));
     for (unsigned further = thread_use.ever & ~1U; UNLIKELY(further); further &= further - 1) {

@@ -159,10 +159,24 @@ rma_status channel_await_room(channel *to, waiter *wait, size_t least, size_t *r
     return RMA_OK;
 }
 
+rma_status wait_to_map(const group *members, int rank, const heap_place *place, node_mapping **held,
+                       void **address)
+{
+    waiter wait = waiter_for(context_main(members->context), members, rank, "the shared memory of");
+    endpoint *source;
+    TRY(channel_endpoint_to_member(wait.worker, members, rank, TRANSPORT_NODE, &source));
+    for (;;) {
+        TRY(node_map(source, place, held, address));
+        if (*held) return RMA_OK;
+        TRY(wait_turn(&wait));
+    }
+}
+
 rma_status rma_wait_until(rma_context *context, const char *what, int rank, bool (*done)(void *argument),
                           void *argument)
 {
     if (!context || !done) return FAIL(RMA_ERR_ARG, "rma_wait_until: a NULL argument");
+    TRY(refuse_in_handler());
     waiter wait = waiter_for(context_main(context), NULL, rank < 0 ? -1 : rank,
                              what ? what : "a condition of the program's");
     channels_push(context);

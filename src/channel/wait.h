@@ -41,3 +41,7 @@ void wait_report_stall(const waiter *wait, int64_t *report_at);
 
 /* Waits for channel_request_room(), with `wait` as the writer. */
 rma_status channel_await_room(channel *to, waiter *wait, size_t least, size_t *room);
+
+/* With the main worker's lock held: maps a block of a rank's heap. `held` is for node_unmap(). */
+rma_status wait_to_map(const group *members, int rank, const heap_place *place, node_mapping **held,
+                       void **address);

@@ -6,6 +6,7 @@
  * No thread waits for one worker's lock while it holds another's. */
 #pragma once
 
+#include "base/error.h"
 #include "base/spinlock.h"
 #include "runtime/progress.h"
 #include "transport/node.h"
@@ -44,6 +45,17 @@ typedef struct worker_use {
 } worker_use;
 
 extern _Thread_local worker_use thread_use __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* Whether the thread is in a handler of the program's, and so holds a main worker's lock. */
+extern _Thread_local bool thread_in_handler __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* Starts each public call that may take a worker's lock or wait. */
+static inline rma_status refuse_in_handler(void)
+{
+    return LIKELY(!thread_in_handler)
+               ? RMA_OK
+               : FAIL(RMA_ERR_SYNC, "the handler of a remote call cannot send or wait");
+}
 
 static inline void worker_lock(worker *self)
 {

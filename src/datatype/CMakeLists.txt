@@ -1,2 +1,2 @@
 target_sources(rma_objects PRIVATE construct.c element.c layout.c normalise.c overlap.c rows.c
-    shape.c walk.c wire.c)
+    shape.c transient.c walk.c wire.c)

@@ -15,6 +15,9 @@ struct rma_layout {
     shape_node whole;           /* `whole.item` is the root; the node around it lets a walker repeat that */
 };
 
+/* The id of every layout of transient.h, which no cache may take for one that it has. */
+#define LAYOUT_TRANSIENT UINT64_MAX
+
 /* Indexed by element type. */
 extern const rma_layout layout_elements[];
 

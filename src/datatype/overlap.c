@@ -104,3 +104,8 @@ bool shape_nodes_may_overlap(const shape_part *part)
     if (is_wrapper(node)) return !(apart || interleaves(part, &node->item)) || shape_may_overlap(&node->item);
     return !apart || node_may_overlap(node);
 }
+
+void shape_node_assume_overlap(shape_node *node)
+{
+    atomic_store_explicit(&node->overlap, MAY_OVERLAP, memory_order_relaxed);
+}

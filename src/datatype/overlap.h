@@ -3,6 +3,9 @@
 
 #include "datatype/shape.h"
 
+/* For a new node: spares the search, at the price of the slower way to update it. */
+void shape_node_assume_overlap(shape_node *node);
+
 /* All of shape_may_overlap() but its shortcut. */
 bool shape_nodes_may_overlap(const shape_part *part);
 

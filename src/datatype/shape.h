@@ -111,7 +111,7 @@ void shape_builder_clear(shape_builder *builder);
 
 /* The error for any measure that overflows. */
 __attribute__((cold)) void shape_describe_overflow(void);
-#define SHAPE_OVERFLOW() (shape_describe_overflow(), RMA_ERR_COUNT)
+#define SHAPE_OVERFLOW() (shape_describe_overflow(), (rma_status)RMA_ERR_COUNT)
 
 /* Widens [*low, *high] to cover `count` > 0 copies, `stride` apart from `offset` on. False on overflow. */
 static inline bool shape_spread(int64_t *low, int64_t *high, int64_t offset, int64_t count, int64_t stride)

@@ -90,6 +90,11 @@ rma_status completion_order_before_message(target *to)
     return await(to, (sequence){0, to->work.remote.direct});
 }
 
+rma_status completion_await_messages(target *to)
+{
+    return target_is_active(to) ? await(to, (sequence){to->work.remote.message, 0}) : RMA_OK;
+}
+
 /* All targets */
 
 /* Asks every active target, and then waits for each. Returns the first error. Other threads only add to the
@@ -127,6 +132,7 @@ static NOINLINE rma_status flush_one(rma_win *win, int rank)
 {
     target *to = target_if_known(win, rank);
     if (to && target_is_active(to)) {
+        TRY(refuse_in_handler());
         handle_lock(win);
         return handle_unlock_pushing(win, completion_flush(to));
     }
@@ -150,6 +156,7 @@ static NOINLINE rma_status flush_one_locally(rma_win *win, int rank)
 {
     target *to = target_if_known(win, rank);
     if (!to || !target_is_active(to)) return handle_check(win, rank);
+    TRY(refuse_in_handler());
     handle_lock(win);
     return handle_unlock(win, flush_local(to));
 }

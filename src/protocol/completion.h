@@ -13,6 +13,9 @@ rma_status completion_await_local(target *to);
 /* Waits until a message sent next takes effect after the earlier operations on the target. */
 rma_status completion_order_before_message(target *to);
 
+/* Waits until the target has served those that went by message. Errors that it found are left for later. */
+rma_status completion_await_messages(target *to);
+
 /* Waits until they are complete, and returns the first error that the target found. */
 rma_status completion_flush(target *to);
 

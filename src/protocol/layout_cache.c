@@ -47,14 +47,14 @@ static rma_status evict(channel *to, waiter *wait, unsigned first, int64_t kept)
 rma_status layout_cache_send(channel *to, waiter *wait, const rma_layout *layout, uint8_t *slot)
 {
     uint64_t *known = &per_peer_of(to)->layouts.sent_ids[ *slot = (uint8_t)(layout->id % LAYOUT_SLOTS)];
-    if (*known == layout->id) return RMA_OK;
+    if (*known == layout->id && layout->id != LAYOUT_TRANSIENT) return RMA_OK;
     int64_t total = layout_wire_size(layout);
     TRY(evict(to, wait, *slot, max64(KEPT_BYTES, KEPT_LIKE_IT * total)));
-    char *wire = malloc((size_t)total);
+    char small[1024], *wire = total <= (int64_t)sizeof small ? small : malloc((size_t)total);
     if (!wire) return FAIL(RMA_ERR_NO_MEMORY, "no memory to send a layout of %" PRId64 " bytes", total);
     layout_serialise(layout, wire);
     rma_status status = send_slot(to, wait, *slot, wire, total);
-    free(wire);
+    if (wire != small) free(wire);
     if (status == RMA_OK) *known = layout->id;
     return status;
 }

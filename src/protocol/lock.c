@@ -236,7 +236,7 @@ static NOINLINE rma_status flush_and_release(target *to)
 rma_status rma_unlock(rma_win *win, int rank)
 {
     target *to = target_if_known(win, rank);
-    if (UNLIKELY(!to || target_lock_state(to) == LOCK_NONE || win->window->lock.all)) {
+    if (UNLIKELY(!to || target_lock_state(to) == LOCK_NONE || win->window->lock.all || thread_in_handler)) {
         TRY(handle_check_own(win, "rma_unlock"));
         TRY(handle_check(win, rank));
         return FAIL(RMA_ERR_SYNC, "rank %d is not locked by rma_lock", rank);

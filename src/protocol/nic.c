@@ -205,6 +205,7 @@ static rma_status divert(const nic_job *job, batch *some, size_t index)
     one.high = one.low + one.bytes;
     one.count = 1;
     one.layout = NULL;
+    one.scale = NULL;
     one.source_kind = one.result_kind = MEMORY_HOST;
     one.source = (side){.address = some->operands + index * job->width};
     one.result = (side){.address = some->olds + index * job->width};
@@ -245,6 +246,7 @@ static rma_status run_batches(nic_job *job, batch *some, int commuting)
             some->offsets[i] = (intptr_t)walk_next(&places, width).address;
         if (operation_payload(what, 1))
             TRY(staging_pack(&what->source, what->source_kind, at, some->operands, bytes));
+        operation_scale(what, some->operands, bytes);
         TRY(run_batch(job, some, commuting));
         if (operation_reads(what))
             TRY(staging_unpack(&what->result, what->result_kind, at, some->olds, bytes));
@@ -276,7 +278,7 @@ rma_status nic_update(target *to, const operation *what, nic_fallback by_cpu)
     int commuting = job.native && !operation_reads(what) && job.op != NIC_SWAP ? (int)job.op : -1;
     TRY(await_turn(&job, commuting));
     if (job.native && !what->layout && !what->source.layout && !what->result.layout &&
-        !operation_is_staged(what))
+        !operation_is_staged(what) && !what->scale)
         return run_plain(&job, commuting);
 
     batch *some = calloc(1, sizeof *some);

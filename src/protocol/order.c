@@ -92,6 +92,7 @@ static rma_status order_worker(worker *self)
 rma_status rma_order(rma_context *context)
 {
     if (!context) return FAIL(RMA_ERR_ARG, "rma_order: the context is NULL");
+    TRY(refuse_in_handler());
     atomic_thread_fence(memory_order_release); /* pairs with a reader's acquire after it sees a later put */
     for (int index = 0; !order_is_trivial(context) && index < (context->spread ? WORKERS_MAX : 1); index++) {
         worker *self = lock_if_active(context, index);

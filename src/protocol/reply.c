@@ -1,7 +1,8 @@
 /* The origin's end of replies. request.h has the target's.
  *
- * WIRE_REPLY is a wire_reply_tag and then data, of which several may answer one request. WIRE_ERROR is a
- * wire_reply_tag, a wire_error and text. */
+ * WIRE_REPLY is a wire_reply_tag and then data, of which several may answer one request; `op` says that one
+ * is the last, if fewer bytes come than were asked for. WIRE_ERROR is a wire_reply_tag, a wire_error and
+ * text. */
 #include "protocol/reply.h"
 
 /* An error that a target found in a handle's operations, until a flush or a request reports it. */
@@ -26,6 +27,7 @@ rma_status reply_expect(target *from, reply_taker take, pending_reply **made)
     reply->take = take;
     reply->target = from;
     reply->result.layout = NULL;
+    reply->length = NULL;
     reply->asked_at = channel_written(from->channel);
     DL_APPEND(state->pending, reply);
     *made = reply;
@@ -120,7 +122,7 @@ static NOINLINE void stage_data(channel *from, pending_reply *reply, const char 
     reply->end = reply->position + bytes;
 }
 
-static bool take_data(channel *from, pending_reply *reply, const char *body, int64_t bytes)
+static bool take_data(channel *from, pending_reply *reply, const char *body, int64_t bytes, bool last)
 {
     /* Once a request is acknowledged, its result may be the user's again, unless it waits for a lock. */
     const target *owner = reply->target;
@@ -132,7 +134,9 @@ static bool take_data(channel *from, pending_reply *reply, const char *body, int
         side_unpack(&reply->result, reply->position, body, bytes);
     else
         stage_data(from, reply, body, bytes);
-    if ((reply->position += bytes) == reply->end) reply_drop(from, reply);
+    if ((reply->position += bytes) < reply->end && !last) return true;
+    if (UNLIKELY(reply->length)) *reply->length = reply->position;
+    reply_drop(from, reply);
     return true;
 }
 
@@ -148,7 +152,7 @@ static ALWAYS_INLINE bool take(channel *from, const record *head, const char *bo
     while (reply && reply->id != read.id) reply = reply->next;
     if (UNLIKELY(head->kind == WIRE_ERROR)) return take_error(from, reply, body, bytes);
     if (UNLIKELY(!reply)) return true;
-    if (LIKELY(!reply->take)) return take_data(from, reply, body, (int64_t)bytes);
+    if (LIKELY(!reply->take)) return take_data(from, reply, body, (int64_t)bytes, head->op);
     if (!reply->take(reply->target, body, bytes)) return false;
     reply_drop(from, reply);
     return true;

@@ -21,6 +21,7 @@ typedef struct pending_reply {
     target *target;
     side result; /* holds a reference to its layout */
     int64_t position, end;
+    int64_t *length;   /* unless NULL, gets the position at the end */
     uint64_t asked_at; /* on the channel */
     struct pending_reply *prev, *next;
 } pending_reply;

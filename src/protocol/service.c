@@ -1,6 +1,7 @@
 /* The table of handlers, and what a death means for outstanding work. */
 #include "protocol/service.h"
 
+#include "protocol/call.h"
 #include "protocol/epoch.h"
 #include "protocol/layout_cache.h"
 #include "protocol/lock.h"
@@ -35,6 +36,7 @@ static void channel_failed(channel *any)
 
 static void channel_ended(channel *any)
 {
+    call_channel_ended(any);
     reply_channel_ended(any);
     layout_cache_channel_ended(any);
 }
@@ -49,6 +51,7 @@ const service protocol_service = {
                  [WIRE_UNLOCK] = lock_serve_unlock,
                  [WIRE_SIGNAL] = epoch_serve_signal,
                  [WIRE_KEY] = rdma_serve_key,
+                 [WIRE_CALL] = call_serve,
                  [WIRE_REPLY] = reply_receive,
                  [WIRE_ERROR] = reply_receive,
                  ACCESS_KINDS(OPERATION_HANDLER)},

@@ -6,6 +6,7 @@ rma_status handle_check(const rma_win *win, int rank)
     if (!win) return FAIL(RMA_ERR_ARG, "the window is NULL");
     if (rank < 0 || rank >= win->ranks)
         return FAIL(RMA_ERR_RANK, "rank %d is not in a window of %d ranks", rank, win->ranks);
+    TRY(refuse_in_handler());
     return group_status(win->group);
 }
 

@@ -32,7 +32,8 @@ typedef enum writer_state {
 typedef struct target {
     uint64_t monitor; /* the serial number of the context's */
     region region;
-    lane lane; /* of the operations that go through a worker */
+    _Atomic bool calling; /* call.c: the fast paths are closed, since they could overtake a remote call */
+    lane lane;            /* of the operations that go through a worker */
     rma_win *handle;
     struct target *next; /* in the handle's `touched` */
     uint64_t id;         /* in records: the window's at the target, plus the handle's tag */
@@ -89,6 +90,7 @@ typedef struct window {
     uint64_t streams_made;
     void *allocation;           /* to free with the window */
     node_mapping *base_mapping; /* if the part lies in rank 0's heap */
+    struct handler *handlers;   /* call.c: NULL until one is set; under the main worker's lock */
     uint64_t last_step;         /* of the barrier that closes it */
 
     struct { /* lock.c */
@@ -134,7 +136,7 @@ rma_status handle_check(const rma_win *win, int rank);
 /* RMA_ERR_ARG for NULL or a stream. */
 static inline rma_status handle_check_own(const rma_win *win, const char *call)
 {
-    if (LIKELY(win && !win->stream)) return RMA_OK;
+    if (LIKELY(win && !win->stream)) return refuse_in_handler();
     return FAIL(RMA_ERR_ARG, "%s: the window is %s", call, win ? "a stream" : "NULL");
 }
 

@@ -5,6 +5,7 @@
  * by itself against its own memory. */
 #include "protocol/transfer.h"
 
+#include "datatype/transient.h"
 #include "protocol/layout_cache.h"
 #include "protocol/lock.h"
 #include "protocol/placement.h"
@@ -61,10 +62,15 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
     int64_t payload = operation_payload(what, bytes);
     pending_reply *reply = NULL;
     if (operation_reads(what)) {
-        TRY(reply_expect(to, NULL, &reply));
-        reply->result = what->result;
+        const rma_layout *kept = NULL;
+        if (what->result.layout) TRY(transient_keep(what->result.layout, &kept));
+        rma_status status = reply_expect(to, NULL, &reply);
+        if (UNLIKELY(status != RMA_OK)) {
+            rma_layout_free((rma_layout *)kept);
+            return status;
+        }
+        reply->result = (side){what->result.address, what->result.count, kept};
         reply->result_kind = what->result_kind;
-        if (what->result.layout) layout_retain(what->result.layout);
         reply->position = piece.position;
         reply->end = piece.position + bytes;
     }
@@ -80,6 +86,7 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
                                piece.position + bytes == what->bytes);
     else if (payload)
         side_pack(&what->source, piece.position, at, payload);
+    operation_scale(what, at, payload);
     target_note(to, (sequence){channel_written(out), 0}, (sequence){reply ? channel_written(out) : 0, 0});
     return RMA_OK;
 }
@@ -106,8 +113,8 @@ static rma_status write_pieces(target *to, const operation *what, waiter *wait)
     uint8_t slot = 0;
     if (what->layout) TRY(layout_cache_send(out, wait, what->layout, &slot));
     bool supplies = operation_payload(what, 1) > 0;
-    bool in_place =
-        supplies && !what->source.layout && !what->source_kind && may_send_in_place(out, what->bytes);
+    bool in_place = supplies && !what->source.layout && !what->source_kind && !what->scale &&
+                    may_send_in_place(out, what->bytes);
     size_t header = header_bytes(what, false), room;
     wire_fragment piece = {what->layout ? what->count : what->high - what->low, 0};
     while (piece.position < what->bytes) {
@@ -145,7 +152,8 @@ rma_status transfer_start(target *to, const operation *what)
         channel_reserve(out, NULL);
         TRY(status);
     }
-    if (operation_reads(what) && what->bytes > PROMPT_READ) channel_send_early(out, to->work.local.message);
+    if (operation_reads(what) && what->bytes > PROMPT_READ && !what->notified)
+        channel_send_early(out, to->work.local.message);
     return RMA_OK;
 }
 
@@ -169,7 +177,7 @@ static ALWAYS_INLINE bool write_small(target *to, access_kind kind, record head,
     bool transfer_small_##kind(target *to, int64_t offset, const void *source, void *result, record head) \
     {                                                                                                     \
         rma_win *win = to->handle;                                                                        \
-        if (exposure_must_stage(to->region.own, source, result)) return false;                            \
+        if (thread_in_handler || exposure_must_stage(to->region.own, source, result)) return false;       \
         worker *held = handle_lock(win);                                                                  \
         bool sent = placement_holds(held, win) && target_lock_state(to) != LOCK_REQUESTED &&              \
                     !group_has_failed(win->group) && write_small(to, kind, head, offset, source, result); \

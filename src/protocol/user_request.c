@@ -29,7 +29,6 @@ void user_request_start(rma_request *request, target *to)
                              to->rdma.endpoint,
                              to->work.latest_start,
                              to->work.local};
-    channel_send_early(to->channel, to->work.local.message);
 }
 
 static bool is_complete(const rma_request *request)
@@ -73,6 +72,7 @@ rma_status rma_request_wait(rma_request **request)
 {
     if (!request) return FAIL(RMA_ERR_ARG, "rma_request_wait: a NULL argument");
     if (!*request) return finish_at_once();
+    TRY(refuse_in_handler());
     waiter wait = begin(*request);
     rma_status status = RMA_OK;
     while (status == RMA_OK && !is_complete(*request)) status = wait_turn(&wait);
@@ -84,6 +84,7 @@ rma_status rma_request_test(rma_request **request, bool *done)
     if (!request || !done) return FAIL(RMA_ERR_ARG, "rma_request_test: a NULL argument");
     *done = true;
     if (!*request) return finish_at_once();
+    TRY(refuse_in_handler());
     waiter wait = begin(*request);
     if (!is_complete(*request)) worker_poll(wait.worker);
     rma_status status = is_complete(*request) ? RMA_OK : wait_check(&wait);
@@ -94,6 +95,7 @@ rma_status rma_request_test(rma_request **request, bool *done)
 bool rma_request_is_ready(const rma_request *request)
 {
     if (!request) return finish_at_once() == RMA_OK;
+    if (thread_in_handler) return true;
     waiter wait = begin(request);
     bool ready = is_complete(request) || group_has_failed(wait.group);
     worker_unlock(wait.worker);

@@ -13,6 +13,7 @@ enum {
     LOCAL_GRANT, /* never sent */
     WIRE_SIGNAL, /* epoch.c */
     WIRE_KEY,    /* rdma.c */
+    WIRE_CALL,   /* call.c */
 
     WIRE_REPLY = RECORD_FIRST_REPLY, /* reply.c, as is the next */
     WIRE_ERROR,
@@ -62,6 +63,14 @@ typedef struct per_peer {
     /* At the target */
     uint64_t groups[8]; /* request.c: the ids of some that the peer is known to be in, the latest first */
     bool refusing;      /* transfer.c: the rest of an operation whose first piece was refused */
+
+    struct { /* call.c: one that does not fit a record */
+        char *payload, *reply;
+        int64_t received, total, reply_bytes;
+        rma_status status;
+        uint64_t group; /* the id of the latest, and the peer's rank in it */
+        int origin;
+    } call;
 
     struct { /* layout_cache.c */
         uint64_t sent_ids[LAYOUT_SLOTS];

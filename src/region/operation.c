@@ -57,6 +57,22 @@ static NOINLINE rma_status apply_walking(const operation *what, const update_are
                        fetches ? &result : NULL, bytes, what->type, what->op);
 }
 
+/* The scaled pieces stay in the first cache. */
+static NOINLINE rma_status apply_scaled(const operation *what, const update_area *area, int64_t position,
+                                        int64_t bytes)
+{
+    _Alignas(CACHE_LINE) char scaled[8192];
+    operation plain = *what;
+    plain.scale = NULL;
+    plain.source = (side){.address = scaled};
+    for (int64_t done = 0, piece; (piece = min64(bytes - done, sizeof scaled)); done += piece) {
+        side_pack(&what->source, done, scaled, piece);
+        operation_scale(what, scaled, piece);
+        TRY(operation_apply(&plain, area, position + done, piece));
+    }
+    return RMA_OK;
+}
+
 rma_status operation_apply(const operation *what, const update_area *area, int64_t position, int64_t bytes)
 {
     assert(!operation_is_staged(what) && position >= 0 && bytes > 0);
@@ -68,6 +84,8 @@ rma_status operation_apply(const operation *what, const update_area *area, int64
         side_copy(&what->result, 0, &part, position, bytes);
     else if (what->kind == ACCESS_SWAP)
         return apply_swap(what, area);
+    else if (UNLIKELY(what->scale))
+        return apply_scaled(what, area, position, bytes);
     else if (what->layout || what->source.layout || what->result.layout ||
              elements[what->type].size != elements[what->type].extent)
         return apply_walking(what, area, position, bytes);

@@ -1,6 +1,7 @@
 /* A checked operation, and how it is applied to the host's memory. */
 #pragma once
 
+#include "atomics/ops.h"
 #include "atomics/update.h"
 #include "base/copy.h"
 #include "base/error.h"
@@ -22,6 +23,7 @@ typedef struct operation {
     rma_op op;
     rma_type type;
     bool by_message; /* even where RDMA would do */
+    bool notified;   /* a signal follows it at once, and will send it */
     bool notifies;   /* it is the signal of a notification */
     memory_kind source_kind, result_kind;
     int64_t bytes; /* of data to move */
@@ -31,6 +33,7 @@ typedef struct operation {
     int64_t low, high;
     side source; /* of a swap: the packed new value, then the expected one */
     side result;
+    const void *scale; /* of an update that does not read: multiplies its source, unless NULL */
 } operation;
 
 static inline bool operation_reads(const operation *what)
@@ -98,6 +101,12 @@ static ALWAYS_INLINE void side_unpack(const side *to, int64_t position, const vo
         side_unpack_layout(*to, position, packed, bytes);
     else
         copy_bytes(address_at(to->address, position), packed, bytes);
+}
+
+/* Follows each packing of an operation's source. */
+static inline void operation_scale(const operation *what, char *packed, int64_t bytes)
+{
+    if (UNLIKELY(what->scale)) op_scale(what->type, packed, bytes, what->scale);
 }
 
 /* Places the target of an operation: the only way to its addresses, so they all follow the true bounds. */

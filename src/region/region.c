@@ -31,14 +31,24 @@ static void close_limits(region *self)
     self->prev = NULL;
 }
 
-static void open_limits(region *self)
+void region_open(region *self)
+{
+    if (self->route != ROUTE_MAPPED || monitor_traces(self->own->group->context->monitor)) return;
+    bool updates = !(self->own->flags & RMA_WIN_NIC_ATOMICS);
+    pthread_mutex_lock(&limits_lock);
+    self->guarded = exposure_may_stage(self->own) && updates;
+    if (!must_close(self) && !self->prev) {
+        DL_APPEND(open_regions, self);
+        set_limits(self, (uint64_t)self->size, updates ? (uint64_t)self->size : 0);
+    }
+    pthread_mutex_unlock(&limits_lock);
+}
+
+void region_close(region *self)
 {
     pthread_mutex_lock(&limits_lock);
-    if (!must_close(self)) {
-        DL_APPEND(open_regions, self);
-        set_limits(self, (uint64_t)self->size,
-                   self->own->flags & RMA_WIN_NIC_ATOMICS ? 0 : (uint64_t)self->size);
-    }
+    self->guarded = false;
+    close_limits(self);
     pthread_mutex_unlock(&limits_lock);
 }
 
@@ -76,14 +86,7 @@ void region_init_area(region *self, update_area *area, void *base, int64_t bytes
 rma_status region_map(const group *members, int rank, const heap_place *place, node_mapping **held,
                       void **address)
 {
-    waiter wait = waiter_for(context_main(members->context), members, rank, "the shared memory of");
-    endpoint *source;
-    TRY(channel_endpoint_to_member(wait.worker, members, rank, TRANSPORT_NODE, &source));
-    for (;;) {
-        TRY(node_map(source, place, held, address));
-        if (*held) break;
-        TRY(wait_turn(&wait));
-    }
+    TRY(wait_to_map(members, rank, place, held, address));
     members->members[rank]->mapped = true;
     return RMA_OK;
 }
@@ -134,17 +137,13 @@ rma_status region_resolve(region *self, exposure *own, int rank, uint64_t window
     if (self->control) region_init_area(self, &self->area, base, bytes);
     self->has_views = dynamic && self->control && self->route != ROUTE_OWN;
     if (mapped) self->route = ROUTE_MAPPED;
-    if (!mapped || monitor_traces(context->monitor)) return RMA_OK;
-    self->guarded = exposure_may_stage(own) && !(own->flags & RMA_WIN_NIC_ATOMICS);
-    open_limits(self);
+    region_open(self);
     return RMA_OK;
 }
 
 void region_release(region *self)
 {
-    pthread_mutex_lock(&limits_lock);
-    close_limits(self);
-    pthread_mutex_unlock(&limits_lock);
+    region_close(self);
     node_unmap(self->control_mapping);
     node_unmap(self->data_mapping);
 }

@@ -19,10 +19,10 @@ typedef struct region {
     control *control;            /* NULL if only the owner can reach it */
     route route;
     int rank;
-    int64_t size;      /* for the origin's check. A dynamic window's is all the address space */
-    bool guarded;      /* it is mapped, and its limits are 0 only since a buffer may be a device's */
-    bool owner_checks; /* so the owner may refuse what the origin has let pass */
-    bool has_views;    /* it is a neighbour's dynamic window, some of whose regions may be mapped: view.h */
+    int64_t size;         /* for the origin's check. A dynamic window's is all the address space */
+    _Atomic bool guarded; /* it is mapped, and its limits are 0 only since a buffer may be a device's */
+    bool owner_checks;    /* so the owner may refuse what the origin has let pass */
+    bool has_views; /* it is a neighbour's dynamic window, some of whose regions may be mapped: view.h */
     struct view *_Atomic latest_view;
     struct views *_Atomic views;
     exposure *own;                                /* the caller's, in the same window */
@@ -33,6 +33,10 @@ typedef struct region {
 /* Sets to 0 the limits of the regions whose group has failed, or whose window may now meet a device's
  * buffers. Any thread may call it. */
 void regions_close_failed(void);
+
+/* Open and close the fast paths, as far as the region's route allows them. Any thread may call them. */
+void region_open(region *self);
+void region_close(region *self);
 
 /* The rest needs the main worker's lock, and may release it to wait. */
 

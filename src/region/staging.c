@@ -127,6 +127,7 @@ static rma_status update(memory_lane *lane, const operation *what, const update_
     operation on_host = *what;
     on_host.source = (side){.address = lane->buffers[OPERANDS]};
     on_host.result = (side){.address = lane->buffers[OLD]};
+    on_host.scale = NULL;
     on_host.source_kind = on_host.result_kind = MEMORY_HOST;
     /* A device's elements are updated in a packed copy, which must hold none twice. */
     int64_t most = memory->kind && what->op != RMA_NO_OP && shape_may_overlap(&memory->walk.top)
@@ -136,6 +137,7 @@ static rma_status update(memory_lane *lane, const operation *what, const update_
         piece = min64(bytes - done, most);
         TRY(load(lane, &source, on_host.source.address, operation_payload(what, piece)));
         TRY(memory_lane_wait(lane));
+        operation_scale(what, on_host.source.address, piece);
         TRY(memory->kind ? modify_locked(lane, what, area, memory, piece)
                          : operation_apply(&on_host, area, position + done, piece));
         if (operation_reads(what)) TRY(store(lane, &result, on_host.result.address, piece));

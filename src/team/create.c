@@ -118,6 +118,7 @@ rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgath
                            void *argument, rma_team **made)
 {
     if (!context || !allgather || !made) return FAIL(RMA_ERR_ARG, "rma_team_create: a NULL argument");
+    TRY(refuse_in_handler());
     if (rank < 0 || rank >= size) return FAIL(RMA_ERR_RANK, "rank %d is not in a team of %d", rank, size);
     gathering ranks = {.rank = rank, .size = size, .allgather = allgather, .argument = argument};
     introduction mine = {.id = context->id,
@@ -184,33 +185,76 @@ static int compare_preferences(const void *left, const void *right)
     return a->key == b->key ? a->rank - b->rank : a->key < b->key ? -1 : 1;
 }
 
-/* The members know each other from the parent, so a part of it needs no further exchange. */
-static rma_status team_select(rma_team *parent, preference *all, int colour, rma_team **made)
+/* The members know each other from the parent, so a part of it needs no further exchange. `ranks` are `pitch`
+ * apart, and the caller's is among them. */
+static rma_status team_select(rma_team *parent, const int *ranks, size_t pitch, int count, rma_team **made)
 {
-    gathering ranks = {0};
-    for (int rank = 0; rank < parent->group.size; rank++)
-        if (all[rank].colour == colour) all[ranks.size++] = all[rank];
-    qsort(all, (size_t)ranks.size, sizeof *all, compare_preferences);
-    while (all[ranks.rank].rank != parent->group.rank) ranks.rank++;
-    TRY(team_allocate(parent->group.context, ranks.rank, ranks.size, made));
-
+    int own = 0;
+    while (ranks[(size_t)own * pitch] != parent->group.rank) own++;
+    TRY(team_allocate(parent->group.context, own, count, made));
     rma_team *team = *made;
     int *first = calloc((size_t)parent->group.size, sizeof *first); /* by the parent's node, plus one */
-    if (!first) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a team of %d", team->group.size);
-    for (int rank = 0; rank < team->group.size; rank++) {
-        int *node = &first[parent->nodes[all[rank].rank]];
+    if (!first) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a team of %d", count);
+    for (int rank = 0; rank < count; rank++, ranks += pitch) {
+        int *node = &first[parent->nodes[*ranks]];
         if (!*node) *node = rank + 1;
         team->nodes[rank] = *node - 1;
-        team->group.members[rank] = parent->group.members[all[rank].rank];
+        team->group.members[rank] = parent->group.members[*ranks];
     }
     free(first);
     team->network = parent->network;
     return RMA_OK;
 }
 
+static rma_status select_colour(rma_team *parent, preference *all, int colour, rma_team **made)
+{
+    int count = 0;
+    for (int rank = 0; rank < parent->group.size; rank++)
+        if (all[rank].colour == colour) all[count++] = all[rank];
+    qsort(all, (size_t)count, sizeof *all, compare_preferences);
+    return team_select(parent, &all->rank, sizeof *all / sizeof all->rank, count, made);
+}
+
+static uint64_t mix(uint64_t id, uint64_t word)
+{
+    id = (id ^ word) * 0x9e3779b97f4a7c15U;
+    return id ^ id >> 32;
+}
+
+rma_status rma_team_subset(rma_team *parent, const int *ranks, int count, uint64_t tag, rma_team **made)
+{
+    if (!parent || !ranks || !made) return FAIL(RMA_ERR_ARG, "rma_team_subset: a NULL argument");
+    int size = parent->group.size, named = 0;
+    bool *seen = calloc((size_t)size, sizeof *seen);
+    if (!seen) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a team of %d", count);
+    uint64_t id = mix(mix(parent->group.id, 0), tag);
+    for (; named < count && ranks[named] >= 0 && ranks[named] < size && !seen[ranks[named]]; named++) {
+        seen[ranks[named]] = true;
+        id = mix(id, (uint64_t)ranks[named]);
+    }
+    bool is_member = seen[parent->group.rank];
+    free(seen);
+    if (named < count)
+        return FAIL(RMA_ERR_RANK, "rank %d is named twice, or is not in a team of %d ranks", ranks[named],
+                    size);
+    if (!is_member)
+        return FAIL(RMA_ERR_RANK, "the caller's rank, %d, is not in the subset", parent->group.rank);
+    rma_team *team;
+    rma_status status = team_select(parent, ranks, 1, count, &team);
+    if (status != RMA_OK) {
+        team_discard(team);
+        return status;
+    }
+    team->group.id = id;
+    group_watch(&team->group);
+    *made = team;
+    return RMA_OK;
+}
+
 rma_status rma_team_split(rma_team *parent, int colour, int key, rma_team **made)
 {
     if (!parent) return FAIL(RMA_ERR_ARG, "rma_team_split: the parent is NULL");
+    TRY(refuse_in_handler());
     gathering ranks = team_gathering(parent);
     rma_status status = made ? RMA_OK : FAIL(RMA_ERR_ARG, "rma_team_split: no place for the team");
     if (colour < RMA_NO_COLOUR) status = FAIL(RMA_ERR_ARG, "colour %d is negative", colour);
@@ -220,7 +264,7 @@ rma_status rma_team_split(rma_team *parent, int colour, int key, rma_team **made
 
     rma_team *team = NULL;
     uint64_t id = 0, *ids = NULL;
-    if (colour != RMA_NO_COLOUR) status = team_select(parent, all, colour, &team);
+    if (colour != RMA_NO_COLOUR) status = select_colour(parent, all, colour, &team);
     if (getrandom(&id, sizeof id, 0) < 0) status = FAIL(RMA_ERR_SYSTEM, "cannot draw an id: %m");
     status = gathering_exchange(&ranks, status, &id, sizeof id, &ids);
     if (status != RMA_OK) {

@@ -6,17 +6,24 @@
 #include "base/error.h"
 #include "channel/wait.h"
 
-enum { PART_MIN = 1024 /* less room than this is not worth a record */ };
+enum {
+    PART_MIN = 1024, /* less room than this is not worth a record */
+    PART_OVERLAP =
+        32 << 10, /* to a peer on the node, which copies one part out while the next is copied in */
+    ZERO_COPY_MIN = 32 << 10,
+};
 
 typedef struct envelope {
     uint64_t group, step;
     int64_t total, position;
 } envelope;
 
+/* One that comes before its reader asks for it has its data behind it. Otherwise it is the reader's own. */
 typedef struct letter {
     const peer *sender;
-    envelope label; /* its position is how much has come */
+    envelope label; /* its position is how much has come, and its total is -1 until it begins */
     bool spoilt;
+    arc place; /* takes the data if that is its size */
     struct letter *prev, *next;
     char data[];
 } letter;
@@ -30,34 +37,56 @@ static char *arc_at(const arc *part, int64_t position, int64_t *bytes)
     return address_at(part->buffer, at);
 }
 
-rma_status mail_send(const group *members, uint64_t step, int rank, const arc *data, bool spoilt)
+static void arc_fill(const arc *place, int64_t position, const char *data, int64_t bytes)
+{
+    for (int64_t part; (part = bytes); position += part, data += part, bytes -= part) {
+        char *into = arc_at(place, position, &part);
+        memcpy(into, data, (size_t)part);
+    }
+}
+
+static rma_status send_letter(const group *members, uint64_t step, int rank, const arc *data, bool spoilt)
 {
     waiter wait = waiter_for(context_main(members->context), members, rank, "room in the channel to");
     channel *to;
     TRY(channel_to_member(wait.worker, members, rank, &to));
+    unsigned able = channel_endpoint(to)->transport->capabilities;
     envelope label = {members->id, step, data->bytes, 0};
     do {
         size_t room;
         int64_t left = data->bytes - label.position;
         TRY(channel_await_room(to, &wait, sizeof label + (size_t)min64(left, PART_MIN), &room));
-        int64_t part = min64(left, (int64_t)(room - sizeof label));
+        int64_t part =
+            min64(min64(left, (int64_t)(room - sizeof label)), able & CAP_REMOTE ? left : PART_OVERLAP);
+        bool in_place = (able & CAP_ZERO_COPY) && part >= ZERO_COPY_MIN;
         const char *from = arc_at(data, label.position, &part);
         char *body = channel_append(
             to,
             (record){.kind = RECORD_MAIL, .op = spoilt, .bytes = (uint32_t)(sizeof label + (size_t)part)});
         memcpy(body, &label, sizeof label);
-        if (part) memcpy(body + sizeof label, from, (size_t)part);
+        if (in_place) {
+            channel_send_zero_copy(to, body + sizeof label, data->buffer, from - data->buffer, (size_t)part,
+                                   false);
+        } else {
+            if (part) memcpy(body + sizeof label, from, (size_t)part);
+            channel_send(to);
+        }
         label.position += part;
     } while (label.position < data->bytes);
-    channel_send(to);
     return RMA_OK;
 }
 
-static letter *letter_find(const rma_context *context, const peer *sender, const envelope *label)
+static bool is_complete(const letter *each)
+{
+    return each->label.position == each->label.total;
+}
+
+/* The first of that sender and step, or with `open` the first that is not complete. */
+static letter *letter_find(const rma_context *context, const peer *sender, const envelope *label, bool open)
 {
     letter *found = context->letters;
     while (found && (found->sender != sender || found->label.group != label->group ||
-                     found->label.step != label->step))
+                     found->label.step != label->step || (open && is_complete(found))))
         found = found->next;
     return found;
 }
@@ -83,8 +112,8 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
     envelope label = {.total = -1};
     if (head->bytes >= sizeof label) memcpy(&label, body, sizeof label);
     int64_t bytes = (int64_t)head->bytes - (int64_t)sizeof label;
-    letter *kept = label.position ? letter_find(context, sender, &label) : NULL;
-    if (label.position == 0 && label.total >= 0) {
+    letter *kept = letter_find(context, sender, &label, true);
+    if (!kept && label.position == 0 && label.total >= 0) {
         if (letters_from(context, sender) == MAIL_UNREAD_MAX) {
             peer_fail(context, sender, "it has begun too many collective calls");
             return true;
@@ -93,40 +122,51 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
             peer_fail_self(context, "no memory for a peer's part of a collective call");
             return true;
         }
-        *kept = (letter){.sender = sender, .label = label, .spoilt = head->op != 0};
+        *kept = (letter){.sender = sender, .label = label, .place = arc_of(kept->data, label.total)};
         DL_APPEND(context->letters, kept);
     }
-    if (!kept || label.position != kept->label.position || bytes > kept->label.total - label.position) {
+    if (kept && kept->label.total < 0) kept->label.total = label.total;
+    /* A reader that has left after a failure takes the beginning of its letter along. */
+    if (!kept && label.total >= 0 && context->directory.dead) return true;
+    if (!kept || bytes < 0 || label.position != kept->label.position ||
+        bytes > kept->label.total - label.position) {
         peer_fail(context, sender, "it sent a malformed part of a collective call");
         return true;
     }
-    memcpy(kept->data + label.position, body + sizeof label, (size_t)bytes);
+    kept->spoilt = head->op != 0;
+    if (kept->place.bytes == kept->label.total)
+        arc_fill(&kept->place, label.position, body + sizeof label, bytes);
     kept->label.position += bytes;
     return true;
 }
 
-rma_status mail_await(const group *members, uint64_t step, int rank, const arc *data)
+static rma_status await_letter(const group *members, int rank, const letter *kept, const arc *data)
+{
+    waiter wait = waiter_for(context_main(members->context), members, rank,
+                             data->bytes ? "the part in a collective call of" : "a barrier to hear from");
+    while (!is_complete(kept)) TRY(wait_turn(&wait));
+    if (kept->label.total != data->bytes)
+        return FAIL(RMA_ERR_COUNT,
+                    "collective calls differ: rank %d sent %" PRId64 " bytes where rank %d expects %" PRId64,
+                    rank, kept->label.total, members->rank, data->bytes);
+    if (kept->place.buffer == kept->data) arc_fill(data, 0, kept->data, data->bytes);
+    return kept->spoilt ? FAIL(RMA_ERR_COUNT, "collective calls differ, as rank %d has found", rank) : RMA_OK;
+}
+
+rma_status mail_swap(const group *members, uint64_t step, int to, arc out, int from, arc in, bool spoilt)
 {
     rma_context *context = members->context;
-    waiter wait = waiter_for(context_main(context), members, rank,
-                             data->bytes ? "the part in a collective call of" : "a barrier to hear from");
-    envelope label = {.group = members->id, .step = step};
-    letter *kept;
-    while (!(kept = letter_find(context, members->members[rank], &label)) ||
-           kept->label.position < kept->label.total)
-        TRY(wait_turn(&wait));
-    int64_t sent = kept->label.total;
-    for (int64_t position = 0, part; sent == data->bytes && (part = sent - position); position += part) {
-        char *into = arc_at(data, position, &part);
-        memcpy(into, kept->data + position, (size_t)part);
-    }
-    bool spoilt = kept->spoilt;
-    letter_free(context, kept);
-    if (sent == data->bytes)
-        return spoilt ? FAIL(RMA_ERR_COUNT, "collective calls differ, as rank %d has found", rank) : RMA_OK;
-    return FAIL(RMA_ERR_COUNT,
-                "collective calls differ: rank %d sent %" PRId64 " bytes where rank %d expects %" PRId64,
-                rank, sent, members->rank, data->bytes);
+    letter own = {
+        .sender = from < 0 ? NULL : members->members[from], .label = {members->id, step, -1, 0}, .place = in};
+    letter *early = from < 0 ? NULL : letter_find(context, own.sender, &own.label, false),
+           *kept = early ? early : &own;
+    if (!early) DL_APPEND(context->letters, kept);
+    rma_status status =
+        to < 0 ? RMA_OK : group_fail_on_error(members, send_letter(members, step, to, &out, spoilt));
+    if (status == RMA_OK && from >= 0) status = await_letter(members, from, kept, &in);
+    DL_DELETE(context->letters, kept);
+    free(early);
+    return status;
 }
 
 void mail_discard(rma_context *context, const group *members)

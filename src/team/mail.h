@@ -1,12 +1,12 @@
 /* Letters: the messages from one rank to another that collective calls are made of. All with the main
- * worker's lock held. In one step of a group, a rank gets at most one letter from each other. */
+ * worker's lock held. Those of one step of a group, from one rank, are read in the order of their sending. */
 #pragma once
 
 #include "channel/channel.h"
 
 enum { RECORD_MAIL = RECORD_FIRST_REQUEST };
 
-/* Of one sender's letters; a team accounts for two at most, and a window that is being freed for one. */
+/* Of one sender's letters. A team holds back a rank that runs ahead, long before it has sent that many. */
 enum { MAIL_UNREAD_MAX = 1024 };
 
 /* Bytes in a circular buffer of `around` bytes. They may run over its end into its start. */
@@ -15,11 +15,15 @@ typedef struct arc {
     int64_t around, start, bytes;
 } arc;
 
-/* A `spoilt` letter tells its reader that the ranks' calls differ. */
-rma_status mail_send(const group *members, uint64_t step, int rank, const arc *data, bool spoilt);
+static inline arc arc_of(const void *data, int64_t bytes)
+{
+    return (arc){address_at(data, 0), bytes, 0, bytes};
+}
 
-/* RMA_ERR_COUNT if the letter is spoilt or has another size. */
-rma_status mail_await(const group *members, uint64_t step, int rank, const arc *data);
+/* Sends `out` to the rank `to`, and receives `in` from the rank `from`. Either may be -1. A `spoilt` letter
+ * tells its reader that the ranks' calls differ. RMA_ERR_COUNT if the one that comes is spoilt or has another
+ * size. */
+rma_status mail_swap(const group *members, uint64_t step, int to, arc out, int from, arc in, bool spoilt);
 
 /* The handler of RECORD_MAIL. It keeps a letter until its rank asks for it. */
 bool mail_receive(channel *from, const record *head, const char *body, int64_t *progress);

@@ -25,17 +25,27 @@ void team_discard(rma_team *team)
     if (!team) return;
     free(team->group.members);
     free(team->nodes);
+    free(team->seats);
     free(team);
 }
 
 void rma_team_free(rma_team *team)
 {
-    if (!team || --team->references) return;
+    if (!team || thread_in_handler || --team->references) return;
+    if (team->seats && !team->group.context->forked) board_release(&team->board);
     worker_lock(context_main(team->group.context));
     mail_discard(team->group.context, &team->group);
     worker_unlock(context_main(team->group.context));
     group_forget(&team->group);
     team_discard(team);
+}
+
+void teams_close(rma_context *context)
+{
+    for (group *each = context->directory.groups; each; each = each->next) {
+        rma_team *team = CONTAINER_OF(each, rma_team, group);
+        if (team->seats) board_release(&team->board);
+    }
 }
 
 void teams_destroy(rma_context *context)
@@ -76,6 +86,7 @@ rma_status rma_team_word(rma_team *team, int rank, void *word)
     const group *members = &team->group;
     if (rank < 0 || rank >= members->size)
         return FAIL(RMA_ERR_RANK, "rank %d is not in a team of %d ranks", rank, members->size);
+    TRY(refuse_in_handler());
     TRY(group_status(members));
     if (team->nodes[rank] != team->nodes[members->rank])
         return FAIL(RMA_ERR_NOT_MAPPED, "rank %d is on another node", rank);

@@ -1,7 +1,7 @@
 /* A team: a group of peers, with what its collective calls need. */
 #pragma once
 
-#include "channel/context.h"
+#include "team/board.h"
 #include <rma/team.h>
 
 struct rma_team {
@@ -10,6 +10,15 @@ struct rma_team {
     transport_kind network; /* that every member has opened; TRANSPORT_NODE if none was needed */
     uint64_t steps;         /* collective ones so far */
     _Atomic int references;
+
+    /* calls.c */
+    int calls; /* counted only up to the one that opens the boards */
+    bool has_boards;
+    board board;
+    int *seats,
+        *leaders; /* each rank's on its node, and each node's first rank; one allocation with the board's */
+    int leader_count;
+    int64_t ahead;
 };
 
 /* rma_team_free() drops the reference, and takes the main worker's lock for the last. */
@@ -24,6 +33,9 @@ rma_status team_allocate(rma_context *context, int rank, int size, rma_team **ma
 
 /* Frees one that group_watch() has not seen. NULL is ignored. */
 void team_discard(rma_team *team);
+
+/* Before a context ends, and takes its memory along: waits until no rank reads its boards. */
+void teams_close(rma_context *context);
 
 /* Frees all that a context still has. */
 void teams_destroy(rma_context *context);

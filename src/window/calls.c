@@ -1,7 +1,8 @@
-/* The public data calls: the fast path on mapped memory, and else the checks that make an operation. */
+/* The public data calls: the fast path on mapped memory, and else an operation. */
 #include "protocol/completion.h"
 #include "protocol/order.h"
 #include "protocol/transfer.h"
+#include "window/describe.h"
 #include "window/route.h"
 
 static ALWAYS_INLINE bool is_below(const _Atomic uint64_t *limit, int64_t offset, int64_t bytes)
@@ -57,62 +58,6 @@ static ALWAYS_INLINE const update_area *open_view(target *to, int64_t offset, in
     return area && !exposure_must_stage(part->own, source, result) && !group_has_failed(to->handle->group)
                ? area
                : NULL;
-}
-
-/* Describes local memory, as plain bytes where its data is contiguous. */
-static ALWAYS_INLINE rma_status side_from(const rma_local *local, const char *role, side *made,
-                                          int64_t *bytes)
-{
-    layout_span span;
-    if (UNLIKELY(!local || !local->layout)) return FAIL(RMA_ERR_ARG, "the %s has no layout", role);
-    if (UNLIKELY(!layout_measure(local->layout, local->count, &span)))
-        return FAIL(RMA_ERR_COUNT, "the %s's count, %" PRId64 ", is negative or overflows", role,
-                    local->count);
-    if (UNLIKELY(span.bytes && !local->address && span.low <= 0))
-        return FAIL(RMA_ERR_ARG, "the %s is NULL", role);
-    *made = span.contiguous ? (side){address_at(local->address, span.low), 0, NULL}
-                            : (side){address_at(local->address, 0), local->count, local->layout};
-    *bytes = span.bytes;
-    return RMA_OK;
-}
-
-static rma_status too_small(const char *role, int64_t capacity, int64_t bytes)
-{
-    return FAIL(RMA_ERR_COUNT, "%" PRId64 " bytes of data do not fit the %" PRId64 " of the %s", bytes,
-                capacity, role);
-}
-
-static rma_status mismatch(const char *role, rma_type type, rma_type target_type)
-{
-    const char *name = rma_type_name(type), *target_name = rma_type_name(target_type);
-    return FAIL(RMA_ERR_TYPE, "the %s holds %s and the target %s; an update needs one type", role,
-                name ? name : "several types", target_name ? target_name : "several types");
-}
-
-/* Makes an operation from a call's arguments, or finds what is wrong with them. */
-static ALWAYS_INLINE rma_status describe(access_kind kind, const rma_remote *remote, const rma_local *source,
-                                         const rma_local *result, rma_op op, operation *what)
-{
-    if (UNLIKELY(!remote || !remote->layout)) return FAIL(RMA_ERR_ARG, "the target has no layout");
-    *what = (operation){.kind = kind, .op = op, .type = remote->layout->type};
-    int64_t capacity, result_capacity = 0;
-    TRY(operation_place(what, remote->offset, remote->count, remote->layout, &capacity));
-    what->bytes = capacity;
-    bool supplies = operation_payload(what, 1) > 0;
-    if (supplies) TRY(side_from(source, "source", &what->source, &what->bytes));
-    if (operation_reads(what)) TRY(side_from(result, "result", &what->result, &result_capacity));
-
-    if (operation_updates(what) && what->bytes && capacity) {
-        if (UNLIKELY(supplies && source->layout->type != what->type))
-            return mismatch("source", source->layout->type, what->type);
-        if (UNLIKELY(operation_reads(what) && result_capacity && result->layout->type != what->type))
-            return mismatch("result", result->layout->type, what->type);
-    }
-    if (operation_updates(what) && (capacity || element_valid(what->type))) TRY(op_check(op, what->type));
-    if (UNLIKELY(what->bytes > capacity)) return too_small("target", capacity, what->bytes);
-    if (UNLIKELY(operation_reads(what) && what->bytes > result_capacity))
-        return too_small("result", result_capacity, what->bytes);
-    return RMA_OK;
 }
 
 static ALWAYS_INLINE rma_status start(rma_win *win, access_kind kind, const rma_remote *remote,
@@ -418,7 +363,27 @@ static NOINLINE rma_status notify_slowly(rma_win *win, int rank, int64_t offset,
     operation data, signal;
     TRY(describe_array(ACCESS_PUT, offset, source, NULL, bytes, RMA_BYTE, RMA_REPLACE, &data));
     TRY(describe_array(ACCESS_UPDATE, signal_offset, &value, NULL, 1, RMA_UINT64, op, &signal));
-    return route_notified(win, rank, &data, signal_win, &signal);
+    return route_notified(win, rank, &data, signal_win, &signal, NULL);
+}
+
+_Static_assert((int)RMA_PUT == ACCESS_PUT && (int)RMA_GET_ACCUMULATE == ACCESS_FETCH, "one numbering");
+
+rma_status rma_access_notify(rma_win *win, rma_access access, const rma_remote *remote,
+                             const rma_local *source, const rma_local *result, rma_op op,
+                             const rma_notification *notification, rma_request **request)
+{
+    operation data, signal;
+    if (!notification || (unsigned)access > RMA_GET_ACCUMULATE)
+        return FAIL(RMA_ERR_ARG, "rma_access_notify: the notification is NULL, or %d is no access",
+                    (int)access);
+    TRY(describe((access_kind)access, remote, source, result,
+                 access == RMA_PUT   ? RMA_REPLACE
+                 : access == RMA_GET ? RMA_NO_OP
+                                     : op,
+                 &data));
+    TRY(describe_array(ACCESS_UPDATE, notification->offset, &notification->value, NULL, 1, RMA_UINT64,
+                       notification->op, &signal));
+    return route_notified(win, remote->rank, &data, notification->win, &signal, request);
 }
 
 rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const void *source, int64_t bytes,

@@ -49,8 +49,10 @@ rma_status rma_context_create(const rma_context_options *options, rma_context **
 rma_status rma_context_close(rma_context *context)
 {
     if (!context) return FAIL(RMA_ERR_ARG, "the context to end is NULL");
+    TRY(refuse_in_handler());
     if (context->forked || context->leaving) return RMA_OK;
     context->options.wait_hook = NULL; /* its owner may be half gone */
+    teams_close(context);
     pool_stop(context);
     monitor_report(context->monitor);
     monitor_close(context->monitor);
@@ -110,5 +112,6 @@ rma_status rma_init(rma_team **world)
 rma_status rma_finalize(rma_team *world)
 {
     if (!world) return FAIL(RMA_ERR_ARG, "rma_finalize: the team is NULL");
+    TRY(refuse_in_handler());
     return world->group.context->forked ? RMA_OK : end_with(world->group.context, rma_barrier(world));
 }

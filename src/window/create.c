@@ -229,6 +229,7 @@ static rma_status create(rma_team *team, arguments *wanted, const rma_win_option
                          rma_win **made)
 {
     if (!team) return FAIL(RMA_ERR_ARG, "the window's team is NULL");
+    TRY(refuse_in_handler());
     bool allocates = wanted->flavour == FLAVOUR_ALLOCATED || wanted->flavour == FLAVOUR_SHARED;
     window *common = NULL;
     rma_win *win = NULL;
@@ -277,7 +278,7 @@ static rma_status check_dynamic(const rma_win *win, const char *call)
     if (!win) return FAIL(RMA_ERR_ARG, "%s: the window is NULL", call);
     if (win->window->exposure.flavour != FLAVOUR_DYNAMIC)
         return FAIL(RMA_ERR_FLAVOUR, "%s: the window is not dynamic", call);
-    return RMA_OK;
+    return refuse_in_handler();
 }
 
 rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)

@@ -39,7 +39,7 @@ rma_status handle_create(window *common, rma_win **made)
 rma_status rma_win_stream(rma_win *win, rma_win **stream)
 {
     if (!win || !stream) return FAIL(RMA_ERR_ARG, "rma_win_stream: a NULL argument");
-    TRY(group_status(win->group));
+    TRY(handle_check(win, 0));
     return handle_create(win->window, stream);
 }
 
@@ -92,6 +92,7 @@ void window_destroy(window *common)
     }
     rma_team_free(common->team);
     free(common->epoch.ranks);
+    free(common->handlers);
     packed_array_free(&common->ids);
     packed_array_free(&common->sizes);
     packed_array_free(&common->notes);
@@ -172,6 +173,7 @@ static rma_status free_stream(rma_win *stream)
 rma_status rma_win_free(rma_win *win)
 {
     if (!win) return FAIL(RMA_ERR_ARG, "rma_win_free: the window is NULL");
+    TRY(refuse_in_handler());
     if (win->context->forked) return RMA_OK;
     if (win->stream) return free_stream(win);
     window *common = win->window;

@@ -2,6 +2,7 @@
 #include "window/route.h"
 
 #include "channel/monitor.h"
+#include "protocol/call.h"
 #include "protocol/completion.h"
 #include "protocol/lock.h"
 #include "protocol/nic.h"
@@ -62,6 +63,7 @@ static rma_status start_on_worker(target *to, const operation *what, rma_request
     bool pending = status == RMA_OK && made &&
                    (to->work.local.message != before.message || to->work.local.direct != before.direct);
     if (pending) user_request_start(made, to);
+    if (pending && !what->notified) channel_send_early(to->channel, to->work.local.message);
     if (request && status == RMA_OK) *request = pending ? made : NULL;
     if (!pending) free(made);
     return status;
@@ -113,6 +115,9 @@ static rma_status start_signal_by_message(target *to, const operation *signal, u
 static ALWAYS_INLINE rma_status prepare(rma_win *win, int rank, operation *what, target **to)
 {
     TRY(target_get(win, rank, to));
+    if (UNLIKELY(thread_in_handler) && ((*to)->region.route != ROUTE_MAPPED || needs_worker(*to, what)))
+        return refuse_in_handler();
+    if (UNLIKELY((*to)->calling) && !thread_in_handler) TRY(call_await(*to));
     TRY(operation_check_range(what, rank, (*to)->region.size));
     return exposure_may_stage((*to)->region.own) && !what->notifies ? staging_classify(what) : RMA_OK;
 }
@@ -150,9 +155,32 @@ rma_status route_operation(rma_win *win, int rank, operation *what, rma_request 
     return start(to, what, request, 0);
 }
 
-rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *signal_win, operation *signal)
+/* A request that the signal's message has not asked an acknowledgement for would never complete. */
+static void ask_for_result(target *to)
+{
+    handle_lock(to->handle);
+    if (to->channel) channel_send_early(to->channel, to->work.local.message);
+    handle_unlock(to->handle, RMA_OK);
+}
+
+static rma_status signal_after(target *to, const operation *data, target *signalled, const operation *signal,
+                               bool by_message)
+{
+    rma_win *win = to->handle;
+    int rank = to->region.rank;
+    /* If the owner may yet refuse the data, the signal must not go before that is known. */
+    if (data->bytes && to->region.owner_checks) TRY(rma_flush(win, rank));
+    unsigned workers =
+        thread_use.ever | 1U << handle_worker(win)->index | 1U << handle_worker(signalled->handle)->index;
+    if (!by_message) TRY(order_complete(win->context, workers, win->group->members[rank]));
+    return start(signalled, signal, NULL, by_message ? workers : 0);
+}
+
+rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *signal_win, operation *signal,
+                          rma_request **request)
 {
     target *to, *signalled;
+    TRY(refuse_in_handler());
     if (win && signal_win && win->group != signal_win->group)
         return FAIL(RMA_ERR_ARG, "the signal's window is on another team than the data's");
     signal->notifies = true;
@@ -160,11 +188,12 @@ rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *sign
     TRY(prepare(signal_win, rank, signal, &signalled));
     bool by_message = signalled->region.route >= ROUTE_MESSAGES && !is_for_nic(signalled, signal);
     data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
-    if (data->bytes) TRY(start(to, data, NULL, 0));
-    /* If the owner may yet refuse the data, the signal must not go before that is known. */
-    if (data->bytes && to->region.owner_checks) TRY(rma_flush(win, rank));
-    unsigned workers =
-        thread_use.ever | 1U << handle_worker(win)->index | 1U << handle_worker(signal_win)->index;
-    if (!by_message) TRY(order_complete(win->context, workers, win->group->members[rank]));
-    return start(signalled, signal, NULL, by_message ? workers : 0);
+    data->notified = true;
+    rma_request *made = NULL;
+    if (data->bytes) TRY(start(to, data, request ? &made : NULL, 0));
+    rma_status status = signal_after(to, data, signalled, signal, by_message);
+    if (made && status == RMA_OK) ask_for_result(to);
+    if (request && status == RMA_OK) *request = made;
+    if (status != RMA_OK) rma_request_free(made);
+    return status;
 }

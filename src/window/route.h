@@ -6,5 +6,7 @@
 /* Finds the region, checks the range and starts the operation. `request` may be NULL. */
 rma_status route_operation(rma_win *win, int rank, operation *what, rma_request **request);
 
-/* Starts a put, and an update that takes effect after it and the caller's earlier writes to that rank. */
-rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *signal_win, operation *signal);
+/* Starts an operation, and an update that takes effect after it and the caller's earlier writes to that rank.
+ */
+rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *signal_win, operation *signal,
+                          rma_request **request);

@@ -1,5 +1,7 @@
 /* The receiving end of a notification. */
-#include "protocol/target.h"
+#include "window/signal.h"
+
+#include "channel/poll.h"
 
 static bool holds(uint64_t word, rma_compare compare, uint64_t value)
 {
@@ -13,36 +15,77 @@ static bool holds(uint64_t word, rma_compare compare, uint64_t value)
     }
 }
 
-static rma_status check_signal(exposure *own, int64_t offset)
+rma_status signal_check_word(exposure *own, int64_t offset, int64_t bytes)
 {
-    operation what = {0};
-    TRY(operation_place(&what, offset, 1, &layout_elements[RMA_UINT64], &what.bytes));
-    if (!own->bytes) pthread_rwlock_rdlock(&own->regions_lock);
-    rma_status status = exposure_check(own, &what, 0, what.bytes);
-    if (!own->bytes) pthread_rwlock_unlock(&own->regions_lock);
-    if (status == RMA_OK && (uintptr_t)address_at(own->base, offset) % sizeof(uint64_t))
-        return FAIL(RMA_ERR_ARG, "the signal at offset %" PRId64 " is not aligned to 8 bytes", offset);
-    return status;
+    if (UNLIKELY(offset < 0 || offset > own->bytes - bytes)) {
+        operation what = {0};
+        TRY(operation_place(&what, offset, bytes, &layout_elements[RMA_BYTE], &what.bytes));
+        pthread_rwlock_rdlock(&own->regions_lock);
+        rma_status status = exposure_check(own, &what, 0, what.bytes);
+        pthread_rwlock_unlock(&own->regions_lock);
+        TRY(status);
+    }
+    if ((uintptr_t)address_at(own->base, offset) & (uintptr_t)(bytes - 1))
+        return FAIL(RMA_ERR_ARG, "the word at offset %" PRId64 " is not aligned to %" PRId64 " bytes", offset,
+                    bytes);
+    return RMA_OK;
+}
+
+static ALWAYS_INLINE rma_status read_word(const rma_signal *signal, uint64_t *word)
+{
+    const exposure *own = &signal->win->window->exposure;
+    char *place = address_at(own->base, signal->offset);
+    memory_kind kind = UNLIKELY(own->kind) ? memory_region_at(place).kind : MEMORY_HOST;
+    if (UNLIKELY(kind)) return staging_pack(&(side){.address = place}, kind, 0, word, sizeof *word);
+    /* Pairs with the update, which is sequentially consistent. */
+    *word = atomic_load_explicit((const _Atomic uint64_t *)(void *)place, memory_order_acquire);
+    return RMA_OK;
+}
+
+static rma_status check_signals(const rma_signal *signals, int count)
+{
+    for (const rma_signal *each = signals; each < signals + count; each++) {
+        TRY(handle_check(each->win, 0));
+        TRY(signal_check_word(&each->win->window->exposure, each->offset, sizeof(uint64_t)));
+        if ((unsigned)each->compare > RMA_GE)
+            return FAIL(RMA_ERR_ARG, "%d is no comparison", (int)each->compare);
+        if (each->win->context != signals->win->context)
+            return FAIL(RMA_ERR_ARG, "the signals' windows are of several contexts");
+    }
+    return RMA_OK;
+}
+
+rma_status rma_wait_signals(const rma_signal *signals, int count, int64_t nanoseconds, int *index,
+                            uint64_t *seen)
+{
+    if (!signals || !index) return FAIL(RMA_ERR_ARG, "rma_wait_signals: a NULL argument");
+    if (count < 1) return FAIL(RMA_ERR_COUNT, "rma_wait_signals: there are %d signals", count);
+    TRY(check_signals(signals, count));
+    waiter wait = handle_word_waiter(signals->win, -1, "a signal from any rank");
+    for (int i = 1; i < count; i++) wait.stores_only &= signals[i].win->window->all_mapped;
+    int64_t deadline = nanoseconds > 0 ? clock_ns() + min64(nanoseconds, INT64_MAX / 2) : 0;
+    channels_push(signals->win->context);
+    for (bool last = false;;) {
+        for (int i = 0; i < count; i++) {
+            uint64_t word;
+            TRY(read_word(&signals[i], &word));
+            if (i) TRY(group_status(signals[i].win->group));
+            if (!holds(word, signals[i].compare, signals[i].value)) continue;
+            if (seen) *seen = word;
+            *index = i;
+            return RMA_OK;
+        }
+        if (last) break;
+        if ((last = nanoseconds == 0 || (nanoseconds > 0 && clock_ns() >= deadline)))
+            worker_try_poll(wait.worker);
+        else
+            TRY(wait_turn_unlocked(&wait));
+    }
+    *index = -1;
+    return RMA_OK;
 }
 
 rma_status rma_wait_signal(rma_win *win, int64_t offset, rma_compare compare, uint64_t value, uint64_t *seen)
 {
-    TRY(handle_check(win, 0));
-    TRY(check_signal(&win->window->exposure, offset));
-    if ((unsigned)compare > RMA_GE) return FAIL(RMA_ERR_ARG, "%d is no comparison", (int)compare);
-    char *place = address_at(win->window->exposure.base, offset);
-    memory_kind kind = memory_has_driver() ? memory_region_at(place).kind : MEMORY_HOST;
-    waiter wait = handle_word_waiter(win, -1, "a signal from any rank");
-    channels_push(win->context);
-    uint64_t word;
-    for (;;) {
-        if (UNLIKELY(kind))
-            TRY(staging_pack(&(side){.address = place}, kind, 0, &word, sizeof word));
-        else /* pairs with the update, which is sequentially consistent */
-            word = atomic_load_explicit((const _Atomic uint64_t *)place, memory_order_acquire);
-        if (holds(word, compare, value)) break;
-        TRY(wait_turn_unlocked(&wait));
-    }
-    if (seen) *seen = word;
-    return RMA_OK;
+    return rma_wait_signals(&(rma_signal){win, offset, compare, value}, 1, RMA_FOREVER, &(int){0}, seen);
 }

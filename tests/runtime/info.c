@@ -30,6 +30,12 @@ const char *transport_name(transport_kind kind)
     return kind == TRANSPORT_NODE ? "present" : "absent";
 }
 
+transport_host transport_host_for(const settings *values, struct heap *memory, uint64_t self, void *argument)
+{
+    (void)values, (void)memory, (void)argument;
+    return (transport_host){.self = self};
+}
+
 rma_status transport_open(transport_kind kind, const transport_host *host, transport **opened)
 {
     static const transport_ops ops = {.describe = describe, .close = release};
