@@ -1,6 +1,6 @@
 add_executable(behaviour main.c harness.c transfers.c requests.c ops.c layouts.c races.c ordering.c passive.c
                locks.c lock_order.c epochs.c threads.c windows.c dynamic.c teams.c errors.c mixed.c interleaving.c
-               footprint.c views.c)
+               footprint.c views.c collectives.c vectors.c calls.c mutexes.c signals.c)
 target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 
