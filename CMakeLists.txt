@@ -49,6 +49,7 @@ add_library(rma_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(rma_internal PUBLIC rma_objects)
 
 add_subdirectory(src/mpi)
+add_subdirectory(src/armci)
 add_subdirectory(src/shmem)
 add_subdirectory(tools)
 if(PROJECT_IS_TOP_LEVEL)

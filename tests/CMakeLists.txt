@@ -46,7 +46,7 @@ foreach(adapter cxi efa opx)
                         RMA_OFI_RMA=on)
 endforeach()
 
-foreach(folder base runtime release scale datatype atomics transport trust models behaviour faults node mpi process shmem cuda
+foreach(folder base runtime release scale datatype atomics transport trust models behaviour faults node mpi armci process shmem cuda
                cluster)
     add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,35 @@
+# The host MPIs are not built with sanitizers.
+if(RMA_SANITIZE)
+    return()
+endif()
+
+function(add_armci_tests host)
+    if(NOT host IN_LIST RMA_MPI_HOSTS)
+        return()
+    endif()
+    get_target_property(family mpi_host_${host} FAMILY)
+    get_target_property(mpirun mpi_host_${host} MPIRUN)
+    add_executable(armci.${host} main.c transfers.c)
+    target_include_directories(armci.${host} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+    target_link_libraries(armci.${host} PRIVATE rma::armci_${family} mpi_host_${host})
+    foreach(job IN LISTS ARGN)
+        string(REPLACE ":" ";" job ${job})
+        rma_add_job_test(armci.${host} ${job} MPI ${mpirun} LABELS armci COMMAND armci.${host})
+    endforeach()
+endfunction()
+add_armci_tests(openmpi node:1 node:3 ucx:2 hosts:2 hosts:5)
+add_armci_tests(mpich node:2)
+add_armci_tests(openmpi5 node:2)
+add_armci_tests(mpich5 hosts:2)
+add_armci_tests(intelmpi node:2)
+
+if(TARGET armci.openmpi)
+    add_test(NAME armci.mistakes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mistakes $<TARGET_FILE:armci.openmpi> all
+                                         ${PROJECT_SOURCE_DIR}/tests/rigs/launch --mpi openmpi node 2)
+    set_tests_properties(armci.mistakes PROPERTIES LABELS armci SKIP_RETURN_CODE 77 TIMEOUT 300)
+    if(TARGET transport-ofi)
+        # This stand-in has RMA, and reorders it.
+        rma_add_job_test(armci.efa ofi 2 MPI openmpi WITH --mca btl self,vader --mca pml ob1 LABELS armci
+                         ENVIRONMENT ${like_efa} COMMAND armci.openmpi)
+    endif()
+endif()
