@@ -25,7 +25,8 @@ endif()
 add_custom_target(bench DEPENDS bench-c-api bench-floor bench-floor-calls bench-shmem rmarun rma-mpi)
 
 if(RMA_OPENMPI_INCLUDE_DIR) # for the compiler's warnings and the linter
-    add_library(bench_mpi OBJECT api_mpi.c calls_mpi.c crowd.c mpi_job.c p2p.c)
+    add_library(bench_mpi OBJECT api_mpi.c calls_mpi.c crowd.c mpi_job.c notify.c p2p.c)
+    target_link_libraries(bench_mpi PRIVATE rma_headers)
     target_include_directories(bench_mpi SYSTEM PRIVATE ${RMA_OPENMPI_INCLUDE_DIR})
 endif()
 

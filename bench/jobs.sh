@@ -54,7 +54,7 @@ compile() {
     case $1 in
         sweep) sources=(bench/{api_mpi,mpi_job}.c) ;;
         calls) sources=(bench/{calls_mpi,mpi_job}.c) ;;
-        p2p | crowd) sources=(bench/{"$1",mpi_job}.c) ;;
+        p2p | crowd | notify) sources=(bench/{"$1",mpi_job}.c) ;;
         shmem) sources=(bench/shmem.c) compiler=$(folder_of "$2")/oshcc ;;
     esac
     local home=${compiler%/bin/*}
@@ -64,7 +64,7 @@ compile() {
     fi
     for file in "${sources[@]}" bench/*.h "$common" "$compiler"; do [[ $program -nt $file ]] || stale=true; done
     $stale || return 0
-    OMPI_CC=${CC:-cc} OSHMEM_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$compiler" -O3 -D_GNU_SOURCE -pthread "${sources[@]}" \
+    OMPI_CC=${CC:-cc} OSHMEM_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$compiler" -O3 -D_GNU_SOURCE -pthread -Iinclude "${sources[@]}" \
         "$common" -ldl -Xlinker -rpath -Xlinker "$home/lib" -o "$program"
 }
 
@@ -251,7 +251,7 @@ is_host() {
 
 # probe NAME COLUMN: does nothing if the probe is not for that column.
 probe() {
-    local began=$SECONDS wrong=0 failed=0 status=0 started role=$2
+    local began=$SECONDS wrong=0 failed=0 status=0 started role=$2 flavours=()
     if is_host "$2"; then role=host; fi
     [[ $2 != *shim ]] || record host "$2 $(mpi_of "$2")"
     case $1/$role in
@@ -259,6 +259,11 @@ probe() {
             read_job "$*" 0 sweep node "$2" threads "${option[sample]}" "${cpus[@]}" ;;
         idle/c-api | idle/*shim) read_job "$*" 0 sweep node "$2" idle "${option[sample]}" ;;
         p2p/*shim | p2p/host) read_job "$*" 0 p2p node "$2" "${option[sample]}" ;;
+        notify/*)
+            [[ $2 == *shim || -v mpi_tool[$2] ]] || return 0
+            [[ $2 != *shim ]] || flavours=(allocate create dynamic)
+            read_job "$*" 0 notify node "$2" node "${option[sample]}" "${flavours[@]}"
+            ((status)) || read_job "$*" 0 notify hosts "$2" hosts "${option[sample]}" "${flavours[@]}" ;;
         instructions/c-api) count_instructions "$*" "$2" sweep calls api_burst rma_put rma_fetch_op ;;
         instructions/*shim | instructions/host) count_instructions "$*" "$2" p2p count dump_counts make_calls ;;
         *) return 0 ;;

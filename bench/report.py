@@ -207,6 +207,23 @@ def print_probes(results: Results) -> None:
                                          ["`rma_fetch_op`, 64-bit sum", f"{got['instructions_fetch_add']:g}"]])
 
 
+def print_ping_pongs(results: Results) -> None:
+    found = {column: probes(results, column) for column in results.listed("probe")}
+    rows: list[list[Value]] = []
+    for column, got in found.items():
+        for _, place, flavour, _ in (name.split("_") for name in got if name.endswith("_notified")):
+            notified, flag = (got[f"pingpong_{place}_{flavour}_{way}"] for way in ("notified", "flag"))
+            sends = [(its[name], mpi) for mpi, its in found.items() if (name := f"pingpong_{place}_send") in its]
+            best: list[Value] = ["-", "-"]
+            if sends:
+                best = [f"{time_text(min(sends)[0])} ({min(sends)[1]})", min(sends)[0] / notified]
+            rows.append([column, f"{place}/{flavour}", time_text(notified), time_text(flag), flag / notified, *best])
+    if rows:
+        section("## Notified ping-pong", "A time is one way for 8 bytes, as the median of 9 trials. The flag's way is a put, "
+                "a flush, an accumulate and a flush, under the shim too. The sends run on each MPI without the shim.")
+        table("Through | Where | Notified | Flag | Speed-up | Best `MPI_Send` | Speed-up", 2, rows)
+
+
 def print_p2p(results: Results, shim: str, mpi: str) -> None:
     def compare(name: str) -> list[str]:
         alone, shimmed = (results.value("probe", column, name) for column in (mpi, shim))
@@ -249,6 +266,7 @@ def main() -> None:
         if swept := results.listed("cell"):
             print_sweep_summary(results, swept)
         print_probes(results)
+        print_ping_pongs(results)
         for shim, mpi in results.hosts.items():
             print_p2p(results, shim, mpi)
         for where in swept:

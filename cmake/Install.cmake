@@ -15,7 +15,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Otherwise CMake pads the path with empty entries, and those mean the working directory.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
-install(DIRECTORY include/rma TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+install(DIRECTORY include/rma TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.f90)
 install(FILES ${PROJECT_BINARY_DIR}/include/rma/config.h DESTINATION include/rma)
 install(FILES LICENSE TYPE DOC)
 

@@ -1,8 +1,10 @@
-# A plain MPI program, built for each MPI that there is: histogram.openmpi, histogram.mpich and so on.
+# MPI programs, built for each MPI that there is: histogram.openmpi, halo.mpich and so on. Neither links to librma.
 add_custom_target(mpi_examples DEPENDS rma-mpi)
 foreach(host IN LISTS RMA_MPI_HOSTS)
-    add_executable(histogram.${host} histogram.c)
-    set_target_properties(histogram.${host} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    target_link_libraries(histogram.${host} PRIVATE mpi_host_${host})
-    add_dependencies(mpi_examples histogram.${host})
+    foreach(example histogram halo)
+        add_executable(${example}.${host} ${example}.c)
+        set_target_properties(${example}.${host} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+        target_link_libraries(${example}.${host} PRIVATE mpi_host_${host} rma_headers)
+        add_dependencies(mpi_examples ${example}.${host})
+    endforeach()
 endforeach()

@@ -2,6 +2,7 @@
  *
  * Each call describes itself as a `struct access`. Inlining folds that away on the fast path, which takes
  * one predefined type on all sides straight to the engine; the general path is a call out of it. */
+#include "access.h"
 #include "decode.h"
 #include "deferred.h"
 #include "handlers.h"
@@ -9,23 +10,6 @@
 #include "requests.h"
 
 #include <inttypes.h>
-
-struct buffer {
-    const void *address;
-    int64_t count;
-    MPI_Datatype type;
-};
-
-struct access {
-    enum kind kind;
-    struct buffer origin, result; /* a get has only a result */
-    const void *expected;
-    int rank;
-    MPI_Aint displacement;
-    int64_t count;
-    MPI_Datatype type;
-    rma_op op; /* or OP_INVALID */
-};
 
 static ALWAYS_INLINE bool reads_origin(const struct access *a)
 {
@@ -125,11 +109,22 @@ static __attribute__((cold)) int issue_retyped(struct window *window, struct tra
     return issue(window, t, request);
 }
 
+static ALWAYS_INLINE rma_status put_notified(rma_win *engine, const struct access *a, int64_t offset,
+                                             int64_t bytes)
+{
+    const rma_notification *then = a->notification;
+    return rma_put_notify(engine, a->rank, offset, a->origin.address, bytes, then->win, then->offset,
+                          then->value, then->op);
+}
+
 static __attribute__((noinline)) int access_generally(struct window *window, const struct access *a,
                                                       rma_request **request)
 {
     if (a->rank == MPI_PROC_NULL) return MPI_SUCCESS;
-    struct transfer t = {.kind = a->kind, .op = a->op, .target = {.rank = a->rank, .count = a->count}};
+    struct transfer t = {.kind = a->kind,
+                         .op = a->op,
+                         .target = {.rank = a->rank, .count = a->count},
+                         .notification = a->notification};
     bool no_target = true;
     bool no_origin = true;
     bool no_result = true;
@@ -145,7 +140,8 @@ static __attribute__((noinline)) int access_generally(struct window *window, con
     bool empty = reads_origin(a) ? no_origin : no_target;
     bool nothing = empty && (no_target || !has_result(a));
     TRY(locate(window, a->rank, nothing ? 0 : a->displacement, &t.target.offset));
-    if (nothing) return MPI_SUCCESS;
+    if (nothing && !a->notification) return MPI_SUCCESS;
+    if (nothing) return error_from_engine(put_notified(window->engine, a, 0, 0));
     if (empty) t.op = RMA_NO_OP;
     bool updates = a->kind == ACCUMULATE || a->kind == GET_ACCUMULATE;
     if (UNLIKELY(updates && window_target(window, a->rank) == TARGET_PENDING))
@@ -165,6 +161,7 @@ static ALWAYS_INLINE rma_status start_contiguous(rma_win *engine, const struct a
     const void *from = a->origin.address;
     void *into = (void *)a->result.address;
     int rank = a->rank;
+    if (a->notification) return put_notified(engine, a, offset, amount);
     switch (a->kind) {
     case PUT:
         return request ? rma_rput(engine, rank, offset, from, amount, request)
@@ -175,8 +172,12 @@ static ALWAYS_INLINE rma_status start_contiguous(rma_win *engine, const struct a
     case ACCUMULATE:
         return request ? rma_raccumulate(engine, rank, offset, from, amount, element, a->op, request)
                        : rma_accumulate(engine, rank, offset, from, amount, element, a->op);
-    case FETCH_AND_OP: return rma_fetch_op(engine, rank, offset, from, into, element, a->op);
-    case COMPARE_AND_SWAP: return rma_compare_swap(engine, rank, offset, a->expected, from, into, element);
+    case FETCH_AND_OP:
+        return request ? rma_rfetch_op(engine, rank, offset, from, into, element, a->op, request)
+                       : rma_fetch_op(engine, rank, offset, from, into, element, a->op);
+    case COMPARE_AND_SWAP:
+        return request ? rma_rcompare_swap(engine, rank, offset, a->expected, from, into, element, request)
+                       : rma_compare_swap(engine, rank, offset, a->expected, from, into, element);
     default:
         return request
                    ? rma_rget_accumulate(engine, rank, offset, from, into, amount, element, a->op, request)
@@ -190,6 +191,7 @@ static ALWAYS_INLINE int access_choose(struct window *window, struct access a, r
     if ((!reads_origin(&a) || matches_target(&a.origin, &a)) &&
         (!has_result(&a) || matches_target(&a.result, &a)) && LIKELY(op_is_valid(&a)) &&
         (a.kind != COMPARE_AND_SWAP || LIKELY(a.expected)) &&
+        (!a.notification || (a.kind == PUT && !request)) &&
         locate_quickly(window, a.rank, a.displacement, &offset)) {
         const struct description *type = datatype_cached(a.type);
         int64_t amount = a.count; /* bytes for a copy, elements for an update */
@@ -223,46 +225,32 @@ static ALWAYS_INLINE int access_request(struct window *window, struct access a, 
     return code;
 }
 
+/* A notified put has a fast path, for which its kind must be a constant. */
+int access_any(struct window *window, const struct access *a)
+{
+    if (a->kind != PUT) return access_start(window, *a, NULL);
+    struct access put = *a;
+    put.kind = PUT;
+    put.op = RMA_REPLACE;
+    return access_start(window, put, NULL);
+}
+
+int access_any_with_request(struct window *window, const struct access *a, MPI_Request *handle)
+{
+    return access_request(window, *a, handle);
+}
+
 /* Defines a call and its request form, each with int and with large counts. */
-#define ACCESS_FORMS(name, request_name, PARAMETERS, ...)         \
-    ACCESS_PAIR(name, request_name, PARAMETERS(int), __VA_ARGS__) \
-    ACCESS_PAIR(name##_c, request_name##_c, PARAMETERS(MPI_Count), __VA_ARGS__)
-#define ACCESS_PAIR(name, request_name, parameters, ...)                                          \
-    WINDOW_CALL(name, (parameters, MPI_Win win), access_start(window, ACCESS(__VA_ARGS__), NULL)) \
-    WINDOW_CALL(request_name, (parameters, MPI_Win win, MPI_Request * request),                   \
-                access_request(window, ACCESS(__VA_ARGS__), request))
-#define ACCESS(...) \
-    ((struct access){__VA_ARGS__, .rank = rank, .displacement = displacement, .count = count, .type = type})
+#define ACCESS_FORMS(name, request_name, KIND) \
+    ACCESS_PAIR(name, request_name, KIND, int) \
+    ACCESS_PAIR(name##_c, request_name##_c, KIND, MPI_Count)
+#define ACCESS_PAIR(name, request_name, KIND, Count)                                                      \
+    WINDOW_CALL(name, (KIND##_PARAMETERS(Count), MPI_Win win), access_start(window, KIND##_ACCESS, NULL)) \
+    WINDOW_CALL(request_name, (KIND##_PARAMETERS(Count), MPI_Win win, MPI_Request * request),             \
+                access_request(window, KIND##_ACCESS, request))
 
-#define ORIGIN(Count) const void *origin, Count origin_count, MPI_Datatype origin_type
-#define RESULT(Count) void *result, Count result_count, MPI_Datatype result_type
-#define TARGET(Count) int rank, MPI_Aint displacement, Count count, MPI_Datatype type
-#define WITH_ORIGIN .origin = {origin, origin_count, origin_type}
-#define WITH_RESULT .result = {result, result_count, result_type}
-
-#define PUT_PARAMETERS(Count) ORIGIN(Count), TARGET(Count)
-#define GET_PARAMETERS(Count) RESULT(Count), TARGET(Count)
-#define ACCUMULATE_PARAMETERS(Count) ORIGIN(Count), TARGET(Count), MPI_Op op
-#define GET_ACCUMULATE_PARAMETERS(Count) ORIGIN(Count), RESULT(Count), TARGET(Count), MPI_Op op
-
-ACCESS_FORMS(Put, Rput, PUT_PARAMETERS, .kind = PUT, WITH_ORIGIN, .op = RMA_REPLACE)
-ACCESS_FORMS(Get, Rget, GET_PARAMETERS, .kind = GET, WITH_RESULT, .op = RMA_NO_OP)
-ACCESS_FORMS(Accumulate, Raccumulate, ACCUMULATE_PARAMETERS, .kind = ACCUMULATE, WITH_ORIGIN,
-             .op = predefined_op(op))
-ACCESS_FORMS(Get_accumulate, Rget_accumulate, GET_ACCUMULATE_PARAMETERS, .kind = GET_ACCUMULATE, WITH_ORIGIN,
-             WITH_RESULT, .op = predefined_op(op))
-
-#define ONE_ELEMENT(...)                                                                                \
-    access_start(window,                                                                                \
-                 (struct access){__VA_ARGS__, .origin = {origin, 1, type}, .result = {result, 1, type}, \
-                                 .rank = rank, .displacement = displacement, .count = 1, .type = type}, \
-                 NULL)
-
-WINDOW_CALL(Fetch_and_op,
-            (const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op,
-             MPI_Win win),
-            ONE_ELEMENT(.kind = FETCH_AND_OP, .op = predefined_op(op)))
-WINDOW_CALL(Compare_and_swap,
-            (const void *origin, const void *expected, void *result, MPI_Datatype type, int rank,
-             MPI_Aint displacement, MPI_Win win),
-            ONE_ELEMENT(.kind = COMPARE_AND_SWAP, .op = RMA_REPLACE, .expected = expected))
+ARRAY_CALLS(ACCESS_FORMS)
+WINDOW_CALL(Fetch_and_op, (FETCH_AND_OP_PARAMETERS, MPI_Win win),
+            access_start(window, FETCH_AND_OP_ACCESS, NULL))
+WINDOW_CALL(Compare_and_swap, (COMPARE_AND_SWAP_PARAMETERS, MPI_Win win),
+            access_start(window, COMPARE_AND_SWAP_ACCESS, NULL))

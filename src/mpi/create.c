@@ -1,6 +1,7 @@
 /* Makes and frees windows, and gives dynamic ones their regions. */
 #include "arrivals.h"
 #include "attributes.h"
+#include "counters.h"
 #include "epochs.h"
 #include "handlers.h"
 #include "lifetime.h"
@@ -148,6 +149,7 @@ EXPORT(int, Win_free, (MPI_Win * win))
 
     /* A delete callback may read the memory or free it, so the peers must be done with it first. The window
      * goes even if one of its last operations failed. */
+    (void)counters_free(window); /* it fails only with a peer, and then the next call does too */
     int closed = error_from_engine(rma_win_close(window->engine));
     if (closed != MPI_SUCCESS) handler_raise(*win, call, closed);
     code = attributes_delete_all(window);

@@ -1,6 +1,7 @@
 /* MPI's epochs and their rules, over the engine's windows, which are always open: MPI_Win_fence,
  * MPI_Win_lock, MPI_Win_unlock, MPI_Win_flush, MPI_Win_post, MPI_Win_start and their kin. */
 #include "epochs.h"
+#include "counters.h"
 #include "deferred.h"
 #include "groups.h"
 #include "handlers.h"
@@ -43,7 +44,7 @@ static ALWAYS_INLINE int check_no_window_epoch(const struct window *window)
                 epoch == EPOCH_START ? "MPI_Win_start" : "MPI_Win_lock_all");
 }
 
-static int check_no_access_epoch(const struct window *window)
+int epochs_check_no_access(const struct window *window)
 {
     if (has_locks(window)) return FAIL(MPI_ERR_RMA_SYNC, "an epoch of MPI_Win_lock is still open");
     return check_no_window_epoch(window);
@@ -56,7 +57,7 @@ static int check_not_posted(const struct window *window)
 
 static int check_idle(const struct window *window)
 {
-    TRY(check_no_access_epoch(window));
+    TRY(epochs_check_no_access(window));
     return check_not_posted(window);
 }
 
@@ -69,6 +70,7 @@ static int fence(struct window *window, int asserts)
         TRY(check_idle(window));
         set_epoch(window, asserts & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE);
     }
+    TRY(counters_flush(window, -1));
     return error_from_engine(rma_fence(window->engine));
 }
 
@@ -76,11 +78,19 @@ WINDOW_CALL(Win_fence, (int asserts, MPI_Win win), fence(window, asserts))
 
 /* Passive epochs. Under MPI_MODE_NOCHECK nobody competes, so no lock is taken and the unlock is a flush. */
 
-static ALWAYS_INLINE int complete_passive(rma_status status)
+static ALWAYS_INLINE int complete_locally(rma_status status)
 {
     TRY(error_from_engine(status));
     progress_host_if_due();
     return MPI_SUCCESS;
+}
+
+/* After a flush of `rank`, or with -1 of all. Its acknowledgement has usually covered the notifications too.
+ */
+static ALWAYS_INLINE int complete_passive(const struct window *window, int rank, rma_status status)
+{
+    TRY(complete_locally(status));
+    return counters_flush(window, rank);
 }
 
 static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int asserts)
@@ -115,14 +125,15 @@ static ALWAYS_INLINE int unlock(struct window *window, int rank)
     count_locks(window, -1);
     if (target == TARGET_LOCKED_UNCHECKED)
         atomic_thread_fence(memory_order_seq_cst); /* the program's stores */
-    return complete_passive(target == TARGET_LOCKED ? rma_unlock(window->engine, rank)
+    return complete_passive(window, rank,
+                            target == TARGET_LOCKED ? rma_unlock(window->engine, rank)
                                                     : rma_flush(window->engine, rank));
 }
 
 static int lock_all(struct window *window, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
-    TRY(check_no_access_epoch(window));
+    TRY(epochs_check_no_access(window));
     if (asserts)
         atomic_thread_fence(memory_order_seq_cst);
     else
@@ -137,8 +148,8 @@ static int unlock_all(struct window *window)
     if (epoch < EPOCH_LOCK_ALL) return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
     set_epoch(window, EPOCH_NONE);
     if (epoch == EPOCH_LOCK_ALL_UNCHECKED) atomic_thread_fence(memory_order_seq_cst); /* as in unlock() */
-    return complete_passive(epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine)
-                                                    : rma_flush_all(window->engine));
+    return complete_passive(
+        window, -1, epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine) : rma_flush_all(window->engine));
 }
 
 int epochs_end(struct window *window)
@@ -163,23 +174,26 @@ static __attribute__((cold, noinline)) int flush_unlocked(struct window *window,
         return rank < 0 ? FAIL(MPI_ERR_RMA_SYNC, "no rank is locked")
                         : FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked", rank);
     TRY(deferred_finish(window));
-    return complete_passive(rank < 0 ? rma_flush_all(window->engine) : rma_flush(window->engine, rank));
+    return complete_passive(window, rank,
+                            rank < 0 ? rma_flush_all(window->engine) : rma_flush(window->engine, rank));
 }
 
-static ALWAYS_INLINE int flush(struct window *window, int rank, rma_status (*engine_flush)(rma_win *, int))
+static ALWAYS_INLINE int flush(struct window *window, int rank, bool local)
 {
     if (UNLIKELY((unsigned)rank >= window->ranks))
         return rank == MPI_PROC_NULL ? MPI_SUCCESS : window_check_rank(window, rank);
     if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && window_target(window, rank) < TARGET_LOCKED)
         return flush_unlocked(window, rank);
-    return complete_passive(engine_flush(window->engine, rank));
+    return local ? complete_locally(rma_flush_local(window->engine, rank))
+                 : complete_passive(window, rank, rma_flush(window->engine, rank));
 }
 
-static ALWAYS_INLINE int flush_all(struct window *window, rma_status (*engine_flush)(rma_win *))
+static ALWAYS_INLINE int flush_all(struct window *window, bool local)
 {
     if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && !has_locks(window))
         return flush_unlocked(window, -1);
-    return complete_passive(engine_flush(window->engine));
+    return local ? complete_locally(rma_flush_local_all(window->engine))
+                 : complete_passive(window, -1, rma_flush_all(window->engine));
 }
 
 /* Programs spin on their own memory around this call, so it serves peers as any wait would. */
@@ -195,10 +209,10 @@ WINDOW_CALL(Win_lock, (int type, int rank, int asserts, MPI_Win win), lock(windo
 WINDOW_CALL(Win_unlock, (int rank, MPI_Win win), unlock(window, rank))
 WINDOW_CALL(Win_lock_all, (int asserts, MPI_Win win), lock_all(window, asserts))
 WINDOW_CALL(Win_unlock_all, (MPI_Win win), unlock_all(window))
-WINDOW_CALL(Win_flush, (int rank, MPI_Win win), flush(window, rank, rma_flush))
-WINDOW_CALL(Win_flush_local, (int rank, MPI_Win win), flush(window, rank, rma_flush_local))
-WINDOW_CALL(Win_flush_all, (MPI_Win win), flush_all(window, rma_flush_all))
-WINDOW_CALL(Win_flush_local_all, (MPI_Win win), flush_all(window, rma_flush_local_all))
+WINDOW_CALL(Win_flush, (int rank, MPI_Win win), flush(window, rank, false))
+WINDOW_CALL(Win_flush_local, (int rank, MPI_Win win), flush(window, rank, true))
+WINDOW_CALL(Win_flush_all, (MPI_Win win), flush_all(window, false))
+WINDOW_CALL(Win_flush_local_all, (MPI_Win win), flush_all(window, true))
 WINDOW_CALL(Win_sync, (MPI_Win win), sync_memory())
 
 /* Post, start, complete and wait. */
@@ -239,7 +253,7 @@ static int post(struct window *window, MPI_Group group, int asserts)
 static int start(struct window *window, MPI_Group group, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
-    TRY(check_no_access_epoch(window));
+    TRY(epochs_check_no_access(window));
     TRY(translate_group(window, group, &window->targets));
     TRY(deferred_start(window, asserts & MPI_MODE_NOCHECK ? RMA_EPOCH_POSTED : 0));
     set_epoch(window, EPOCH_START);
@@ -251,6 +265,7 @@ static int complete(struct window *window)
     if (window_epoch(window) != EPOCH_START)
         return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_start is open");
     int code = deferred_finish(window);
+    if (code == MPI_SUCCESS) code = counters_flush(window, -1);
     window_set_targets(window, TARGET_CLOSED);
     set_epoch(window, EPOCH_NONE);
     rma_status status = rma_complete(window->engine);

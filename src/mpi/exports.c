@@ -124,11 +124,11 @@ static void withdraw(const loaded_object *self, bool everything)
     free(list);
 }
 
-/* Intel MPI's notified access, and the callbacks of the C++ bindings, reach into the host's own windows. */
+/* Bull's notified access, and the callbacks of the C++ bindings, reach into the host's own windows. */
 static bool is_host_only(const char *name)
 {
     return (strncasecmp(name, "mpix_", 5) == 0 || strncmp(name, "_ZN3MPI3Win", 11) == 0) &&
-           fnmatch("@(mpix_*_notify|_ZN3MPI3Win*Create_@(keyval|errhandler))*", name,
+           fnmatch("@(mpix_win_@(allocate|wait|test)_notify|_ZN3MPI3Win*Create_@(keyval|errhandler))*", name,
                    FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 

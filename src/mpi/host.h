@@ -70,6 +70,12 @@ typedef int host_delete_proxy(void (*function)(void), int handle, int key, int k
 #define HOST_EXTRAS(X)                                                                                       \
     X(PMPI_Errhandler_c2f, int, (MPI_Errhandler))                                                            \
     X(PMPI_Errhandler_toint, int, (MPI_Errhandler))                                                          \
+    X(PMPI_Op_f2c, MPI_Op, (int))                                                                            \
+    X(PMPI_Op_fromint, MPI_Op, (int))                                                                        \
+    X(PMPI_Type_f2c, MPI_Datatype, (int))                                                                    \
+    X(PMPI_Type_fromint, MPI_Datatype, (int))                                                                \
+    X(PMPI_Request_c2f, int, (MPI_Request))                                                                  \
+    X(PMPI_Request_toint, int, (MPI_Request))                                                                \
     X(PMPI_Request_get_status_all, int, (int, const MPI_Request *, int *, MPI_Status *))                     \
     X(PMPI_Request_get_status_any, int, (int, const MPI_Request *, int *, int *, MPI_Status *))              \
     X(PMPI_Request_get_status_some, int, (int, const MPI_Request *, int *, int *, MPI_Status *))             \

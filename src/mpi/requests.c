@@ -13,7 +13,9 @@ enum { SPARES_MAX = 256 };
 
 /* It belongs to the thread that holds the handle. */
 struct tracked {
-    rma_request *request; /* NULL once the host has been told that it is complete */
+    rma_request *request;
+    struct threshold
+        *threshold; /* in its place. Both are NULL once the host has been told that it is complete */
     MPI_Win win;
     int code;
     void *entry; /* in the table, whose value points back here */
@@ -84,33 +86,41 @@ void requests_allow_spares(void)
         spare_room = SPARES_MAX;
 }
 
-int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle)
+int requests_track(MPI_Win win, rma_request *request, struct threshold *threshold, MPI_Request *handle)
 {
     bool reusable = !window_find(win)->threaded;
-    if (reusable && spares && request) {
+    if (reusable && spares && (request || threshold)) {
         spares->request = request;
+        spares->threshold = threshold;
         spares->win = win;
         *handle = spares->handle;
         spares = spares->next;
         spare_room++;
         return MPI_SUCCESS;
     }
-    struct tracked *tracked = request ? malloc(sizeof *tracked) : NULL;
+    struct tracked *tracked = request || threshold ? malloc(sizeof *tracked) : NULL;
     int code = error_from_host(host_start_request(untrack, tracked, handle));
     if (code != MPI_SUCCESS) {
         free(tracked);
         rma_request_free(request);
+        threshold_free(threshold);
         return code;
     }
     if (tracked) {
         if (!table_used) table_used = true;
-        *tracked = (struct tracked){
-            request,  win,     MPI_SUCCESS, table_add(&table, (uintptr_t)*handle, &tracked, sizeof tracked),
-            reusable, *handle, NULL};
+        *tracked = (struct tracked){request,
+                                    threshold,
+                                    win,
+                                    MPI_SUCCESS,
+                                    table_add(&table, (uintptr_t)*handle, &tracked, sizeof tracked),
+                                    reusable,
+                                    *handle,
+                                    NULL};
         if (tracked->entry) return MPI_SUCCESS;
     }
     /* There is nothing to track, or no memory to track it with. */
-    code = error_from_engine(rma_request_wait(&request));
+    code = threshold ? error_unless_allocated(NULL) : error_from_engine(rma_request_wait(&request));
+    threshold_free(threshold);
     host.Grequest_complete(*handle);
     return code;
 }
@@ -119,6 +129,25 @@ static ALWAYS_INLINE struct tracked *find(MPI_Request handle)
 {
     struct tracked **entry = handle ? table_find(&table, (uintptr_t)handle) : NULL;
     return entry ? *entry : NULL;
+}
+
+static ALWAYS_INLINE bool is_pending(const struct tracked *tracked)
+{
+    return tracked->request || tracked->threshold;
+}
+
+static bool is_ready(const struct tracked *tracked)
+{
+    return tracked->threshold ? threshold_is_ready(tracked->threshold)
+                              : !tracked->request || rma_request_is_ready(tracked->request);
+}
+
+/* Waits or tests. Whatever that ends, in success or failure, is no longer pending. */
+static int finish(struct tracked *tracked, bool wait)
+{
+    if (UNLIKELY(tracked->threshold)) return threshold_finish(&tracked->threshold, wait);
+    return error_from_engine(wait ? rma_request_wait(&tracked->request)
+                                  : rma_request_test(&tracked->request, &(bool){false}));
 }
 
 /* The requests of one wait or test call. */
@@ -137,15 +166,11 @@ struct batch {
  * order the program's later loads behind the arrival of the data. */
 static bool complete(struct batch *batch, int index, struct tracked *tracked, bool wait)
 {
-    if (tracked->request) {
-        bool done = wait;
-        rma_status status =
-            wait ? rma_request_wait(&tracked->request) : rma_request_test(&tracked->request, &done);
-        if (status == RMA_OK && !done) return false;
-        assert(!tracked->request);
-        if (status != RMA_OK)
-            tracked->code = handler_raise(tracked->win, batch->call, error_class_of(status));
-        if (batch->goal == WAIT_ALL && status == RMA_OK && tracked->reusable && spare_room) {
+    if (is_pending(tracked)) {
+        int code = finish(tracked, wait);
+        if (is_pending(tracked)) return false;
+        if (code != MPI_SUCCESS) tracked->code = handler_raise(tracked->win, batch->call, code);
+        if (batch->goal == WAIT_ALL && code == MPI_SUCCESS && tracked->reusable && spare_room) {
             spare_room--;
             tracked->next = spares;
             spares = tracked;
@@ -171,7 +196,7 @@ static void advance(struct batch *batch)
     for (int i = 0; i < batch->count; i++) {
         struct tracked *tracked = batch->handles[i] == null ? NULL : find(batch->handles[i]);
         if (!tracked) continue;
-        if (batch->goal <= TEST_ALL || !tracked->request || rma_request_is_ready(tracked->request)) {
+        if (batch->goal <= TEST_ALL || is_ready(tracked)) {
             if (!(completed = complete(batch, i, tracked, batch->goal == WAIT_ALL))) return;
         } else if (!completed && batch->pending < 0) {
             batch->pending = i;
@@ -369,8 +394,9 @@ EXPORT(int, Request_free, (MPI_Request * request))
     host_bind();
     rma_push(lifetime_context);
     struct tracked *tracked = table_used && request ? find(*request) : NULL;
-    if (tracked && tracked->request) {
+    if (tracked && is_pending(tracked)) {
         rma_request_free(tracked->request);
+        threshold_free(tracked->threshold);
         host.Grequest_complete(*request);
     }
     return host.Request_free(request);

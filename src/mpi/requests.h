@@ -1,7 +1,7 @@
 /* The requests of MPI_Rput and its kin. */
 #pragma once
 
-#include "errors.h"
+#include "counters.h"
 
 /* The host's one request that is always complete, which any number of operations may share; or 0. */
 INTERNAL _Atomic MPI_Request requests_complete;
@@ -13,7 +13,8 @@ void requests_start(MPI_Comm comm);
  */
 void requests_allow_spares(void);
 
-int requests_track(MPI_Win win, rma_request *request, MPI_Request *handle);
+/* Takes over the engine's request or the threshold, of which at least one is NULL. */
+int requests_track(MPI_Win win, rma_request *request, struct threshold *threshold, MPI_Request *handle);
 
 /* Gives the program a handle for the engine's request, which may be NULL. */
 static ALWAYS_INLINE int requests_hand_out(MPI_Win win, rma_request *request, MPI_Request *handle)
@@ -22,5 +23,5 @@ static ALWAYS_INLINE int requests_hand_out(MPI_Win win, rma_request *request, MP
      * flush. */
     atomic_thread_fence(memory_order_acquire);
     *handle = atomic_load_explicit(&requests_complete, memory_order_relaxed);
-    return UNLIKELY(request || !*handle) ? requests_track(win, request, handle) : MPI_SUCCESS;
+    return UNLIKELY(request || !*handle) ? requests_track(win, request, NULL, handle) : MPI_SUCCESS;
 }

@@ -20,6 +20,7 @@ typedef uintptr_t word;
 typedef word any_call(PARAMETERS);
 
 static void *shim; /* NULL if the MPI keeps its own calls */
+static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 __attribute__((constructor)) static void withdraw_exports(void)
 {
@@ -42,13 +43,19 @@ static void load_shim(void)
 /* A tool that was loaded late comes first. A few calls are in only some families' shims. */
 static any_call *resolve(const char *name)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_shim);
     void *next = exports_next(name);
     void *call = shim && !(next && exports_is_wrapper(name, next)) ? dlsym(shim, name) : NULL;
     (void)dlerror(); /* a failed look-up is not the program's error to find */
     if (!call && !next) family_refuse("the program calls %s, which its MPI lacks", name);
     return call ? call : next;
+}
+
+void *rma_mpix_entry(const char *name)
+{
+    pthread_once(&once, load_shim);
+    __typeof__(rma_mpix_entry) *entry = shim ? dlsym(shim, __func__) : NULL;
+    return entry ? entry(name) : NULL;
 }
 
 #define FORWARD(name)                                            \
@@ -65,5 +72,6 @@ static any_call *resolve(const char *name)
 
 C_CALLS(FORWARD_C)
 BLOCKING_CALLS(FORWARD_C)
+INTEL_CALLS(FORWARD_C)
 MPICH_INTERNAL_CALLS(FORWARD)
 FORTRAN_CALLS(FORWARD_FORTRAN)

@@ -28,6 +28,11 @@
     X(_Reduce_scatter_block) X(_Rsend) X(_Scan) X(_Scatter) X(_Scatterv) X(_Send) X(_Sendrecv) X(_Ssend)   \
     X(_Comm_disconnect) X(_Comm_free)
 
+/* The same, by MPICH's shim, for Intel MPI. */
+#define INTEL_CALLS(X)                                                                                      \
+    X(X_Get_notify) X(X_Get_notify_c) X(X_Put_notify) X(X_Put_notify_c) X(X_Win_create_notify)              \
+    X(X_Win_free_notify) X(X_Win_get_notify) X(X_Win_get_notify_request) X(X_Win_set_notify)
+
 #define MPICH_INTERNAL_CALLS(X) X(MPII_Keyval_set_proxy) X(MPII_Win_get_attr) X(MPII_Win_set_attr)
 
 #define FORTRAN_CALLS(X)                                                                                    \
@@ -40,3 +45,6 @@
     X(pmpi_##name, argument) X(pmpi_##name##_, argument) X(pmpi_##name##__, argument)                       \
     X(PMPI_##NAME, argument) X(ompi_##name##_f, argument)
 // clang-format on
+
+/* The function for a call of <rma/mpix.h>, by its name; NULL if the shim has none. */
+__attribute__((visibility("default"))) void *rma_mpix_entry(const char *name);

@@ -28,8 +28,9 @@ struct window {
     _Atomic unsigned char epoch; /* enum epoch */
     bool threaded;               /* threads may call at the same time */
     MPI_Aint unit;
-    MPI_Aint *units;  /* each rank's, if they differ */
-    atomic_int locks; /* targets under MPI_Win_lock */
+    MPI_Aint *units;           /* each rank's, if they differ */
+    atomic_int locks;          /* targets under MPI_Win_lock */
+    struct counters *counters; /* of notifications, or NULL */
 
     bool all_mapped;
     bool posted;

@@ -12,7 +12,7 @@ add_custom_target(mpi_tests ALL DEPENDS rma-mpi)
 # A test of the program has no need to run fast, and compiles sooner for it.
 function(add_host_program name host)
     add_executable(${name}.${host} ${ARGN})
-    target_include_directories(${name}.${host} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+    target_include_directories(${name}.${host} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/include)
     target_compile_options(${name}.${host} PRIVATE -O0 -Wno-deprecated-declarations)
     add_dependencies(mpi_tests ${name}.${host})
 endfunction()
@@ -80,6 +80,14 @@ function(add_fortran_tests host family mpirun)
             rma_add_job_test(mpi.${host}.f${binding} ${place} 2 MPI ${mpirun} LABELS mpi COMMAND ${rma_mpi} ${program})
         endforeach()
     endforeach()
+    if(08 IN_LIST bindings)
+        set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpi_notified_f08.${host})
+        set(sources ${PROJECT_SOURCE_DIR}/include/rma/mpix.f90 ${CMAKE_CURRENT_SOURCE_DIR}/notified.f90)
+        add_custom_command(OUTPUT ${program} DEPENDS ${sources}
+            COMMAND ${compiler} -O2 -std=f2018 -J${CMAKE_CURRENT_BINARY_DIR}/f08.${host} -o ${program} ${sources} ${flags})
+        target_sources(mpi_tests PRIVATE ${program})
+        rma_add_job_test(mpi.${host}.notified_f08 node 2 MPI ${mpirun} LABELS mpi COMMAND ${rma_mpi} ${program})
+    endif()
     if(host MATCHES "^(openmpi|mpich)$")
         add_profiler(mpi_fortran_profiler ${host} -DFORTRAN)
         add_script_test(mpi.${host} a_profiler_sees_fortran_calls ${host} ${family} ${mpirun})
@@ -90,7 +98,7 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
     get_target_property(family mpi_host_${host} FAMILY)
     get_target_property(mpirun mpi_host_${host} MPIRUN)
 
-    add_host_program(mpi_calls ${host} main.c blocking.c datatypes.c epochs.c errors.c objects.c requests.c threads.c)
+    add_host_program(mpi_calls ${host} main.c blocking.c datatypes.c epochs.c errors.c notified.c objects.c requests.c threads.c)
     add_host_program(mpi_lifetime ${host} lifetime.c)
     add_host_program(mpi_linked ${host} lifetime.c)
     add_host_program(mpi_profiled ${host} lifetime.c)
@@ -113,10 +121,19 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
     endforeach()
     # Without threads the shim keeps its requests, and counts without atomic instructions.
     rma_add_job_test(mpi.${host}.single node 2 MPI ${mpirun} LABELS mpi ENVIRONMENT TEST_SINGLE=1
-                     COMMAND ${rma_mpi} $<TARGET_FILE:mpi_calls.${host}> requests.c errors.c
+                     COMMAND ${rma_mpi} $<TARGET_FILE:mpi_calls.${host}> requests.c errors.c notified.c
                              each_reference_to_a_windows_group_lasts_until_it_is_freed)
     rma_add_job_test(mpi.${host}.histogram node 2 MPI ${mpirun} LABELS mpi
                      COMMAND ${rma_mpi} $<TARGET_FILE:histogram.${host}> 20000)
+    rma_add_job_test(mpi.${host}.halo node 2 MPI ${mpirun} LABELS mpi COMMAND ${rma_mpi} $<TARGET_FILE:halo.${host}> 50)
+    if(host STREQUAL openmpi)
+        foreach(place ucx ofi)
+            if(TARGET transport-${place})
+                rma_add_job_test(mpi.${host}.notified ${place} 2 MPI ${mpirun} LABELS mpi
+                                 COMMAND ${rma_mpi} $<TARGET_FILE:mpi_calls.${host}> notified.c)
+            endif()
+        endforeach()
+    endif()
 
     set(cases no_window_can_reach_the_host a_binary_gets_its_shim a_script_gets_its_shim a_linked_profiler_sees_each_call_once
         a_probe_finds_what_the_host_has windows_work_in_finalize_callbacks sessions_need_no_world)
@@ -127,9 +144,10 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
     endif()
     if(host STREQUAL mpich)
         list(APPEND cases a_profiler_may_be_loaded_in_any_way a_tool_may_look_up_the_next_definition
-             sanitized_programs_run cray_libraries_are_recognised)
+             sanitized_programs_run cray_libraries_are_recognised
+             the_drafts_calls_find_the_shim_or_say_that_they_need_it)
     elseif(host STREQUAL intelmpi)
-        list(APPEND cases notified_access_stays_with_the_host)
+        list(APPEND cases intels_notified_calls_are_served bulls_notified_access_stays_with_the_host)
     elseif(host STREQUAL openmpi)
         list(APPEND cases thread_sanitizer_finds_no_race_in_librma)
         if(OPENMPI_VERSION VERSION_LESS 5)
