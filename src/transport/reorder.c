@@ -86,6 +86,11 @@ static void sender_free(reorder_sender *sender)
     free(sender);
 }
 
+size_t reorder_senders(const reorder *self)
+{
+    return HASH_COUNT(self->senders);
+}
+
 void reorder_free(reorder *self)
 {
     HASH_DESTROY(self->senders, sender_free);

@@ -25,4 +25,7 @@ void reorder_take(reorder *self, const void *packet, size_t bytes);
 /* From poll(), if `held`. */
 void reorder_deliver_held(reorder *self);
 
+/* How many have been heard from. */
+size_t reorder_senders(const reorder *self);
+
 void reorder_free(reorder *self);

@@ -36,6 +36,7 @@ static bool look_after_peers(ofi_transport *ofi, int64_t now)
     ofi->look_at = now + LOOK_NS;
     if (passed < LOOK_NS) return false;
     ofi->looked_at = now;
+    if (ofi->over_tcp) ofi_lifelines_judge_shortage(ofi, passed);
     if (probes) ofi->probe_at = now + SECOND;
     for (ofi_endpoint *to = ofi->endpoints; to; to = to->hh.next) {
         if (to->base.lost) continue;

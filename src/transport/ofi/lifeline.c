@@ -5,6 +5,7 @@
  * ends. */
 #include "transport/ofi/ofi.h"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -78,12 +79,14 @@ static void accept_all(ofi_transport *ofi)
 {
     for (ofi_held *held; (held = malloc(sizeof *held));) {
         if ((held->socket = accept4(ofi->listener, NULL, NULL, SOCK_CLOEXEC)) < 0) {
+            ofi->callers += errno == EMFILE || errno == ENFILE;
             free(held);
             return;
         }
         module_keep_alive(held->socket, module_probe_seconds(ofi->host));
         watch(ofi, EPOLL_CTL_ADD, held->socket, EPOLLIN, (uintptr_t)held | HELD_BIT);
         DL_APPEND(ofi->held, held);
+        ofi->callers++;
     }
 }
 
@@ -112,6 +115,23 @@ void ofi_lifelines_look(ofi_transport *ofi)
             end(to, error);
         }
     }
+}
+
+/* The provider tries for ever to make a connection that it has no descriptor for, and the peer takes this process
+ * for a stopped one. So it ends all lifelines, as a death would. */
+void ofi_lifelines_judge_shortage(ofi_transport *ofi, int64_t passed)
+{
+    bool due = ofi->callers > reorder_senders(&ofi->arrivals);
+    for (const ofi_endpoint *to = ofi->endpoints; to && !due; to = to->hh.next) due = !to->connected && !to->failed_at && to->sending;
+    int spare = due && ofi->listener >= 0 ? fcntl(ofi->listener, F_DUPFD_CLOEXEC, 0) : -1;
+    ofi->starved_for = due && ofi->listener >= 0 && spare < 0 ? ofi->starved_for + passed : 0;
+    if (spare >= 0) close(spare);
+    if (ofi->starved_for < SECOND / 2) return;
+    for (ofi_endpoint *to = ofi->endpoints; to; to = to->hh.next)
+        ofi_endpoint_fail(to, "this process has no descriptor left for a connection; raise `ulimit -n`");
+    while (ofi->held) let_go(ofi, ofi->held);
+    close(ofi->listener);
+    ofi->listener = -1;
 }
 
 void ofi_lifelines_close(ofi_transport *ofi)

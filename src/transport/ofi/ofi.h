@@ -95,6 +95,8 @@ typedef struct ofi_transport {
 
     int lifelines, listener; /* an epoll set, and the socket that accepts peers'; or -1 */
     struct ofi_held *held;
+    size_t callers;      /* how many peers have come with a lifeline */
+    int64_t starved_for; /* how long a connection has been due while no descriptor was free */
 } ofi_transport;
 
 static inline ofi_transport *ofi_of(transport *self)
@@ -149,6 +151,9 @@ rma_status ofi_lifelines_open(ofi_transport *ofi);
 void ofi_lifeline_begin(ofi_endpoint *to, const ofi_address *address);
 /* Accepts peers' lifelines, and fails the endpoints whose own have ended. */
 void ofi_lifelines_look(ofi_transport *ofi);
+
+/* Every so often, with the time since the last call. */
+void ofi_lifelines_judge_shortage(ofi_transport *ofi, int64_t passed);
 void ofi_lifelines_close(ofi_transport *ofi);
 
 /* direct.c */

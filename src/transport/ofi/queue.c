@@ -94,7 +94,7 @@ void ofi_set_period(ofi_transport *ofi, int64_t period)
 int64_t ofi_period_needed(const ofi_transport *ofi)
 {
     if (ofi->outstanding || ofi->unposted_receives) return BUSY_NS;
-    return ofi->endpoints || ofi->nap_max < SECOND / 2 ? ofi->nap_max : 0;
+    return ofi->endpoints || ofi->callers || ofi->nap_max < SECOND / 2 ? ofi->nap_max : 0;
 }
 
 void ofi_endpoint_fail(ofi_endpoint *to, const char *format, ...)
