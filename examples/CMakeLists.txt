@@ -1,6 +1,6 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 
-foreach(example hello halo work_stealing hash_table)
+foreach(example hello halo work_stealing hash_table dictionary)
     add_executable(${example} ${example}.c)
     target_link_libraries(${example} PRIVATE rma::rma)
 endforeach()

@@ -62,7 +62,7 @@ rma_add_job_test(stats node 2 LABELS behaviour JUDGE ${here}/stats "shm shm" COM
 rma_add_job_test(stats ucx 2 LABELS behaviour JUDGE ${here}/stats "ucx ucx" COMMAND behaviour)
 rma_add_job_test(stats hosts 4 LABELS behaviour JUDGE ${here}/stats "shm ucx shm ucx" COMMAND behaviour)
 
-foreach(example hello halo work_stealing hash_table)
+foreach(example hello halo work_stealing hash_table dictionary)
     foreach(job "alone;1" "node;6" "hosts;4")
         rma_add_job_test(example.${example} ${job} LABELS examples COMMAND ${example})
     endforeach()

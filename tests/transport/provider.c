@@ -246,7 +246,7 @@ static int perform(fabric *self, const work *item)
     if (item->verb != FI_READ && has_fault(self, "drop")) return 0;
     if (item->verb == FI_SEND) {
         struct sockaddr_un address = address_of(peer);
-        return sendto(self->sockets[item->peer], item->local.iov_base, item->local.iov_len, MSG_DONTWAIT,
+        return sendto(self->sockets[item->peer] < 0 ? self->socket : self->sockets[item->peer], item->local.iov_base, item->local.iov_len, MSG_DONTWAIT,
                       (struct sockaddr *)&address, sizeof address) < 0
                    ? errno
                    : 0;
@@ -350,13 +350,14 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     return 0;
 }
 
-/* A socket for each peer, since a sender's buffer is charged for what any receiver has not read. */
+/* A socket for each peer, since a sender's buffer is charged for what any receiver has not read. An adapter needs no
+ * descriptor for a peer, so without one the endpoint's own serves. */
 static int insert_address(struct fid_av *av, const void *address, size_t count, fi_addr_t *index,
                           uint64_t flags, void *context)
 {
     fabric *self = OWNER(av, av);
     RULE(count == 1 && !flags && !context && self->peer_count < PEERS);
-    if ((self->sockets[self->peer_count] = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)) < 0) return -errno;
+    self->sockets[self->peer_count] = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     memcpy(&self->peers[self->peer_count], address, sizeof(name));
     *index = (fi_addr_t)self->peer_count++;
     return 1;
