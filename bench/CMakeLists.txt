@@ -8,6 +8,13 @@ target_link_libraries(bench_common PUBLIC Threads::Threads)
 add_executable(bench-c-api api_rma.c)
 target_link_libraries(bench-c-api PRIVATE bench_common rma)
 
+add_executable(bench-collectives collectives.c)
+target_compile_definitions(bench-collectives PRIVATE WITH_LIBRMA)
+target_link_libraries(bench-collectives PRIVATE bench_common rma)
+
+add_executable(bench-remote remote_call.c)
+target_link_libraries(bench-remote PRIVATE bench_common rma)
+
 add_executable(bench-shmem shmem.c)
 target_link_libraries(bench-shmem PRIVATE bench_common rma_shmem)
 
@@ -22,7 +29,7 @@ if(RMA_HAVE_MARCH_NATIVE AND NOT CMAKE_CROSSCOMPILING)
     target_compile_options(bench-floor-calls PRIVATE -march=native)
 endif()
 
-add_custom_target(bench DEPENDS bench-c-api bench-floor bench-floor-calls bench-shmem rmarun rma-mpi)
+add_custom_target(bench DEPENDS bench-c-api bench-collectives bench-remote bench-floor bench-floor-calls bench-shmem rmarun rma-mpi)
 
 if(RMA_OPENMPI_INCLUDE_DIR) # for the compiler's warnings and the linter
     add_library(bench_mpi OBJECT api_mpi.c calls_mpi.c crowd.c mpi_job.c notify.c p2p.c)

@@ -54,7 +54,7 @@ compile() {
     case $1 in
         sweep) sources=(bench/{api_mpi,mpi_job}.c) ;;
         calls) sources=(bench/{calls_mpi,mpi_job}.c) ;;
-        p2p | crowd | notify) sources=(bench/{"$1",mpi_job}.c) ;;
+        p2p | crowd | notify | collectives) sources=(bench/{"$1",mpi_job}.c) ;;
         shmem) sources=(bench/shmem.c) compiler=$(folder_of "$2")/oshcc ;;
     esac
     local home=${compiler%/bin/*}
@@ -102,7 +102,8 @@ run_job() {
         calls/floor) bench/pin "${cpus[@]}" "$built/bench/bench-floor-calls" "$@"; return ;;
         */c-api | */shmem)
             [[ $place != node ]] || launcher=(--rmarun "$built/bin/rmarun" --with --bind-to --with none)
-            words=("${wrapper[@]}" "$built/bench/bench-$column") ;;
+            [[ $name =~ ^(collectives|remote)$ ]] || name=$column
+            words=("${wrapper[@]}" "$built/bench/bench-$name") ;;
         *)
             mpi=$(mpi_of "$column")
             compile "$name" "$mpi" >&2 || return
@@ -225,6 +226,14 @@ time_shmem() {
     run_cells shmem "$1/shmem" "$2" "${names[@]}"
 }
 
+# time_collectives PLACE COLUMN: for the C API and each MPI as it comes.
+time_collectives() {
+    local settings=("${option[sample]}" "$(hang_seconds "$2")") name names=()
+    [[ $2 == c-api || -v mpi_tool[$2] ]] || return 0
+    for name in $(names_in bench/collectives.c); do names+=("$name"_{8,1024,32768,1048576}); done
+    run_cells collectives "$1/collectives" "$2" "${names[@]}"
+}
+
 # count_instructions LABEL COLUMN PROGRAM ARGUMENT DUMPER FUNCTION...: callgrind counts inside the functions only,
 # and writes a file whenever DUMPER returns.
 count_instructions() {
@@ -264,6 +273,9 @@ probe() {
             [[ $2 != *shim ]] || flavours=(allocate create dynamic)
             read_job "$*" 0 notify node "$2" node "${option[sample]}" "${flavours[@]}"
             ((status)) || read_job "$*" 0 notify hosts "$2" hosts "${option[sample]}" "${flavours[@]}" ;;
+        remote/c-api)
+            read_job "$*" 0 remote node "$2" node "${option[sample]}"
+            ((status)) || read_job "$*" 0 remote hosts "$2" hosts "${option[sample]}" ;;
         instructions/c-api) count_instructions "$*" "$2" sweep calls api_burst rma_put rma_fetch_op ;;
         instructions/*shim | instructions/host) count_instructions "$*" "$2" p2p count dump_counts make_calls ;;
         *) return 0 ;;

@@ -122,6 +122,29 @@ def print_families(results: Results, chart: Path) -> None:
             print_calls(results, where)
 
 
+def print_collectives(results: Results) -> None:
+    if places := results.places("collectives"):
+        section("## Collectives", "A figure is the fastest MPI's time for one of a series of calls between two ranks over the C "
+                "API's, whose time follows in brackets. The size is what each rank gives to each.")
+    for where in places:
+        kinds, sizes = (list(dict.fromkeys(name.split("_")[i] for name in results.calls([where]))) for i in (0, 1))
+        table(" | ".join([where, *(size_text(int(size)) for size in sizes)]), 1,
+              ([kind, *(f"{figure(results.speed_up('call', where, name))} ({time_text(results.ours('call', where, name))})"
+                        for name in (f"{kind}_{size}" for size in sizes))] for kind in kinds))
+        print(f"\nGeometric mean: **{figure(results.summary(where)[0])}**.")
+
+
+def print_remote_calls(results: Results) -> None:
+    rows: list[list[Value]] = []
+    for place in ("node", "hosts"):
+        call, add = (results.value("probe", "c-api", f"remote_{place}_{way}") for way in ("call", "fetch_add"))
+        if isinstance(call, float) and isinstance(add, float):
+            rows.append([place, time_text(call), time_text(add), call / add])
+    if rows:
+        section("## Remote calls", "A time is that of one round trip to a window on private memory.")
+        table("Place | Empty call | Fetch-add | Ratio", 1, rows)
+
+
 def cells(results: Results, where: str) -> list[tuple[str, str, str]]:
     """Each op, shape and size of the sweep."""
     series = product(results.listed("cell", where, "*"), results.listed("cell", where, "*", "*"))
@@ -263,6 +286,8 @@ def main() -> None:
         print("# librma's speed\n", *(f"- {note}" for note in dict.fromkeys(results.notes)), sep="\n")
         print_families(results, options.folder / f"speed-ups.{options.format}")
         print_hosts(results)
+        print_collectives(results)
+        print_remote_calls(results)
         if swept := results.listed("cell"):
             print_sweep_summary(results, swept)
         print_probes(results)

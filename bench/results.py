@@ -30,7 +30,7 @@ def size_text(size: float) -> str:
 
 
 def family_of(where: str) -> str:
-    return "shmem" if where.endswith("/shmem") else "crowd" if where.startswith("crowd/") else "mpi"
+    return next((word for word in where.split("/") if word in ("shmem", "crowd", "collectives")), "mpi")
 
 
 class Results:

@@ -5,9 +5,6 @@
 
 enum { BURST_NS = 20000 /* between two requests of one burst: a few sends on the slowest network */ };
 
-_Thread_local worker_use thread_use __attribute__((tls_model("initial-exec")));
-_Thread_local bool thread_in_handler __attribute__((tls_model("initial-exec")));
-
 /* Finding channels */
 
 channel *channel_with_id(worker *self, uint64_t id)

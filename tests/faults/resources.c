@@ -288,6 +288,7 @@ static rma_status team_without_leak_check(rma_context *context, rma_team **team)
 CASE(descriptors_may_run_out_before_the_first_contact, ONCE)
 {
     NEEDS(!getenv("RMA_TRANSPORT") || strcmp(getenv("RMA_TRANSPORT"), "verbs") != 0); /* it takes none */
+    NEEDS(!getenv("STRICT_LIKE")); /* nor do libfabric's adapters */
     EQUAL(getrlimit(RLIMIT_NOFILE, &usual), 0);
     board_open();
     for (int all = 0; all <= (job.one_node && !job.network_forced); all++) {

@@ -16,10 +16,8 @@ __attribute__((format(printf, 1, 2))) void report_step(const char *format, ...);
 /* Ends the job with the step and the cause. */
 _Noreturn __attribute__((format(printf, 1, 2))) void report_failure(const char *format, ...);
 
-static inline void must(rma_status status)
-{
-    if (status != RMA_OK) report_failure("%s: %s", rma_status_string(status), rma_last_error());
-}
+/* The same, if the status is an error. */
+void must(rma_status status);
 
 /* Collective. A rank passes "" if it has no such advice, and the first rank's that has is reported. */
 void report_advice(const char *text);

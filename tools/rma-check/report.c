@@ -84,6 +84,11 @@ void report_failure(const char *format, ...)
     end_job(cause);
 }
 
+void must(rma_status status)
+{
+    if (status != RMA_OK) report_failure("%s: %s", rma_status_string(status), rma_last_error());
+}
+
 static void append(const char *list, json_t *value)
 {
     pthread_mutex_lock(&lock);
