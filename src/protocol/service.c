@@ -1,6 +1,7 @@
 /* The table of handlers, and what a death means for outstanding work. */
 #include "protocol/service.h"
 
+#include "protocol/assist.h"
 #include "protocol/call.h"
 #include "protocol/epoch.h"
 #include "protocol/layout_cache.h"
@@ -52,6 +53,7 @@ const service protocol_service = {
                  [WIRE_SIGNAL] = epoch_serve_signal,
                  [WIRE_KEY] = rdma_serve_key,
                  [WIRE_CALL] = call_serve,
+                 [WIRE_ASSIST] = assist_serve,
                  [WIRE_REPLY] = reply_receive,
                  [WIRE_ERROR] = reply_receive,
                  ACCESS_KINDS(OPERATION_HANDLER)},

@@ -14,6 +14,7 @@ enum {
     WIRE_SIGNAL, /* epoch.c */
     WIRE_KEY,    /* rdma.c */
     WIRE_CALL,   /* call.c */
+    WIRE_ASSIST, /* assist.c */
 
     WIRE_REPLY = RECORD_FIRST_REPLY, /* reply.c, as is the next */
     WIRE_ERROR,

@@ -103,7 +103,10 @@ typedef struct endpoint {
     /* Unless 0, the peer is polling and a message costs so little that one of this size is worth sending,
      * for the peer to work on while the next is written. commit() sets it. */
     size_t overlap_bytes;
-    bool lost; /* set with the call of lost(), by a transport that gives sequence numbers */
+    bool peer_polls; /* as direct_threshold() has last found, on a transport that copies at once */
+    _Atomic bool
+        assisted; /* the library has the peer copy as much beside each transfer, which halves its cost */
+    bool lost;    /* set with the call of lost(), by a transport that gives sequence numbers */
 
     /* The library's own. */
     uint64_t issued;    /* the latest sequence number */
@@ -178,7 +181,8 @@ typedef struct transport_ops {
     void (*release_key)(endpoint *to, transport_key *key);
     /* A put or a get. The sequence number stands for local completion. The array of blocks is free on return.
      * If direct_threshold() is SIZE_MAX after a refusal, the blocks must go by messages, and nothing of them
-     * is still under way. */
+     * is still under way. A transport that copies at once takes a NULL key, for blocks at the peer's
+     * addresses. */
     bool (*transfer)(endpoint *to, bool put, const transport_block *blocks, size_t count, transport_key *key,
                      uint64_t *sequence);
     /* With CAP_ATOMIC*: a word of `width` bytes whose address is aligned. `result`, unless NULL, gets the old

@@ -2,6 +2,7 @@
 #include "window/route.h"
 
 #include "channel/monitor.h"
+#include "protocol/assist.h"
 #include "protocol/call.h"
 #include "protocol/completion.h"
 #include "protocol/lock.h"
@@ -37,7 +38,10 @@ static rma_status send(target *to, const operation *what, bool may_piggyback)
     if (UNLIKELY(target_lock_state(to) == LOCK_REQUESTED))
         TRY(lock_before_access(to, may_piggyback ? transfer_piggyback_bytes(what) : 0));
     bool done = false;
-    if (to->region.route == ROUTE_RDMA && target_lock_state(to) != LOCK_REQUESTED && rdma_suits(to, what))
+    if (UNLIKELY(target_lock_state(to) == LOCK_REQUESTED)) return transfer_start(to, what);
+    if (what->bytes >= ASSIST_MIN && assist_suits(to, what))
+        TRY(assist_transfer(to, what, &done));
+    else if (to->region.route == ROUTE_RDMA && rdma_suits(to, what))
         TRY(rdma_transfer(to, what, &done));
     return done ? RMA_OK : transfer_start(to, what);
 }

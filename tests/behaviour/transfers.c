@@ -119,6 +119,31 @@ CASE(transfers_go_on_when_the_kernel_starts_to_refuse_attach, ONCE)
     EQUAL(prctl(PR_SET_DUMPABLE, dumpable), 0);
 }
 
+/* The others wait in a barrier, where they take a share of each copy, until they may no longer attach to rank
+ * 0. */
+CASE(large_copies_are_right_whether_or_not_a_waiting_target_can_help, EACH_FLAVOUR)
+{
+    NEEDS(job.one_node && !job.network_forced);
+    window w = window_open(3 * MIB);
+    uint64_t state = seeded(0);
+    int dumpable = prctl(PR_GET_DUMPABLE);
+    char *want = zeroes(w.bytes), *got = zeroes(w.bytes), *data = pattern(0, w.bytes);
+    for (int round = 0; job.rank == 0 && round < 24; round++) {
+        int64_t bytes = 30 * KIB + draw_below(&state, round % 4 ? 100 * KIB : w.bytes - 30 * KIB),
+                offset = draw_below(&state, w.bytes - bytes + 1);
+        if (round == 16) EQUAL(prctl(PR_SET_DUMPABLE, 0), 0);
+        OK(rma_put(AT(w, job.next, offset), memcpy(want + offset, data, (size_t)bytes), bytes));
+        rma_status status = round % 8 ? RMA_ERR_RANGE : rma_put(AT(w, job.next, 1), data, w.bytes);
+        FAILS(RMA_ERR_RANGE, status ? status : rma_flush(w.win, job.next));
+        OK(rma_flush(w.win, job.next));
+        OK(rma_get(AT(w, job.next, 0), got, w.bytes));
+        OK(rma_flush(w.win, job.next));
+        SAME(got, want, w.bytes);
+    }
+    window_close(&w);
+    EQUAL(prctl(PR_SET_DUMPABLE, dumpable), 0);
+}
+
 CASE(floods_of_small_operations_need_no_flush, EACH_FLAVOUR)
 {
     int count = rounds(100000);

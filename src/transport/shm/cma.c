@@ -54,7 +54,8 @@ size_t cma_threshold(endpoint *to, bool put)
     if (!link->head || link->gone) return SIZE_MAX;
     if (link->cma == CMA_UNTRIED) link->cma = probe(link);
     if (link->cma != CMA_WORKS) return SIZE_MAX;
-    if (atomic_load_explicit(&link->head->asleep, memory_order_relaxed)) return THRESHOLD_ASLEEP;
+    if (!(to->peer_polls = !atomic_load_explicit(&link->head->asleep, memory_order_relaxed)))
+        return THRESHOLD_ASLEEP;
     /* Messages must be clearly cheaper, since they take the target's time too. Only puts give samples, so a
      * get, which would never find out that it is wrong, asks for more. */
     int32_t attached = link->costs[true], sent = link->costs[false];
@@ -70,7 +71,7 @@ bool cma_transfer(endpoint *to, bool put, const transport_block *blocks, size_t 
     size_t bytes = 0;
     for (size_t i = 0; i < count && link->cma == CMA_WORKS; bytes += blocks[i++].bytes)
         if (link->gone || !copy(link->address.pid, key, blocks[i], put)) link->cma = CMA_REFUSED;
-    if (began && bytes) cma_note_cost(to, true, bytes, clock_ns() - began);
+    if (began && bytes) cma_note_cost(to, true, bytes << to->assisted, clock_ns() - began);
     *sequence = 0;
     return link->cma == CMA_WORKS;
 }
