@@ -1,0 +1,123 @@
+/* The atomic subroutines, and events, which are counters of 64 bits. */
+#include "atomics.h"
+
+#include <limits.h>
+
+uint64_t atomics_fetch_word(const place *at, const char *word, uint64_t operand, rma_op op)
+{
+    uint64_t old;
+    must(rma_fetch_op(at->win, at->rank, place_offset(at, word), &operand, &old, RMA_UINT64, op));
+    must(rma_flush_local(at->win, at->rank));
+    return old;
+}
+
+void atomics_release(const place *at, char *word, uint64_t addend)
+{
+    pools_complete(image_initial_rank(at->of->pool->owner, at->rank));
+    place_announce(at, ACCESS_UPDATE, (range){word, word});
+    must(rma_put_notify(at->win, at->rank, 0, NULL, 0, at->win, place_offset(at, word), addend, RMA_SUM));
+}
+
+/* A program may spin on its own variable. */
+static void serve_if_own(const place *at)
+{
+    if (job.networked && at->mapped) rma_progress(job.context);
+}
+
+/* With `expected` it is a compare-and-swap. Without `old` it does not wait. */
+static bool update(coarray *of, size_t offset, int image, int kind, rma_op op, const void *operand,
+                   const void *expected, void *old, const int *stat)
+{
+    place at;
+    char *word;
+    if (!atomics_find(&at, &word, of, job.current, image, offset, (size_t)kind, stat)) return false;
+    rma_type type = kind == 8 ? RMA_INT64 : RMA_INT32;
+    int64_t position = place_offset(&at, word);
+    if (!at.mapped) place_announce(&at, old ? ACCESS_FETCH : ACCESS_UPDATE, (range){word, word + kind});
+    if (op == RMA_NO_OP) serve_if_own(&at);
+    must(expected ? rma_compare_swap(at.win, at.rank, position, expected, operand, old, type)
+         : old    ? rma_fetch_op(at.win, at.rank, position, operand, old, type, op)
+                  : rma_accumulate(at.win, at.rank, position, operand, 1, type, op));
+    must(rma_flush_local(at.win, at.rank));
+    if (op == RMA_REPLACE && !old) rma_push(job.context); /* it is a flag that someone waits for */
+    return true;
+}
+
+ENTRY(void, atomic_define, coarray *of, size_t offset, int image, const void *value, int *stat, int type,
+      int kind)
+{
+    (void)type;
+    fault_report(update(of, offset, image, kind, RMA_REPLACE, value, NULL, NULL, stat),
+                 (outcome){.stat = stat});
+}
+
+ENTRY(void, atomic_ref, coarray *of, size_t offset, int image, void *value, int *stat, int type, int kind)
+{
+    (void)type;
+    fault_report(update(of, offset, image, kind, RMA_NO_OP, &(int64_t){0}, NULL, value, stat),
+                 (outcome){.stat = stat});
+}
+
+ENTRY(void, atomic_cas, coarray *of, size_t offset, int image, void *old, const void *expected,
+      const void *desired, int *stat, int type, int kind)
+{
+    (void)type;
+    fault_report(update(of, offset, image, kind, RMA_REPLACE, desired, expected, old, stat),
+                 (outcome){.stat = stat});
+}
+
+ENTRY(void, atomic_op, int code, coarray *of, size_t offset, int image, const void *value, void *old,
+      int *stat, int type, int kind)
+{
+    static const rma_op ops[] = {RMA_SUM, RMA_BAND, RMA_BOR, RMA_BXOR};
+    (void)type;
+    fault_report(update(of, offset, image, kind, ops[code - 1], value, NULL, old, stat),
+                 (outcome){.stat = stat});
+}
+
+static bool find_event(place *at, char **word, coarray *of, size_t index, int image, const int *stat)
+{
+    return atomics_find(at, word, of, job.current, image, index * sizeof(uint64_t), sizeof(uint64_t), stat);
+}
+
+ENTRY(void, event_post, coarray *of, size_t index, int image, int *stat, char *message, size_t room)
+{
+    place at;
+    char *word;
+    bool good = find_event(&at, &word, of, index, image, NULL);
+    int status = good && stat ? image_status(of->pool->owner, at.rank) : 0;
+    if (status) good = image_fault(status, "EVENT POST", at.image);
+    if (good) atomics_release(&at, word, 1);
+    fault_report(good, (outcome){stat, message, room});
+}
+
+static bool wait_for_event(coarray *of, size_t index, uint64_t count)
+{
+    place at;
+    char *word;
+    if (!find_event(&at, &word, of, index, 0, NULL)) return false;
+    if (image_await(&(condition){"a coarray event", job.current, -1, image_word_has_reached,
+                                 (const _Atomic uint64_t *)(void *)word, count}))
+        return fault(STAT_INVALID, "EVENT WAIT: no other image is left that could post the event");
+    atomics_fetch_word(&at, word, -count, RMA_SUM);
+    return true;
+}
+
+ENTRY(void, event_wait, coarray *of, size_t index, int count, int *stat, char *message, size_t room)
+{
+    fault_report(wait_for_event(of, index, count > 1 ? (uint64_t)count : 1), (outcome){stat, message, room});
+}
+
+ENTRY(void, event_query, coarray *of, size_t index, int image, int *count, int *stat)
+{
+    place at;
+    char *word;
+    bool good = find_event(&at, &word, of, index, image, NULL);
+    *count = -1;
+    if (good) {
+        serve_if_own(&at);
+        uint64_t posts = atomics_fetch_word(&at, word, 0, RMA_NO_OP);
+        *count = posts < INT_MAX ? (int)posts : INT_MAX;
+    }
+    fault_report(good, (outcome){.stat = stat});
+}

@@ -1,0 +1,113 @@
+/* Up to gfortran 14: assignments whose coindexed side is an offset and a descriptor. */
+#include <string.h>
+
+#include "team.h"
+#include "transfer.h"
+
+/* For a complex scalar, the compiler gives the offset of a temporary copy. */
+static size_t true_offset(const coarray *of, size_t offset, const descriptor *shape)
+{
+    return UNLIKELY(shape->type == TYPE_COMPLEX) && of->bytes == (int64_t)shape->element_bytes ? 0 : offset;
+}
+
+/* With `subscripts`, the descriptor is the whole array's. */
+static void describe(section *made, const coarray *of, size_t offset, const descriptor *shape,
+                     const subscript *subscripts, int kind)
+{
+    section_of_descriptor(made, shape, kind);
+    made->base = of->memory + true_offset(of, offset, shape);
+    if (LIKELY(!subscripts)) return;
+    made->rank = 0;
+    for (int i = 0; i < shape->rank; i++) {
+        const subscript *each = &subscripts[i];
+        int64_t lower = shape->dimensions[i].lower, stride = made->axes[i].stride;
+        if (each->count)
+            section_add_vector(made, lower, stride, each->vector.values, each->vector.kind,
+                               (int64_t)each->count);
+        else if (each->triplet.first > INT32_MAX + of->bytes + lower) /* the address of an empty vector */
+            section_add_vector(made, lower, stride, NULL, 0, 0);
+        else
+            section_add_triplet(made, lower, stride, each->triplet.first, each->triplet.last,
+                                each->triplet.step);
+    }
+}
+
+/* The fast path: one mapped element that needs no conversion. NULL for anything else. */
+static inline char *mapped_scalar(const place *at, size_t offset, const descriptor *there,
+                                  const descriptor *here, bool same_kind)
+{
+    size_t bytes = there->element_bytes;
+    return at->mapped && !(there->rank | here->rank) && same_kind && there->type == here->type &&
+                   there->type != TYPE_DERIVED && bytes == here->element_bytes &&
+                   offset < (size_t)at->of->bytes && bytes <= (size_t)at->of->bytes - offset
+               ? at->mapped + offset
+               : NULL;
+}
+
+static inline void copy_scalar(char *to, const char *from, size_t bytes)
+{
+    if (bytes == 8)
+        memmove(to, from, 8);
+    else if (bytes == 4)
+        memmove(to, from, 4);
+    else
+        memmove(to, from, bytes);
+}
+
+static __attribute__((noinline)) bool move(const place *at, size_t offset, const descriptor *shape,
+                                           const subscript *subscripts, int kind, const descriptor *local,
+                                           int local_kind, bool puts)
+{
+    section there, here;
+    section_of_descriptor(&here, local, local_kind);
+    if (!section_count(&here)) return true;
+    describe(&there, at->of, offset, shape, subscripts, kind);
+    return puts ? transfer_put(at, &there, &here) : transfer_get(at, &there, &here);
+}
+
+ENTRY(void, get, coarray *of, size_t offset, int image, const descriptor *shape, const subscript *subscripts,
+      descriptor *result, int kind, int result_kind, bool may_overlap, int *stat)
+{
+    (void)may_overlap;
+    place at;
+    bool good = place_find(&at, of, job.current, image) && place_is_alive(&at, stat);
+    const char *scalar = good ? mapped_scalar(&at, offset, shape, result, kind == result_kind) : NULL;
+    if (scalar)
+        copy_scalar(result->base, scalar, shape->element_bytes);
+    else
+        good = good && move(&at, offset, shape, subscripts, kind, result, result_kind, false);
+    fault_report(good, (outcome){.stat = stat});
+}
+
+ENTRY(void, send, coarray *of, size_t offset, int image, const descriptor *shape, const subscript *subscripts,
+      const descriptor *value, int kind, int value_kind, bool may_overlap, int *stat, const uintptr_t *handle)
+{
+    (void)may_overlap;
+    place at;
+    const team *in = team_select(handle, NULL, &image);
+    bool good = in && place_find(&at, of, in, image) && place_is_alive(&at, stat);
+    char *scalar = good ? mapped_scalar(&at, offset, shape, value, kind == value_kind) : NULL;
+    if (scalar)
+        copy_scalar(scalar, value->base, shape->element_bytes);
+    else
+        good = good && move(&at, offset, shape, subscripts, kind, value, value_kind, true);
+    fault_report(good, (outcome){.stat = stat});
+}
+
+ENTRY(void, sendget, coarray *of, size_t offset, int image, const descriptor *shape,
+      const subscript *subscripts, coarray *source_of, size_t source_offset, int source_image,
+      const descriptor *source_shape, const subscript *source_subscripts, int kind, int source_kind,
+      bool may_overlap, int *stat)
+{
+    (void)may_overlap;
+    place to, from;
+    section target, source;
+    bool good = place_find(&to, of, job.current, image) &&
+                place_find(&from, source_of, job.current, source_image) && place_is_alive(&to, stat) &&
+                place_is_alive(&from, stat);
+    if (good) {
+        describe(&target, of, offset, shape, subscripts, kind);
+        describe(&source, source_of, source_offset, source_shape, source_subscripts, source_kind);
+    }
+    fault_report(good && transfer_between(&to, &target, &from, &source), (outcome){.stat = stat});
+}
