@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "allocation.h"
+#include "component.h"
 
 /* The third and later arguments differ, but all are words. */
 typedef void getter(void *subscripts, const int *image, void *result, int32_t *allocated, void *object,
@@ -56,13 +57,31 @@ typedef enum accessor_task { TASK_GET, TASK_PUT, TASK_PRESENCE } accessor_task;
 typedef struct run {
     int index, image;
     void *subscripts, *object;
-    range memory; /* which a scalar must lie in, unless it is empty */
+    range memory; /* the coarray */
+    bool is_intrinsic;
     size_t *length;
 } run;
 
-static int64_t scalar_bytes(const value *it)
+/* Checks a scalar that has been found, and cuts off what lies past its object. A substring comes with the
+ * length of its whole variable. */
+static bool measure(const run *it, value *found)
 {
-    return it->bytes * (it->length ? (int64_t)*it->length : 1);
+    enum { PAGE = 4096, LARGEST_NUMBER = 32 };
+    if (found->length) found->bytes *= (int64_t)*found->length;
+    range touched = {found->scalar, found->scalar + found->bytes};
+    bool inside = touched.low >= it->memory.low && touched.low < it->memory.high;
+    if (LIKELY(inside && touched.high <= it->memory.high) || !found->bytes) return true;
+    if (it->is_intrinsic && !(inside && found->length))
+        return place_fault_outside(it->image, touched, it->memory, "coarray");
+    if (!touched.low)
+        return fault(STAT_INVALID, "a component of a coarray is not allocated on image %d", it->image);
+    char *end = inside                             ? it->memory.high
+                : found->is_bound || found->length ? component_block(touched.low).high
+                                                   : NULL;
+    if (!end && found->is_bound)
+        end = (char *)((((uintptr_t)touched.low + LARGEST_NUMBER - 1) | (PAGE - 1)) + 1);
+    if (end && end < touched.high) found->bytes = end - touched.low;
+    return true;
 }
 
 static bool run_getter(const run *it, value *result)
@@ -73,15 +92,7 @@ static bool run_getter(const run *it, value *result)
     functions[it->index].get(it->subscripts, &it->image,
                              result->array ? (void *)result->array : (void *)&result->scalar, &allocated,
                              it->object, &accessor_subscripts, 0, it->length, it->length);
-    if (result->array) return true;
-    range touched = {result->scalar, result->scalar + scalar_bytes(result)};
-    if (!touched.low)
-        return fault(STAT_INVALID, "a component of a coarray is not allocated on image %d", it->image);
-    /* A substring comes with the whole variable's length. */
-    if (result->length && it->memory.low && touched.low <= it->memory.high && touched.high > it->memory.high)
-        touched.high = touched.low;
-    return !it->memory.low || (touched.low >= it->memory.low && touched.high <= it->memory.high) ||
-           place_fault_outside(it->image, touched, it->memory, "coarray");
+    return result->array || measure(it, result);
 }
 
 static void run_setter(const run *it, const value *given)
@@ -115,9 +126,13 @@ static bool runs_here(const coindexed *it, run *made, descriptor *shape)
 {
     const coarray *of = it->at.of;
     if (!it->at.mapped || (!of->is_intrinsic && !place_is_own(&it->at))) return false;
-    *made = (run){it->index,    it->at.image, it->subscripts, rebase(shape, it, it->at.mapped),
-                  {NULL, NULL}, it->length};
-    if (of->is_intrinsic) made->memory = (range){it->at.mapped, it->at.mapped + of->bytes};
+    *made = (run){it->index,
+                  it->at.image,
+                  it->subscripts,
+                  rebase(shape, it, it->at.mapped),
+                  {it->at.mapped, it->at.mapped + of->bytes},
+                  of->is_intrinsic,
+                  it->length};
     return true;
 }
 
@@ -126,9 +141,9 @@ static bool runs_here(const coindexed *it, run *made, descriptor *shape)
 typedef struct accessor_request {
     accessor_task task;
     int index, hash, image;
-    bool has_length, has_given_length, is_array;
+    bool has_length, has_given_length, is_array, is_bound, is_intrinsic;
     size_t length, given_length;
-    int64_t offset, checked_bytes, scalar_bytes;
+    int64_t offset, coarray_bytes, scalar_bytes;
     int64_t shape, subscripts, subscript_bytes, array, data;
 } accessor_request;
 
@@ -172,7 +187,7 @@ static void write_value(message *to, accessor_request *head, const value *given)
     head->has_given_length = given->length;
     head->given_length = given->length ? *given->length : 0;
     if (!given->array) {
-        head->data = message_add(to, given->scalar, scalar_bytes(given));
+        head->data = message_add(to, given->scalar, given->bytes);
         return;
     }
     section all;
@@ -185,7 +200,8 @@ static void write_value(message *to, accessor_request *head, const value *given)
 }
 
 /* Without an `answer` it does not wait. */
-static bool send(const coindexed *it, accessor_task task, const value *data, int64_t expected, message *answer)
+static bool send(const coindexed *it, accessor_task task, const value *data, int64_t expected,
+                 message *answer)
 {
     const coarray *of = it->at.of;
     message request;
@@ -197,9 +213,11 @@ static bool send(const coindexed *it, accessor_task task, const value *data, int
                              it->length,
                              false,
                              data && data->array,
+                             data && data->is_bound,
+                             of->is_intrinsic,
                              it->length ? *it->length : 0,
                              .offset = place_offset(&it->at, of->memory),
-                             .checked_bytes = of->is_intrinsic ? of->bytes : 0,
+                             .coarray_bytes = of->bytes,
                              .scalar_bytes = data ? data->bytes : 0};
     message_begin(&request);
     message_add(&request, NULL, sizeof head);
@@ -218,16 +236,13 @@ static bool send(const coindexed *it, accessor_task task, const value *data, int
 static bool serve_get(rma_invocation *call, const accessor_request *asked, const run *it)
 {
     descriptor array = {0};
-    value result = {NULL, asked->is_array ? &array : NULL, asked->scalar_bytes, it->length};
+    value result = {NULL, asked->is_array ? &array : NULL, asked->scalar_bytes, it->length, asked->is_bound};
     if (!run_getter(it, &result)) return false;
-    size_t bytes = (size_t)(result.array ? array_bytes(&array) : scalar_bytes(&result)),
+    size_t bytes = (size_t)(result.array ? array_bytes(&array) : result.bytes),
            shape = result.array ? sizeof array : 0;
     char *answer = message_answer(call, (int64_t)(bytes + shape + sizeof(size_t)));
     if (answer) {
-        if (!result.array && it->memory.low && result.scalar + bytes > it->memory.high)
-            memcpy(answer, result.scalar, (size_t)(it->memory.high - result.scalar));
-        else if (bytes)
-            memcpy(answer, result.array ? array.base : result.scalar, bytes);
+        if (bytes) memcpy(answer, result.array ? array.base : result.scalar, bytes);
         memcpy(answer + bytes, &array, shape);
         memcpy(answer + bytes + shape, it->length ? it->length : &asked->length, sizeof(size_t));
     }
@@ -250,11 +265,16 @@ rma_status accessor_serve(rma_invocation *call)
     char *payload = (char *)call->payload,
          *memory = (char *)call->base + asked->offset; /* it is this call's own copy */
     size_t length = asked->length;
-    run it = {asked->index, asked->image, asked->subscripts ? payload + asked->subscripts : NULL,
-              memory,       {NULL, NULL}, asked->has_length ? &length : NULL};
+    run it = {asked->index,
+              asked->image,
+              asked->subscripts ? payload + asked->subscripts : NULL,
+              memory,
+              {memory, memory + asked->coarray_bytes},
+              asked->is_intrinsic,
+              asked->has_length ? &length : NULL};
     if (it.index >= function_count || functions[it.index].hash != asked->hash)
         return message_served(call, fault(STAT_INVALID, "image %d runs another program", it.image));
-    if (asked->checked_bytes) it.memory = (range){memory, memory + asked->checked_bytes};
+
     if (asked->shape) {
         descriptor *shape = it.object = payload + asked->shape;
         shape->base = memory + (uintptr_t)shape->base;
@@ -266,7 +286,7 @@ rma_status accessor_serve(rma_invocation *call)
     if (asked->task == TASK_PUT) {
         value given = {payload + asked->data,
                        asked->array ? (descriptor *)(void *)(payload + asked->array) : NULL, 0,
-                       asked->has_given_length ? &asked->given_length : NULL};
+                       asked->has_given_length ? &asked->given_length : NULL, false};
         if (given.array) given.array->base = given.scalar;
         run_setter(&it, &given);
     } else {
@@ -291,6 +311,7 @@ bool accessor_get(const coindexed *from, value *result, message *answer)
     if (from->length) memcpy(from->length, answer->data + bytes + shape_bytes, sizeof(size_t));
     if (!result->array) {
         result->scalar = answer->data;
+        result->bytes = (int64_t)bytes;
         return true;
     }
     memcpy(&shape, answer->data + bytes, sizeof shape);

@@ -18,8 +18,9 @@ typedef struct coindexed {
 typedef struct value {
     char *scalar;      /* NULL for an array */
     descriptor *array; /* in what is read, its base is from malloc() */
-    int64_t bytes;     /* of a scalar, or of one character if there is a `length`; of an array, a guess */
+    int64_t bytes;     /* of a scalar. Before a read: of one character of a string, or a guess for an array */
     const size_t *length;
+    bool is_bound; /* `bytes` may be more than the scalar has */
 } value;
 
 /* A scalar is left where it is, which may be in `answer`. */

@@ -33,6 +33,7 @@ static bool register_coarray(size_t size, registration kind, void **token, descr
     made->bytes = (int64_t)((size < most ? size : most) * unit);
     made->is_intrinsic = (holder->type >= TYPE_INTEGER && holder->type <= TYPE_COMPLEX) ||
                          holder->type == TYPE_CHARACTER || holder->type == TYPE_UNSIGNED;
+    made->element_bytes = (int64_t)holder->element_bytes;
     made->is_critical = kind == REGISTER_CRITICAL;
     if ((made->is_alias = kind == REGISTER_ALIAS)) {
         made->memory = holder->base;

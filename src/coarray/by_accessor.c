@@ -7,7 +7,7 @@
 #include "component.h"
 #include "team.h"
 
-enum { TEXTS = 32, GUESS_BYTES = 1024 };
+enum { TEXTS = 32, GUESS_BYTES = 1024, SCALAR_BOUND = 4096 };
 
 static bool find(coindexed *it, coarray *of, int image, const uintptr_t *handle, const int *number,
                  const int *stat)
@@ -17,16 +17,14 @@ static bool find(coindexed *it, coarray *of, int image, const uintptr_t *handle,
 }
 
 /* The compiler has no room for a string of deferred length, and one expression may hold several. */
-static char *keep_text(const char *text, size_t bytes, const place *at)
+static char *keep_text(const value *text, size_t bytes)
 {
     static _Thread_local char *texts[TEXTS];
     static _Thread_local unsigned count;
     char **slot = &texts[count++ % TEXTS];
     free(*slot);
     *slot = must_allocate((int64_t)bytes);
-    size_t inside =
-        at->mapped ? (size_t)(at->mapped + at->of->bytes - text) : SIZE_MAX; /* a substring is shorter */
-    return memcpy(*slot, text, inside < bytes && at->of->is_intrinsic ? inside : bytes);
+    return text->bytes ? memcpy(*slot, text->scalar, (size_t)text->bytes) : *slot;
 }
 
 static bool fetch_components(const coindexed *from, const value *got)
@@ -44,10 +42,10 @@ static bool get_scalar(const coindexed *from, size_t bytes, void **result)
 {
     message answer;
     message_begin(&answer);
-    value got = {NULL, NULL, (int64_t)bytes, from->length};
+    value got = {NULL, NULL, (int64_t)bytes, from->length, false};
     bool good = accessor_get(from, &got, &answer);
-    if (good && got.length) *result = keep_text(got.scalar, bytes * *got.length, &from->at);
-    if (good && !got.length) got.scalar = memcpy(*result, got.scalar, bytes);
+    if (good && got.length) *result = keep_text(&got, bytes * *got.length);
+    if (good && !got.length) got.scalar = memcpy(*result, got.scalar, (size_t)got.bytes);
     message_end(&answer);
     return good && fetch_components(from, &got);
 }
@@ -59,8 +57,8 @@ static bool get_array(const coindexed *from, descriptor *result, bool may_alloca
     char *room = result->base;
     section given, made;
     if (room) section_of_descriptor(&given, result, 0);
-    value got = {NULL, result, room ? section_count(&given) * given.element.bytes : GUESS_BYTES,
-                 from->length};
+    value got = {NULL, result, room ? section_count(&given) * given.element.bytes : GUESS_BYTES, from->length,
+                 false};
     bool good = accessor_get(from, &got, &answer);
     message_end(&answer);
     if (!good) {
@@ -100,9 +98,13 @@ ENTRY(void, send_to_remote, coarray *of, const descriptor *shape, size_t *length
       size_t subscript_bytes, int *stat, const uintptr_t *handle, const int *number)
 {
     coindexed to = {.index = index, shape, subscripts, subscript_bytes, length};
-    fault_report(find(&to, of, image, handle, number, stat) &&
-                     accessor_put(&to, &(value){scalar, array, (int64_t)bytes, given_length}, stat),
-                 (outcome){.stat = stat});
+    fault_report(
+        find(&to, of, image, handle, number, stat) &&
+            accessor_put(&to,
+                         &(value){scalar, array, (int64_t)(given_length ? bytes * *given_length : bytes),
+                                  given_length, false},
+                         stat),
+        (outcome){.stat = stat});
 }
 
 ENTRY(void, transfer_between_remotes, coarray *of, const descriptor *shape, size_t *length, int image,
@@ -114,12 +116,20 @@ ENTRY(void, transfer_between_remotes, coarray *of, const descriptor *shape, size
     size_t got_length = source_length ? *source_length : 0;
     coindexed to = {.index = index, shape, subscripts, subscript_bytes, length};
     coindexed from = {.index = source_index,
-                   source_shape,
-                   source_subscripts,
-                   source_subscript_bytes,
-                   source_length ? &got_length : NULL};
+                      source_shape,
+                      source_subscripts,
+                      source_subscript_bytes,
+                      source_length ? &got_length : NULL};
     descriptor array = {0};
-    value got = {NULL, is_scalar ? NULL : &array, is_scalar ? (int64_t)bytes : GUESS_BYTES, from.length};
+    value got = {NULL, is_scalar ? NULL : &array, is_scalar ? (int64_t)bytes : GUESS_BYTES, from.length,
+                 false};
+    /* For a scalar in an array coarray, the compiler gives the size of something else. */
+    if (is_scalar && !got.length && source_of &&
+        (source_shape || source_of->bytes != source_of->element_bytes)) {
+        got.is_bound = !source_of->is_intrinsic;
+        got.bytes =
+            got.is_bound && source_of->element_bytes < SCALAR_BOUND ? SCALAR_BOUND : source_of->element_bytes;
+    }
     message answer;
     message_begin(&answer);
     bool good = find(&from, source_of, source_image, source_handle, source_number, source_stat) &&

@@ -33,20 +33,19 @@ static void forget(range all)
     }
 }
 
-/* The start of the block that holds an address, or NULL. */
-static char *block_holding(const void *address)
+range component_block(const void *address)
 {
     pthread_mutex_lock(&lock);
     range **found = tfind(&(range){(char *)address, (char *)address + 1}, &blocks, compare);
-    char *start = found ? (*found)->low : NULL;
+    range block = found ? **found : (range){NULL, NULL};
     pthread_mutex_unlock(&lock);
-    return start;
+    return block;
 }
 
 static char *object_holding(const void *address)
 {
     const pool *in = pool_holding(address);
-    return in ? in->base : block_holding(address);
+    return in ? in->base : component_block(address).low;
 }
 
 bool component_owns_token(void *const *token)
@@ -101,7 +100,7 @@ void component_free(void **token)
 rma_status component_serve(rma_invocation *call)
 {
     char *memory = (char *)load(call->payload);
-    size_t bytes = block_holding(memory) == memory ? malloc_usable_size(memory) : 0;
+    size_t bytes = component_block(memory).low == memory ? malloc_usable_size(memory) : 0;
     char *answer = message_answer(call, (int64_t)bytes);
     if (answer && bytes) memcpy(answer, memory, bytes);
     return message_served(call, true);

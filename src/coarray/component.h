@@ -11,6 +11,9 @@ void *component_allocate(void **token, size_t bytes);
 
 void component_free(void **token);
 
+/* The component's memory that holds an address, or an empty range at NULL. */
+range component_block(const void *address);
+
 /* `copies` are values of a derived type that have come from an image. Gives them copies of its components. */
 bool component_fetch_all(const place *from, const section *copies);
 

@@ -35,6 +35,18 @@ int image_status(const team *in, int rank)
     return (int)ending;
 }
 
+int image_known_status(const team *in, int rank)
+{
+    return known_endings[image_initial_rank(in, rank)];
+}
+
+int64_t image_clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+}
+
 bool image_fault(int status, const char *statement, int image)
 {
     return fault(status, "%s: image %d has %s", statement, image,

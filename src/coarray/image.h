@@ -23,16 +23,18 @@ typedef struct seat {
 } seat;
 
 typedef struct team {
-    struct team *parent;
+    struct team *parent, *children, *elder; /* the last two list the teams that one has formed */
+    uint64_t child_count;
     rma_team *ranks;
     rma_win *win;
     team_words *words;
     int me, size; /* ranks count from 0, and images from 1 */
     int number;
-    uintptr_t handle;
-    int *in_parent; /* each image's rank there */
-    seat *seats;    /* of all of the parent's images, with the indices that they got */
-    uint64_t *met;  /* what `meetings` will be when the others have caught up */
+    uintptr_t handle;    /* by which it was last entered */
+    int64_t surveyed_at; /* when this image last learned which of its images had ended */
+    int *in_parent;      /* each image's rank there */
+    seat *seats;         /* of all of the parent's images, with the indices that they got */
+    uint64_t *met;       /* what `meetings` will be when the others have caught up */
     uint64_t collectives;
     uint32_t barriers;
     uint32_t history; /* a checksum of the sizes of its coarrays */
@@ -65,7 +67,13 @@ static inline bool image_check(const team *in, int image)
 /* 0, or how that image has ended. */
 int image_status(const team *in, int rank);
 
-/* Records that as a fault. */
+/* The same, as far as this image knows without asking. */
+int image_known_status(const team *in, int rank);
+
+/* A coarse time in milliseconds, for `surveyed_at`. */
+int64_t image_clock_ms(void);
+
+/* Records a status as a fault. */
 bool image_fault(int status, const char *statement, int image);
 
 /* Updates a word of an image, after this thread's earlier writes to that image. */

@@ -30,7 +30,7 @@ typedef struct coarray {
     struct coarray *next;
     pool *pool;
     char *memory;
-    int64_t bytes;
+    int64_t bytes, element_bytes;
     bool is_intrinsic; /* of such a type, so that it holds no addresses */
     bool is_critical;
     bool is_alias;      /* another coarray owns the memory */

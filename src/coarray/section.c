@@ -109,12 +109,14 @@ static void drop_single_axes(section *it)
     it->rank = kept;
 }
 
+/* What a longer source has to spare is ignored, as in the compiler's own assignments. */
 static bool conform(const section *to, section *from)
 {
     for (int i = from->rank ? to->rank : 0; i < to->rank; i++)
         from->axes[from->rank++] = (axis){.count = to->axes[i].count};
     bool same = to->rank == from->rank;
-    for (int i = 0; i < to->rank && same; i++) same = to->axes[i].count == from->axes[i].count;
+    for (int i = 0; i < to->rank && same; i++) same = to->axes[i].count <= from->axes[i].count;
+    for (int i = 0; i < to->rank && same; i++) from->axes[i].count = to->axes[i].count;
     return same ||
            fault(STAT_INVALID,
                  "the two sides of an assignment differ in shape, with %" PRId64 " and %" PRId64 " elements",

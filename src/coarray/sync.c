@@ -48,6 +48,7 @@ bool sync_team(team *in, const char *statement)
         to += to < 0 ? in->size : 0;
         from += from < 0 ? in->size : 0;
         image_signal(in, to, word, mine, RMA_REPLACE);
+        in->surveyed_at = image_clock_ms(); /* while the signal travels */
         if (UNLIKELY(image_await(&(condition){"a coarray barrier with", in, from, has_come, word, mine}))) {
             mine |= missing;
             continue;
@@ -58,7 +59,10 @@ bool sync_team(team *in, const char *statement)
                   statement, from + 1);
         mine |= theirs & missing;
     }
-    return LIKELY(!(mine & missing)) || meet(in, BY_BARRIER, in->size, NULL, statement);
+    if (LIKELY(!(mine & missing))) return true;
+    meet(in, BY_BARRIER, in->size, NULL, statement);
+    in->surveyed_at = image_clock_ms();
+    return false;
 }
 
 static bool check_set(const team *in, int count, const int *images)

@@ -7,25 +7,33 @@
 #include "allocation.h"
 #include "sync.h"
 
-static team **teams; /* by handle, less 1 */
-static uintptr_t team_count;
+/* What a handle stands for. Two variables have different handles even if they share a team. */
+typedef struct name {
+    team *of;
+    const void *variable;
+} name;
 
-static void enrol(team *made)
+static name *names; /* by handle, less 1 */
+static uintptr_t name_count;
+
+static uintptr_t handle_for(team *of, const void *variable)
 {
-    if (!(teams = realloc(teams, (team_count + 1) * sizeof *teams))) FATAL("no memory for a team");
-    teams[team_count] = made;
-    made->handle = ++team_count;
+    for (uintptr_t i = 0; i < name_count; i++)
+        if (names[i].of == of && names[i].variable == variable) return i + 1;
+    if (!(names = realloc(names, (name_count + 1) * sizeof *names))) FATAL("no memory for a team");
+    names[name_count] = (name){of, variable};
+    return ++name_count;
 }
 
 void teams_begin(team *initial)
 {
     initial->number = -1;
-    enrol(initial);
+    initial->handle = handle_for(initial, NULL);
 }
 
 team *team_find(uintptr_t handle)
 {
-    if (handle <= team_count) return handle ? teams[handle - 1] : job.current;
+    if (handle <= name_count) return handle ? names[handle - 1].of : job.current;
     fault(STAT_NO_TEAM, "a team variable has not been defined by FORM TEAM");
     return NULL;
 }
@@ -58,7 +66,7 @@ const team *team_select_slowly(const uintptr_t *handle, const int *number, int *
     const team *own = job.current;
     if (handle) {
         const team *found = team_find(*handle);
-        if (!found || is_entered(found)) return found;
+        if (!found || (is_entered(found) && found->handle == *handle)) return found;
         fault(STAT_NO_TEAM, "the team of image %d is neither the current team nor an ancestor", *image);
         return NULL;
     }
@@ -108,19 +116,19 @@ static team *make(team *parent, seat *seats)
 {
     team *made = must_allocate_zeroed(1, sizeof *made);
     *made = (team){.parent = parent,
+                   .elder = parent->children,
                    .number = seats[parent->me].number,
                    .seats = seats,
                    .in_parent = must_allocate_zeroed(parent->size, sizeof(int))};
     int size = 0;
-    uint64_t elder = 0;
+
     for (int i = 0; i < parent->size; i++)
         if (seats[i].number == made->number) size++, made->in_parent[seats[i].index - 1] = i;
-    for (uintptr_t i = 0; i < team_count; i++) elder += teams[i]->parent == parent;
+
     rma_team *ranks;
-    must(rma_team_subset(parent->ranks, made->in_parent, size, elder + 1, &ranks));
+    must(rma_team_subset(parent->ranks, made->in_parent, size, ++parent->child_count, &ranks));
     team_open(made, ranks);
-    enrol(made);
-    return made;
+    return parent->children = made;
 }
 
 bool team_form(int number, int index, uintptr_t *handle)
@@ -130,15 +138,10 @@ bool team_form(int number, int index, uintptr_t *handle)
     seat *seats = must_allocate_zeroed(parent->size, sizeof *seats);
     must(rma_allgather(parent->ranks, &(seat){number, index}, seats, sizeof *seats));
     bool good = assign_seats(seats, parent->size);
-    uintptr_t i = 0;
-    while (i < team_count && (teams[i]->parent != parent ||
-                              memcmp(teams[i]->seats, seats, (size_t)parent->size * sizeof *seats) != 0))
-        i++;
-    if (!good || i < team_count)
-        free(seats);
-    else
-        make(parent, seats);
-    if (good) *handle = teams[i]->handle;
+    team *same = parent->children;
+    while (same && memcmp(same->seats, seats, (size_t)parent->size * sizeof *seats) != 0) same = same->elder;
+    if (!good || same) free(seats);
+    if (good) *handle = handle_for(same ? same : make(parent, seats), handle);
     return good;
 }
 
@@ -148,6 +151,7 @@ bool team_change(uintptr_t handle)
     /* Compiled code goes on to END TEAM whatever STAT= says, so this one cannot be caught. */
     if (entered->parent != job.current) FATAL("CHANGE TEAM: the team was not formed by the current team");
     job.current = entered;
+    entered->handle = handle;
     return sync_team(entered, "CHANGE TEAM");
 }
 
@@ -174,12 +178,26 @@ bool team_sync(uintptr_t handle)
     return all_active;
 }
 
-void team_list(descriptor *result, const team *in, int status, const int *kind)
+/* The standard asks only for the images that are known to have stopped. For a while that is what the last
+ * barrier or survey found, so the list agrees with a SYNC ALL just before, whichever images have ended since.
+ */
+static bool needs_survey(team *in)
 {
+    enum { FRESH_MS = 500 };
+    int64_t now = image_clock_ms();
+    for (const team *each = in; each; each = each->parent)
+        if (now - each->surveyed_at < FRESH_MS) return false;
+    in->surveyed_at = now;
+    return true;
+}
+
+void team_list(descriptor *result, team *in, int status, const int *kind)
+{
+    bool asks = status == STAT_FAILED_IMAGE || needs_survey(in);
     element number = {TYPE_INTEGER, kind ? *kind : 4, kind ? *kind : 4};
     section list = {must_allocate(in->size * number.bytes), number, 1, {{0}}};
     for (int image = 1; image <= in->size; image++)
-        if (image_status(in, image - 1) == status)
+        if ((asks ? image_status : image_known_status)(in, image - 1) == status)
             convert_row((row){list.base + list.axes->count++ * number.bytes, 0}, number,
                         (row){(char *)&image, 0}, (element){TYPE_INTEGER, sizeof image, sizeof image}, 1);
     section_describe(&list, result);

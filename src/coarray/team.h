@@ -30,4 +30,4 @@ bool team_end(void);
 bool team_sync(uintptr_t handle);
 
 /* The result of STOPPED_IMAGES or FAILED_IMAGES. */
-void team_list(descriptor *result, const team *in, int status, const int *kind);
+void team_list(descriptor *result, team *in, int status, const int *kind);
