@@ -41,7 +41,10 @@ void ranks_block_signals(void)
         if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&handled, signals[i]);
     }
-    sigprocmask(SIG_BLOCK, &handled, &original_mask);
+    /* PMIx's thread may write to a rank that has just ended. */
+    sigset_t blocked = handled;
+    sigaddset(&blocked, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &blocked, &original_mask);
 }
 
 static void signal_ranks(int number)
