@@ -50,6 +50,7 @@ static bool register_coarray(size_t size, registration kind, void **token, descr
     if (kind == REGISTER_ALLOCATABLE || kind == REGISTER_ALLOCATABLE_LOCK ||
         kind == REGISTER_ALLOCATABLE_EVENT || made->is_alias) {
         made->holder = holder;
+        made->token = token;
         made->next = job.current->coarrays;
         job.current->coarrays = made;
         if (made->is_alias) describe(made);
@@ -100,7 +101,7 @@ void allocation_end_team(bool all_active)
             link = &each->next;
             continue;
         }
-        if (!each->is_alias) each->holder->base = NULL;
+        if (!each->is_alias) *each->token = each->holder->base = NULL;
         release(link, all_active);
     }
 }

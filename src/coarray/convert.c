@@ -9,11 +9,12 @@
     X(1, int8_t)   \
     X(2, int16_t)  \
     X(4, int32_t) X(8, int64_t) X(16, __int128) X(-4, float) X(-8, double) X(-10, long double) X(-16, quad)
-#define SOURCES(X, T)                                                                     \
-    X(1, int8_t, T)                                                                       \
-    X(2, int16_t, T)                                                                      \
-    X(4, int32_t, T) X(8, int64_t, T) X(16, __int128, T) X(-4, float, T) X(-8, double, T) \
-        X(-10, long double, T) X(-16, quad, T)
+#define SOURCES(X, T) \
+    X(1, int8_t, T)   \
+    X(2, int16_t, T)  \
+    X(4, int32_t, T)  \
+    X(8, int64_t, T)  \
+    X(16, __int128, T) X(-4, float, T) X(-8, double, T) X(-10, long double, T) X(-16, quad, T)
 
 #define EACH_ELEMENT for (int64_t i = 0; i < count; i++, to.first += to.stride, from.first += from.stride)
 

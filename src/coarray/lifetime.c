@@ -20,6 +20,7 @@ void _gfortran_random_seed_i4(int *size, descriptor *put, descriptor *get);
 static rma_team
     *leavers; /* all images once more, since others may still be in a collective of the first team */
 static pid_t process;
+static bool has_ended;
 static uint64_t job_seed;
 
 /* Normal termination. Other images can read this one's coarrays until all have ended. */
@@ -33,6 +34,13 @@ static void end(int status)
     image_end(status);
     must(rma_barrier(all));
     must(rma_context_close(job.context));
+    has_ended = true;
+}
+
+/* The program's exit handlers may still use its coarrays. */
+__attribute__((destructor)) static void release(void)
+{
+    if (has_ended) rma_context_destroy(job.context);
 }
 
 /* The launcher may end this process as soon as another has left with a stop code. */

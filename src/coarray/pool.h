@@ -36,6 +36,7 @@ typedef struct coarray {
     bool is_alias;      /* another coarray owns the memory */
     bool is_described;  /* `shape` is final */
     descriptor *holder; /* the allocatable variable's own descriptor */
+    void **token;       /* in that */
     descriptor shape;
 } coarray;
 

@@ -1,0 +1,24 @@
+! Runs every test of a job that ends well, on 1 to 9 images.
+program suite
+  use collectives
+  use control
+  use sections
+  use values
+  implicit none
+  call begin()
+  call sections_behave_as_plain_assignment()
+  call large_sections_arrive_whole()
+  call numbers_are_converted()
+  call strings_are_padded_and_cut()
+  call components_differ_between_images()
+  call components_are_ordinary_allocatables()
+  call a_whole_value_brings_its_components()
+  call coarrays_come_and_go()
+  call locks_exclude()
+  call signals_follow_their_data()
+  call atomics_lose_nothing()
+  call teams_renumber_images()
+  call random_init_follows_its_arguments()
+  call intrinsic_reductions_take_every_type()
+  call functions_reduce_in_the_order_of_images()
+end program
