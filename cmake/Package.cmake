@@ -17,7 +17,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # CPack could write these two, but would warn of each shim and module, which have no version to link to.
 set(control ${PROJECT_BINARY_DIR}/control)
 set(provider "${PROJECT_VERSION_MAJOR} librma (>= ${PROJECT_VERSION})")
-file(WRITE ${control}/shlibs "librma ${provider}\nlibrma-shmem ${provider}\n")
+file(WRITE ${control}/shlibs "librma ${provider}\nlibrma-shmem ${provider}\nlibrma-caf ${provider}\nlibrma-caf16 ${provider}\n")
 file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -45,13 +45,13 @@ install_packages() {
     rm -f build/{release,asan,tsan,fuzz,aarch64}/CMakeCache.txt
 }
 
-# install_peers: installs the MPIs that Debian lacks from conda-forge, for the shims' tests.
+# install_peers: installs the MPIs and the gfortran that Debian lacks from conda-forge, for the front ends' tests.
 install_peers() {
     local peers=${RMA_PEERS:-$HOME/.cache/rma-peers} peer name packages
-    for peer in 'openmpi5 openmpi=5 ucx' 'mpich5 mpich=5' 'mvapich mvapich=4' 'intelmpi impi_rt'; do
+    for peer in 'openmpi5 openmpi=5 ucx' 'mpich5 mpich=5' 'mvapich mvapich=4' 'intelmpi impi_rt' 'gfortran16 gfortran=16'; do
         read -ra packages <<<"$peer"
         name=${packages[0]}
-        [[ ! -x $peers/$name/bin/mpiexec ]] || continue
+        [[ ! -x $peers/$name/bin/mpiexec && ! -x $peers/$name/bin/gfortran ]] || continue
         if ! command -v micromamba >/dev/null || [[ $(uname -m) != x86_64 ]]; then
             echo "The tests on $name will be skipped: installing it needs micromamba and x86-64."
             continue

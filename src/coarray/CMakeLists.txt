@@ -1,7 +1,7 @@
 # A file calls only files that come before it here. Building these needs no Fortran compiler.
 add_library(rma_caf_objects OBJECT fault.c convert.c section.c image.c pool.c sync.c message.c component.c transfer.c
                                    atomics.c lock.c allocation.c team.c chain.c by_reference.c by_descriptor.c accessor.c
-                                   by_accessor.c operation.c collectives.c lifetime.c)
+                                   by_accessor.c operation.c collectives.c ../linker/object.c host_mpi.c lifetime.c)
 target_link_libraries(rma_caf_objects PRIVATE rma_headers)
 
 # gfortran 16 changed the arguments of some calls, so there are two libraries.

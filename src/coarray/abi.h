@@ -26,6 +26,7 @@ enum {
     STAT_LOCKED_OTHER_IMAGE = 2,
     STAT_NO_TEAM = 1,
     STAT_INVALID = 3,
+    STAT_NOT_ALLOCATED = 4,
     STAT_NO_MEMORY = 5014,
     STAT_STOPPED_IMAGE = 6000,
     STAT_FAILED_IMAGE = 6001,
@@ -70,8 +71,8 @@ enum { PICK_END, PICK_VECTOR, PICK_ALL, PICK_RANGE, PICK_ONE, PICK_FROM, PICK_UP
 
 /* Up to gfortran 14: one link in the chain from a coarray to a part of it. In a fixed array, subscripts count
  * elements from its start. */
-typedef struct reference {
-    const struct reference *next;
+typedef struct chain_link {
+    const struct chain_link *next;
     int type;
     size_t item_bytes;
     union {
@@ -93,7 +94,7 @@ typedef struct reference {
             } dimensions[RANK_MAX];
         } array;
     };
-} reference;
+} chain_link;
 
 /* Where a statement wants its outcome; either pointer may be NULL. */
 typedef struct outcome {

@@ -74,7 +74,7 @@ static bool measure(const run *it, value *found)
     if (it->is_intrinsic && !(inside && found->length))
         return place_fault_outside(it->image, touched, it->memory, "coarray");
     if (!touched.low)
-        return fault(STAT_INVALID, "a component of a coarray is not allocated on image %d", it->image);
+        return fault(STAT_NOT_ALLOCATED, "a component of a coarray is not allocated on image %d", it->image);
     char *end = inside                             ? it->memory.high
                 : found->is_bound || found->length ? component_block(touched.low).high
                                                    : NULL;

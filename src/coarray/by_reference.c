@@ -104,7 +104,7 @@ typedef struct source {
 } source;
 
 /* Finds its shape, and fetches it too if that takes a request. */
-static bool open_source(source *it, coarray *of, int image, const reference *chain, int type, int kind,
+static bool open_source(source *it, coarray *of, int image, const chain_link *chain, int type, int kind,
                         int64_t expected_count, const int *stat)
 {
     message_begin(&it->answer);
@@ -132,7 +132,7 @@ static bool read_source(source *it, section *into)
            component_fetch_all(&it->at, &copies);
 }
 
-ENTRY(void, get_by_ref, coarray *of, int image, descriptor *result, const reference *chain, int result_kind,
+ENTRY(void, get_by_ref, coarray *of, int image, descriptor *result, const chain_link *chain, int result_kind,
       int kind, bool may_overlap, bool may_allocate, int *stat, int type)
 {
     (void)may_overlap;
@@ -160,7 +160,7 @@ ENTRY(void, get_by_ref, coarray *of, int image, descriptor *result, const refere
     fault_report(good, (outcome){.stat = stat});
 }
 
-static bool put(coarray *of, int image, const reference *chain, int type, int kind, section *value,
+static bool put(coarray *of, int image, const chain_link *chain, int type, int kind, section *value,
                 bool may_reshape, const int *stat)
 {
     place at;
@@ -178,7 +178,7 @@ static bool put(coarray *of, int image, const reference *chain, int type, int ki
     return good;
 }
 
-ENTRY(void, send_by_ref, coarray *of, int image, const descriptor *value, const reference *chain, int kind,
+ENTRY(void, send_by_ref, coarray *of, int image, const descriptor *value, const chain_link *chain, int kind,
       int value_kind, bool may_overlap, bool may_allocate, int *stat, int type)
 {
     (void)may_overlap;
@@ -189,9 +189,9 @@ ENTRY(void, send_by_ref, coarray *of, int image, const descriptor *value, const 
 
 /* The compiler also calls this to assign to a component of this image's own coarray, which may then change
  * its shape. */
-ENTRY(void, sendget_by_ref, coarray *of, int image, const reference *chain, coarray *source_of,
-      int source_image, const reference *source_chain, int kind, int source_kind, bool may_overlap, int *stat,
-      int *source_stat, int type, int source_type)
+ENTRY(void, sendget_by_ref, coarray *of, int image, const chain_link *chain, coarray *source_of,
+      int source_image, const chain_link *source_chain, int kind, int source_kind, bool may_overlap,
+      int *stat, int *source_stat, int type, int source_type)
 {
     (void)may_overlap;
     source from;
@@ -212,7 +212,7 @@ ENTRY(void, sendget_by_ref, coarray *of, int image, const reference *chain, coar
     message_end(&from.answer);
 }
 
-ENTRY(int, is_present, coarray *of, int image, const reference *chain)
+ENTRY(int, is_present, coarray *of, int image, const chain_link *chain)
 {
     if (!of) return false;
     place at;

@@ -12,14 +12,14 @@ static const void *resolve(const walk *it, const void *address)
     return address ? (const void *)((uintptr_t)it->origin + (uintptr_t)address) : NULL;
 }
 
-static int rank_of(const reference *link)
+static int rank_of(const chain_link *link)
 {
     int rank = 0;
     while (rank < RANK_MAX && link->array.picks[rank] != PICK_END) rank++;
     return rank;
 }
 
-static void pick_fixed(walk *it, const reference *link)
+static void pick_fixed(walk *it, const chain_link *link)
 {
     for (int i = 0, rank = rank_of(link); i < rank; i++) {
         const union pick *each = &link->array.dimensions[i];
@@ -40,7 +40,7 @@ static bool check_subscript(const walk *it, int64_t subscript, const struct dime
 }
 
 /* Later links may go on from one element, so that is checked here. The range of a section is checked last. */
-static bool pick(walk *it, const reference *link, const descriptor *array)
+static bool pick(walk *it, const chain_link *link, const descriptor *array)
 {
     int64_t span = array->span > (int64_t)link->item_bytes ? array->span : (int64_t)link->item_bytes;
     for (int i = 0, rank = rank_of(link); i < rank; i++) {
@@ -64,7 +64,7 @@ static bool pick(walk *it, const reference *link, const descriptor *array)
     return true;
 }
 
-static bool is_indirect(const reference *link)
+static bool is_indirect(const chain_link *link)
 {
     return link->type == REFERENCE_COMPONENT && link->component.token_offset;
 }
@@ -92,7 +92,7 @@ static bool check_part(const walk *it)
            place_fault_outside(it->image, touched, it->object, it->in_component ? "component" : "coarray");
 }
 
-bool chain_begin(walk *it, const place *at, const reference *chain, int type, int kind)
+bool chain_begin(walk *it, const place *at, const chain_link *chain, int type, int kind)
 {
     it->next = chain;
     it->origin = NULL;
@@ -114,7 +114,7 @@ bool chain_begin(walk *it, const place *at, const reference *chain, int type, in
     return !it->next || check_part(it);
 }
 
-static bool is_whole(const reference *link)
+static bool is_whole(const chain_link *link)
 {
     for (int i = 0, rank = rank_of(link); i < rank; i++)
         if (link->array.picks[i] != PICK_ALL || link->array.dimensions[i].triplet.step != 1) return false;
@@ -180,20 +180,20 @@ bool chain_finish(walk *it)
 int64_t chain_write(const walk *it, message *to)
 {
     int64_t first = 0, previous = 0;
-    for (const reference *each = it->next; each; each = each->next) {
+    for (const chain_link *each = it->next; each; each = each->next) {
         int rank = each->type == REFERENCE_COMPONENT ? 0 : rank_of(each);
         int64_t position = message_add(
-            to, each, (int64_t)(offsetof(reference, array.dimensions) + (size_t)rank * sizeof(union pick)));
+            to, each, (int64_t)(offsetof(chain_link, array.dimensions) + (size_t)rank * sizeof(union pick)));
         for (int i = 0; i < rank; i++) {
             const union pick *its = &each->array.dimensions[i];
             if (each->array.picks[i] != PICK_VECTOR) continue;
             int64_t count = (int64_t)its->vector.count,
                     values = message_add(to, its->vector.values, count > 0 ? count * its->vector.kind : 0);
-            ((reference *)(void *)(to->data + position))->array.dimensions[i].vector.values =
+            ((chain_link *)(void *)(to->data + position))->array.dimensions[i].vector.values =
                 (const void *)values;
         }
         if (previous)
-            ((reference *)(void *)(to->data + previous))->next = (const reference *)position;
+            ((chain_link *)(void *)(to->data + previous))->next = (const chain_link *)position;
         else
             first = position;
         previous = position;

@@ -4,21 +4,20 @@
 #include "message.h"
 
 typedef struct walk {
-    const reference *next; /* NULL at the end */
-    const char *origin;    /* what the chain's addresses are relative to: NULL, or a payload */
-    int image;             /* for messages */
-    section part;          /* reached so far; the caller sets its type and kind */
-    range object;          /* the coarray or component that this lies in */
+    const chain_link *next; /* NULL at the end */
+    const char *origin;     /* what the chain's addresses are relative to: NULL, or a payload */
+    int image;              /* for messages */
+    section part;           /* reached so far; the caller sets its type and kind */
+    range object;           /* the coarray or component that this lies in */
     bool in_component;
     const section *wanted; /* unless NULL, the last component is allocated if need be, to take that shape */
     bool may_reshape;      /* also if it has another */
 } walk;
 
 /* Follows a chain as far as it is alike on all images: up to the first allocatable or pointer component. */
-bool chain_begin(walk *it, const place *at, const reference *chain, int type, int kind);
+bool chain_begin(walk *it, const place *at, const chain_link *chain, int type, int kind);
 
-/* Follows the rest, and checks the bounds. A component that is not allocated is a fault with this code. */
-enum { STAT_NOT_ALLOCATED = 4 };
+/* Follows the rest, and checks the bounds. */
 bool chain_finish(walk *it);
 
 /* Appends the rest of a chain with addresses relative to the message. Returns its position. */

@@ -9,6 +9,7 @@
 #include "allocation.h"
 #include "by_reference.h"
 #include "component.h"
+#include "host_mpi.h"
 #include "lock.h"
 #include "sync.h"
 #include "team.h"
@@ -33,6 +34,7 @@ static void end(int status)
     pools_complete(NO_IMAGE);
     image_end(status);
     must(rma_barrier(all));
+    host_mpi_end();
     must(rma_context_close(job.context));
     has_ended = true;
 }
@@ -91,6 +93,7 @@ ENTRY(void, init, const int *count, char **const *arguments)
 {
     (void)count, (void)arguments;
     begin();
+    host_mpi_begin();
     if (on_exit(note_exit, NULL) != 0) FATAL("no memory for an exit handler");
     fault_report(sync_team(job.initial, "the start of the program"), (outcome){0});
 }
