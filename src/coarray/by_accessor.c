@@ -1,19 +1,19 @@
-/* From gfortran 15: assignments whose coindexed side is an accessor function. */
+/* What the compiler expects of the buffers around an accessor function. */
+#include "by_accessor.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "accessor.h"
 #include "allocation.h"
 #include "component.h"
 #include "team.h"
 
 enum { TEXTS = 32, GUESS_BYTES = 1024, SCALAR_BOUND = 4096 };
 
-static bool find(coindexed *it, coarray *of, int image, const uintptr_t *handle, const int *number,
-                 const int *stat)
+static bool find(coindexed *it, selector named)
 {
-    const team *in = team_select(handle, number, &image);
-    return in && place_find(&it->at, of, in, image) && place_is_alive(&it->at, stat);
+    const team *in = team_select(named.handle, named.number, &named.image);
+    return in && place_find(&it->at, named.of, in, named.image) && place_is_alive(&it->at, named.stat);
 }
 
 /* The compiler has no room for a string of deferred length, and one expression may hold several. */
@@ -88,7 +88,7 @@ ENTRY(void, get_from_remote, coarray *of, const descriptor *shape, const size_t 
         return;
     }
     coindexed from = {.index = index, shape, subscripts, subscript_bytes, result_length};
-    fault_report(find(&from, of, image, handle, number, stat) &&
+    fault_report(find(&from, (selector){of, image, stat, handle, number}) &&
                      (array ? get_array(&from, array, may_allocate) : get_scalar(&from, bytes, scalar)),
                  (outcome){.stat = stat});
 }
@@ -99,7 +99,7 @@ ENTRY(void, send_to_remote, coarray *of, const descriptor *shape, size_t *length
 {
     coindexed to = {.index = index, shape, subscripts, subscript_bytes, length};
     fault_report(
-        find(&to, of, image, handle, number, stat) &&
+        find(&to, (selector){of, image, stat, handle, number}) &&
             accessor_put(&to,
                          &(value){scalar, array, (int64_t)(given_length ? bytes * *given_length : bytes),
                                   given_length, false},
@@ -107,37 +107,27 @@ ENTRY(void, send_to_remote, coarray *of, const descriptor *shape, size_t *length
         (outcome){.stat = stat});
 }
 
-ENTRY(void, transfer_between_remotes, coarray *of, const descriptor *shape, size_t *length, int image,
-      int index, void *subscripts, size_t subscript_bytes, coarray *source_of, const descriptor *source_shape,
-      const size_t *source_length, int source_image, int source_index, void *source_subscripts,
-      size_t source_subscript_bytes, size_t bytes, bool is_scalar, int *stat, int *source_stat,
-      const uintptr_t *handle, const int *number, const uintptr_t *source_handle, const int *source_number)
+void by_accessor_between(coindexed to, selector target, coindexed from, selector source, size_t bytes,
+                         bool is_scalar)
 {
-    size_t got_length = source_length ? *source_length : 0;
-    coindexed to = {.index = index, shape, subscripts, subscript_bytes, length};
-    coindexed from = {.index = source_index,
-                      source_shape,
-                      source_subscripts,
-                      source_subscript_bytes,
-                      source_length ? &got_length : NULL};
+    size_t length = from.length ? *from.length : 0;
+    if (from.length) from.length = &length;
     descriptor array = {0};
     value got = {NULL, is_scalar ? NULL : &array, is_scalar ? (int64_t)bytes : GUESS_BYTES, from.length,
                  false};
+    const coarray *of = source.of;
     /* For a scalar in an array coarray, the compiler gives the size of something else. */
-    if (is_scalar && !got.length && source_of &&
-        (source_shape || source_of->bytes != source_of->element_bytes)) {
-        got.is_bound = !source_of->is_intrinsic;
-        got.bytes =
-            got.is_bound && source_of->element_bytes < SCALAR_BOUND ? SCALAR_BOUND : source_of->element_bytes;
+    if (is_scalar && !got.length && of && (from.shape || of->bytes != of->element_bytes)) {
+        got.is_bound = !of->is_intrinsic;
+        got.bytes = got.is_bound && of->element_bytes < SCALAR_BOUND ? SCALAR_BOUND : of->element_bytes;
     }
     message answer;
     message_begin(&answer);
-    bool good = find(&from, source_of, source_image, source_handle, source_number, source_stat) &&
-                accessor_get(&from, &got, &answer);
-    fault_report(good, (outcome){.stat = source_stat});
+    bool good = find(&from, source) && accessor_get(&from, &got, &answer);
+    fault_report(good, (outcome){.stat = source.stat});
     if (good)
-        fault_report(find(&to, of, image, handle, number, stat) && accessor_put(&to, &got, stat),
-                     (outcome){.stat = stat});
+        fault_report(find(&to, target) && accessor_put(&to, &got, target.stat),
+                     (outcome){.stat = target.stat});
     free(array.base);
     message_end(&answer);
 }
@@ -149,6 +139,6 @@ ENTRY(int32_t, is_present_on_remote, coarray *of, int image, int index, void *su
     int32_t present = false;
     const descriptor *shape = allocation_shape(of);
     coindexed on = {.index = index, shape->rank ? shape : NULL, subscripts, subscript_bytes, NULL};
-    fault_report(find(&on, of, image, NULL, NULL, NULL) && accessor_is_present(&on, &present), (outcome){0});
+    fault_report(find(&on, (selector){.of = of, image}) && accessor_is_present(&on, &present), (outcome){0});
     return present;
 }

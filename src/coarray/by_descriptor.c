@@ -62,6 +62,15 @@ static __attribute__((noinline)) bool move(const place *at, size_t offset, const
     section_of_descriptor(&here, local, local_kind);
     if (!section_count(&here)) return true;
     describe(&there, at->of, offset, shape, subscripts, kind);
+    /* Of a substring, the compiler tells only where it starts. */
+    int64_t skipped = shape->type == TYPE_CHARACTER && at->of->is_intrinsic && there.element.bytes &&
+                              there.element.bytes == at->of->element_bytes
+                          ? (int64_t)offset % there.element.bytes
+                          : 0;
+    if (UNLIKELY(skipped > 0)) {
+        int64_t rest = there.element.bytes - skipped, wanted = here.element.bytes / local_kind * kind;
+        there.element.bytes = wanted < rest ? wanted : rest;
+    }
     return puts ? transfer_put(at, &there, &here) : transfer_get(at, &there, &here);
 }
 

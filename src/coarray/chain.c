@@ -149,6 +149,13 @@ static bool step_indirectly(walk *it)
         return fault(STAT_NOT_ALLOCATED, "a component of a coarray is not allocated on image %d", it->image);
     it->in_component = true;
     it->part.base = memory;
+    if (!array && !it->part.element.bytes && it->part.element.type == TYPE_CHARACTER) {
+        range block = component_block(memory); /* only its allocation tells a deferred length */
+        if (block.low != memory)
+            return fault(STAT_INVALID, "the compiler does not tell the length of a component on image %d",
+                         it->image);
+        it->part.element.bytes = block.high - block.low;
+    }
     it->object = (range){memory, memory + it->part.element.bytes};
     if (!array) return true;
     section whole;

@@ -1,6 +1,7 @@
 /* The calls whose arguments changed in gfortran 16 while their names did not. This file is compiled once for
  * each library. */
 #include "allocation.h"
+#include "by_accessor.h"
 #include "sync.h"
 #include "team.h"
 
@@ -42,6 +43,23 @@ ENTRY(void, stopped_images, descriptor *result, const uintptr_t *handle, const i
 ENTRY(void, failed_images, descriptor *result, const uintptr_t *handle, const int *kind)
 {
     team_list(result, team_require(handle ? *handle : 0), STAT_FAILED_IMAGE, kind);
+}
+
+/* gfortran 15 does not pass the source's team. */
+ENTRY(void, transfer_between_remotes, coarray *of, const descriptor *shape, size_t *length, int image,
+      int index, void *subscripts, size_t subscript_bytes, coarray *source_of, const descriptor *source_shape,
+      size_t *source_length, int source_image, int source_index, void *source_subscripts,
+      size_t source_subscript_bytes, size_t bytes, bool is_scalar, int *stat, int *source_stat,
+      const uintptr_t *handle, const int *number, const uintptr_t *source_handle, const int *source_number)
+{
+    by_accessor_between(
+        (coindexed){.index = index, shape, subscripts, subscript_bytes, length},
+        (selector){of, image, stat, handle, number},
+        (coindexed){
+            .index = source_index, source_shape, source_subscripts, source_subscript_bytes, source_length},
+        (selector){source_of, source_image, source_stat, GFORTRAN_16 ? source_handle : NULL,
+                   GFORTRAN_16 ? source_number : NULL},
+        bytes, is_scalar);
 }
 
 /* As in gfortran's own libraries, an image beyond the last counts as stopped. */

@@ -14,9 +14,11 @@ set(launch ${PROJECT_SOURCE_DIR}/tests/rigs/launch --rmarun ${bin}/rmarun)
 # Builds ${folder}/NAME/NAME as a user would, with ${compiler}. Each has its own folder for its modules.
 function(add_program name)
     list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE sources)
-    set(sanitize $<$<BOOL:${RMA_SANITIZE}>:-fsanitize=${RMA_SANITIZE}>)
+    if(RMA_SANITIZE)
+        set(sanitize -fsanitize=${RMA_SANITIZE})
+    endif()
     file(MAKE_DIRECTORY ${folder}/${name})
-    add_custom_command(OUTPUT ${folder}/${name}/${name} WORKING_DIRECTORY ${folder}/${name} VERBATIM COMMAND_EXPAND_LISTS
+    add_custom_command(OUTPUT ${folder}/${name}/${name} WORKING_DIRECTORY ${folder}/${name} VERBATIM
         DEPENDS ${sources} sections.inc ${bin}/rma-caf rma_caf rma_caf16
         COMMAND ${CMAKE_COMMAND} -E env CAF_FC=${compiler} ${bin}/rma-caf -ffree-line-length-none ${sanitize} ${sources}
                 -o ${name})
@@ -26,7 +28,7 @@ endfunction()
 function(add_tests_with prefix compiler)
     execute_process(COMMAND ${compiler} -dumpversion OUTPUT_VARIABLE version OUTPUT_STRIP_TRAILING_WHITESPACE)
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${prefix})
-    add_program(suite support.f90 sections.F90 values.f90 control.F90 collectives.f90 suite.f90)
+    add_program(suite support.f90 sections.F90 values.F90 control.F90 collectives.f90 suite.F90)
     add_program(endings support.f90 endings.F90)
     set(suite LABELS coarray COMMAND ${folder}/suite/suite)
     rma_add_job_test(${prefix} alone 1 ${suite})

@@ -10,6 +10,10 @@ program suite
   call large_sections_arrive_whole()
   call numbers_are_converted()
   call strings_are_padded_and_cut()
+#if __GNUC__ < 15
+  call strings_of_unknown_length()
+#endif
+  call elements_move_between_other_images()
   call components_differ_between_images()
   call components_are_ordinary_allocatables()
   call a_whole_value_brings_its_components()

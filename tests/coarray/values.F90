@@ -68,6 +68,51 @@ contains
     call check(all(shorts == ['six', 'abc', 'one']) .and. names(2) == 'abcdef', 'cutting')
   end subroutine
 
+#if __GNUC__ < 15
+  ! Later compilers refuse these.
+  subroutine strings_of_unknown_length()
+    type :: note
+      character(:), allocatable :: text
+    end type
+    type(note), save :: it[*]
+    character(10), save :: letters[*]
+    character(3) :: short
+    character(20) :: long
+    allocate(character(3 + me) :: it%text)
+    it%text(:) = repeat('x', 3 + me)
+    letters = 'abcdefghij'
+    sync all
+    long = it[next]%text
+    short = letters[next](8:10)
+    call check(long == repeat('x', 3 + next) .and. short == 'hij', 'a deferred length and a substring')
+    sync all
+    letters[next](2:3) = 'XY'
+    sync all
+    call check(letters == 'aXYdefghij', 'a put to a substring')
+  end subroutine
+#endif
+
+  subroutine elements_move_between_other_images()
+    type :: record
+      integer :: key
+      real(8) :: weights(3)
+    end type
+    type(record), allocatable :: records(:)[:]
+    complex, save :: pair[*]
+    integer :: i
+    allocate(records(4)[*])
+    do i = 1, 4
+      records(i) = record(10 * me + i, i)
+    end do
+    sync all
+    records(1)[next] = records(4)[previous]
+    records(2)[next]%weights(2) = records(3)[previous]%weights(3)
+    pair[next] = cmplx(me, 1)
+    sync all
+    call check(records(1)%key == 10 * (modulo(me - 3, images) + 1) + 4, 'a derived type between two images')
+    call check(all(records(2)%weights == [2, 3, 2]) .and. pair == cmplx(previous, 1), 'a component and a complex scalar')
+  end subroutine
+
   subroutine components_differ_between_images()
     type(tree), allocatable :: it[:]
     integer, target, save :: private_data(10)
