@@ -16,10 +16,11 @@ function(add_program name)
     list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE sources)
     if(RMA_SANITIZE)
         set(sanitize -fsanitize=${RMA_SANITIZE})
+        list(APPEND sources $<TARGET_OBJECTS:coarray_sanitizers>)
     endif()
     file(MAKE_DIRECTORY ${folder}/${name})
     add_custom_command(OUTPUT ${folder}/${name}/${name} WORKING_DIRECTORY ${folder}/${name} VERBATIM
-        DEPENDS ${sources} sections.inc ${bin}/rma-caf rma_caf rma_caf16
+        DEPENDS ${sources} sections.inc ${bin}/rma-caf rma_caf rma_caf16 coarray_sanitizers
         COMMAND ${CMAKE_COMMAND} -E env CAF_FC=${compiler} ${bin}/rma-caf -ffree-line-length-none ${sanitize} ${sources}
                 -o ${name})
     add_custom_target(${prefix}_${name} ALL DEPENDS ${folder}/${name}/${name})
@@ -59,6 +60,7 @@ if(NOT RMA_GFORTRAN)
     add_skipped_test(coarray "needs gfortran")
     return()
 endif()
+add_library(coarray_sanitizers OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/cmake/sanitizers.c)
 add_tests_with(coarray ${RMA_GFORTRAN})
 if(RMA_SANITIZE)
     return()

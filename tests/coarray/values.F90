@@ -114,7 +114,7 @@ contains
   end subroutine
 
   subroutine components_differ_between_images()
-    type(tree), allocatable :: it[:]
+    type(tree), allocatable, save :: it[:] ! gfortran 12 would free a local one wrongly
     integer, target, save :: private_data(10)
     real(8), allocatable :: got(:)
     integer :: i
@@ -137,6 +137,7 @@ contains
     call check(it%leaves(2)%numbers(me) == previous, 'a component of a component')
     if (me /= 1) call check(it%single == 5, 'a scalar component')
     nullify(it%view)
+    deallocate(it)
   end subroutine
 
   ! In these the compiler uses malloc() and free(), or registers a component as if it were a coarray.
