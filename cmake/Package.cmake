@@ -4,7 +4,7 @@ set(CPACK_PACKAGE_NAME librma)
 set(CPACK_PACKAGE_CONTACT "The librma developers" CACHE STRING "The package's maintainer")
 set(CPACK_PACKAGE_DESCRIPTION "Put, get and accumulate in other processes' memory, over shared memory, UCX,
 verbs or libfabric. The package has the C API, ARMCI,
-OpenSHMEM 1.5, the shims that serve MPI's
+OpenSHMEM 1.6, the shims that serve MPI's
 one-sided calls in unmodified programs, and their tools and headers.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_SOURCE_GENERATOR "")

@@ -53,21 +53,29 @@ static __attribute__((noinline)) void put_signal(shmem_ctx_t ctx, void *dest, co
     MOVE(PUT, transfer_put, T, SIZE, BLOCKING) MOVE(PUT##_nbi, transfer_put, T, SIZE, NONBLOCKING) \
     MOVE(GET, transfer_get, T, SIZE, BLOCKING) MOVE(GET##_nbi, transfer_get, T, SIZE, NONBLOCKING) \
     SIGNAL(PUT##_signal, T, SIZE, BLOCKING)    SIGNAL(PUT##_signal_nbi, T, SIZE, NONBLOCKING)
-#define STRIDED(NAME, CALL, T, SIZE) \
-    ROUTINE_WITH_CTX(void, NAME, CALL(ctx, dest, source, &(strides){dst, sst, nelems, SIZE}, pe), \
-                     T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe)
+#define STRIDED(NAME, BLOCKS_NAME, CALL, T, SIZE) \
+    ROUTINE_WITH_CTX(void, NAME, CALL(ctx, dest, source, &(strides){dst, sst, nelems, 1, SIZE}, pe), \
+                     T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) \
+    ROUTINE_WITH_CTX(void, BLOCKS_NAME, CALL(ctx, dest, source, &(strides){dst, sst, nblocks, bsize, SIZE}, pe), \
+                     T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe)
+#define SIGNAL_ALONE(NAME, OP) \
+    ROUTINE_WITH_CTX(void, NAME, put_signal(ctx, NULL, NULL, 0, sig_addr, signal, OP, pe, NONBLOCKING), \
+                     uint64_t *sig_addr, uint64_t signal, int pe)
 
 #define TYPED(N, T, A) \
     CONTIGUOUS(N##_put, N##_get, T, sizeof(T)) \
-    STRIDED(N##_iput, transfer_iput, T, sizeof(T)) STRIDED(N##_iget, transfer_iget, T, sizeof(T)) \
+    STRIDED(N##_iput, N##_ibput, transfer_iput, T, sizeof(T)) STRIDED(N##_iget, N##_ibget, transfer_iget, T, sizeof(T)) \
     ROUTINE_WITH_CTX(void, N##_p, put_one(ctx, dest, &value, sizeof value, pe), T *dest, T value, int pe) \
     ROUTINE_WITH_CTX(T, N##_g, T value; get_one(ctx, &value, source, sizeof value, pe); return value, \
                      const T *source, int pe)
 #define SIZED(BITS) \
     CONTIGUOUS(put##BITS, get##BITS, void, BITS / 8) \
-    STRIDED(iput##BITS, transfer_iput, void, BITS / 8) STRIDED(iget##BITS, transfer_iget, void, BITS / 8)
+    STRIDED(iput##BITS, ibput##BITS, transfer_iput, void, BITS / 8) \
+    STRIDED(iget##BITS, ibget##BITS, transfer_iget, void, BITS / 8)
 
 SHMEM_RMA_TYPES_(TYPED, )
 SHMEM_SIZES_(SIZED)
 CONTIGUOUS(putmem, getmem, void, 1)
+SIGNAL_ALONE(signal_add, SHMEM_SIGNAL_ADD)
+SIGNAL_ALONE(signal_set, SHMEM_SIGNAL_SET)
 /* clang-format on */

@@ -1,27 +1,30 @@
-/* The active sets of the deprecated collectives. */
+/* Makes a team for each active set at its first use. Threads may run collectives of one set at the same time
+ * on different pSync arrays, so each array has its own. */
 #include "active_set.h"
 
 #include <pthread.h>
 
+#include "segment.h"
+
 #define uthash_fatal(text) job_fail(text)
 #include <uthash.h>
 
-/* A pSync holds nothing between calls, so what must outlast one is kept here. */
-typedef struct history {
-    struct history_key {
-        intptr_t lines, start, stride, size;
+typedef struct active_set {
+    struct set_key {
+        intptr_t sync, start, log_stride, size;
     } key;
-    uint64_t exchanges;
+    rma_team *team;
     UT_hash_handle hh;
-} history;
+} active_set;
+
+enum { RECENT = 16 };
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static history *histories;
+static active_set *sets;
+static const active_set *_Atomic recent[RECENT]; /* in front of the table and its lock */
 
-group active_set_group(int start, int log_stride, int size, long *sync)
+static rma_team *make_team(int start, int log_stride, int size, const long *sync)
 {
-    job_require_running();
-    if (size == 1) log_stride = 0;
     if (start < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
         start + ((int64_t)(size - 1) << log_stride) >= job.size)
         job_fail("the active set (start %d, log stride %d, size %d) is not among the %d PEs", start,
@@ -30,30 +33,52 @@ group active_set_group(int start, int log_stride, int size, long *sync)
     if (job.me < start || me >= size || start + (me << log_stride) != job.me)
         job_fail("this PE is not in the active set (start %d, log stride %d, size %d)", start, log_stride,
                  size);
-    place lines = place_of_state(sync, SHMEM_SYNC_SIZE * sizeof *sync);
-    lines.offset = (lines.offset + CACHE_LINE - 1) & -CACHE_LINE;
-    return (group){me, size, NULL, start, 1 << log_stride, lines, NULL};
+    /* The array's address may differ between PEs, but not its place in symmetric memory. */
+    const segment *in = segment_of(sync, sizeof *sync);
+    uint64_t tag = (uint64_t)((const char *)sync - in->base) * (uint64_t)(job.data_count + 1) +
+                   (in == &job.heap ? 0 : (uint64_t)(in - job.data) + 1);
+    int *members = malloc((size_t)size * sizeof *members);
+    if (!members) job_fail("out of memory");
+    for (int i = 0; i < size; i++) members[i] = start + (i << log_stride);
+    rma_team *team;
+    must(rma_team_subset(job.world, members, size, tag, &team));
+    free(members);
+    return team;
 }
 
-uint64_t active_set_count_exchange(const group *set)
+static __attribute__((noinline)) const active_set *find_or_make(struct set_key key)
 {
-    struct history_key key = {(intptr_t)set->lines.in->base + set->lines.offset, set->start, set->stride,
-                              set->size};
-    history *found;
+    active_set *found;
     pthread_mutex_lock(&table_lock);
-    HASH_FIND(hh, histories, &key, sizeof key, found);
-    if (!found) {
-        found = calloc(1, sizeof *found);
-        if (!found) job_fail("out of memory");
-        found->key = key;
-        HASH_ADD(hh, histories, key, sizeof key, found);
-    }
-    uint64_t count = ++found->exchanges;
+    HASH_FIND(hh, sets, &key, sizeof key, found);
     pthread_mutex_unlock(&table_lock);
-    return count;
+    if (found) return found;
+    rma_team *team = make_team((int)key.start, (int)key.log_stride, (int)key.size, (const long *)key.sync);
+    if (!(found = malloc(sizeof *found))) job_fail("out of memory");
+    *found = (active_set){.key = key, .team = team};
+    pthread_mutex_lock(&table_lock);
+    HASH_ADD(hh, sets, key, sizeof key, found);
+    pthread_mutex_unlock(&table_lock);
+    return found;
+}
+
+rma_team *active_set_team(int start, int log_stride, int size, const long *sync)
+{
+    if (UNLIKELY(!job.size)) job_require_running();
+    if (size == 1) log_stride = 0;
+    uint32_t hash = ((uint32_t)(uintptr_t)sync + (uint32_t)start + (uint32_t)size) * UINT32_C(0x9e3779b1);
+    const active_set *_Atomic *slot = &recent[hash / (UINT32_MAX / RECENT + 1)];
+    const active_set *set = atomic_load_explicit(slot, memory_order_acquire);
+    if (UNLIKELY(!set || set->key.sync != (intptr_t)sync || set->key.start != start ||
+                 set->key.log_stride != log_stride || set->key.size != size)) {
+        set = find_or_make((struct set_key){(intptr_t)sync, start, log_stride, size});
+        atomic_store_explicit(slot, set, memory_order_release);
+    }
+    return set->team;
 }
 
 void active_sets_forget(void)
 {
-    for (history *each; (each = histories); free(each)) HASH_DEL(histories, each);
+    for (int i = 0; i < RECENT; i++) recent[i] = NULL;
+    for (active_set *each; (each = sets); free(each)) HASH_DEL(sets, each);
 }

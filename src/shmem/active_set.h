@@ -1,11 +1,10 @@
 /* The active sets of the deprecated collectives. */
 #pragma once
 
-#include "group.h"
+#include "job.h"
 
-group active_set_group(int start, int log_stride, int size, long *sync);
+/* The team that stands for a set on one pSync. The array only names it, and is never touched. */
+rma_team *active_set_team(int start, int log_stride, int size, const long *sync);
 
-/* Counts the exchanges of letters that a set has begun on its pSync, and returns their number. */
-uint64_t active_set_count_exchange(const group *set);
-
+/* At the end, when the teams go with their librma context. */
 void active_sets_forget(void);

@@ -31,7 +31,8 @@ static inline rma_type type_of(size_t size)
     return size == sizeof(uint32_t) ? RMA_UINT32 : RMA_UINT64;
 }
 
-uint64_t update_fetch(const place *at, size_t size, rma_op op, uint64_t operand)
+/* These two take any segment, and return the old word when the update is done. */
+static uint64_t update_fetch(const place *at, size_t size, rma_op op, uint64_t operand)
 {
     if (at->in->direct) return update_direct(place_pointer(*at), size, op, operand, true);
     word given = word_of(operand, size), old;
@@ -40,7 +41,7 @@ uint64_t update_fetch(const place *at, size_t size, rma_op op, uint64_t operand)
     return bits_of(&old, size);
 }
 
-uint64_t update_compare_swap(const place *at, size_t size, uint64_t expected, uint64_t desired)
+static uint64_t update_compare_swap(const place *at, size_t size, uint64_t expected, uint64_t desired)
 {
     word seen = word_of(expected, size), given = word_of(desired, size), old;
     if (at->in->direct) {

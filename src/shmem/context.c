@@ -48,6 +48,36 @@ ROUTINE(void, ctx_quiet, shmem_ctx_t ctx)
     if (ctx != SHMEM_CTX_INVALID) quiet(context_of(ctx));
 }
 
+ROUTINE(void, ctx_pe_quiet, shmem_ctx_t ctx, const int *target_pes, size_t npes)
+{
+    if (!npes || ctx == SHMEM_CTX_INVALID || job_excused()) return;
+    const struct shmem_ctx *context = context_of(ctx);
+    for (size_t i = 0; i < npes; i++) {
+        int pe = world_pe(ctx, target_pes[i]);
+        must(rma_flush(context->heap, pe));
+        for (int each = 0; each < job.data_count; each++) must(rma_flush(context->data[each], pe));
+    }
+    atomic_thread_fence(memory_order_seq_cst); /* completes the stores that librma has not seen */
+}
+
+ROUTINE(void, pe_quiet, const int *target_pes, size_t npes)
+{
+    pshmem_ctx_pe_quiet(SHMEM_CTX_DEFAULT, target_pes, npes);
+}
+
+/* Operations share messages in any case, so a session's hints ask for nothing more. */
+ROUTINE(void, ctx_session_start, shmem_ctx_t ctx, long options, const shmem_ctx_session_config_t *config,
+        long config_mask)
+{
+    (void)ctx, (void)options, (void)config, (void)config_mask;
+}
+
+/* The program is about to do something else, so the batch leaves now. */
+ROUTINE(void, ctx_session_stop, shmem_ctx_t ctx)
+{
+    if (ctx != SHMEM_CTX_INVALID && !job_is_over()) rma_push(job.context);
+}
+
 ROUTINE(void, ctx_fence, shmem_ctx_t ctx)
 {
     if (ctx == SHMEM_CTX_INVALID || job_excused()) return;

@@ -4,7 +4,7 @@
 #define UNUSED __attribute__((unused))
 
 /* clang-format off */
-ROUTINE_NAMED(void,   start_pes, int npes UNUSED)                 { pshmem_init(); }
+ROUTINE_NAMED(void,   start_pes, int npes UNUSED)                 { if (!job.size) pshmem_init(); }
 ROUTINE_NAMED(int,    _my_pe, void)                               { return pshmem_my_pe(); }
 ROUTINE_NAMED(int,    _num_pes, void)                             { return pshmem_n_pes(); }
 ROUTINE_NAMED(void *, shmalloc, size_t size)                      { return pshmem_malloc(size); }

@@ -8,12 +8,14 @@
 #include "executable.h"
 #include "memory.h"
 #include "notice.h"
+#include "segment.h"
 #include "team.h"
 #include "variables.h"
 
 enum { PAGE = 4096 };
 
 static int thread_level;
+static atomic_int depth;    /* the initialisations that no shmem_finalize() has matched */
 static atomic_bool exiting; /* exit() has told its status, and conclude() is yet to act on it */
 
 /* What each PE would like; the job takes the largest of each. */
@@ -78,6 +80,15 @@ static void close_job(void)
     job = (struct job){.me = job.me, .pes = job.pes};
 }
 
+static void finalize_wholly(void)
+{
+    context_destroy_all(SHMEM_TEAM_INVALID);
+    pshmem_barrier_all();
+    teams_close();
+    close_job();
+    depth = 0;
+}
+
 static void depart(int status, bool aborts)
 {
     job.exit_status = status;
@@ -105,8 +116,8 @@ __attribute__((destructor)) static void conclude(void)
     if (!atomic_exchange(&exiting, false)) return;
     if (departed)
         notice_conclude();
-    else
-        pshmem_finalize();
+    else if (job.size)
+        finalize_wholly();
     notice_close();
 }
 
@@ -149,13 +160,26 @@ static void watch_exits(void)
     if (error) job_fail("cannot start a thread: %s", strerror(error));
 }
 
+static rma_status join_world(void)
+{
+    rma_context_options options = RMA_CONTEXT_OPTIONS_INIT;
+    options.wait_hook = job_while_waiting;
+    /* rma_init() fails in the same way, and tells the other PEs. */
+    if (rma_context_create(&options, &job.context) != RMA_OK) return rma_init(&job.world);
+    return rma_team_world(job.context, &job.world);
+}
+
 ROUTINE(int, init_thread, int requested, int *provided)
 {
     if (requested < SHMEM_THREAD_SINGLE || requested > SHMEM_THREAD_MULTIPLE)
         job_fail("%d is not one of the SHMEM_THREAD_* levels", requested);
     if (job.departed) job_divert();
     if (!job.size) {
-        if (!succeeds(rma_init(&job.world), "start")) return -1;
+        if (!succeeds(join_world(), "start")) {
+            if (job.context) (void)rma_context_destroy(job.context);
+            job.context = NULL;
+            return -1;
+        }
         job.context = rma_team_context(job.world);
         job.me = rma_team_rank(job.world);
         int size = rma_team_size(job.world);
@@ -172,6 +196,8 @@ ROUTINE(int, init_thread, int requested, int *provided)
         watch_exits();
         job_debug("symmetric heap: %zu bytes at %p", job.heap.bytes, (void *)job.heap.base);
     }
+    depth++;
+    if (requested > thread_level) thread_level = requested;
     if (provided) *provided = thread_level;
     return 0;
 }
@@ -184,10 +210,17 @@ ROUTINE(void, init, void)
 ROUTINE(void, finalize, void)
 {
     if (job_excused() || !job.size) return;
-    context_destroy_all(SHMEM_TEAM_INVALID);
-    pshmem_barrier_all();
-    teams_close();
-    close_job();
+    if (depth == 1) {
+        finalize_wholly();
+    } else {
+        pshmem_barrier_all();
+        depth--;
+    }
+}
+
+ROUTINE(void, query_initialized, int *initialized)
+{
+    *initialized = depth > 0;
 }
 
 ROUTINE(void, query_thread, int *provided)

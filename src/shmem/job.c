@@ -101,8 +101,15 @@ static bool done_or_departed(void *argument)
     return awaited->done(awaited->argument) || job.departed;
 }
 
-void job_wait(const char *what, int pe, bool (*done)(void *), void *argument)
+void job_wait(const char *what, bool (*done)(void *), void *argument)
 {
-    must(rma_wait_until(job.context, what, pe, done_or_departed, &(condition){done, argument}));
-    if (UNLIKELY(job.departed)) job_divert();
+    job_joined(rma_wait_until(job.context, what, -1, done_or_departed, &(condition){done, argument}));
+}
+
+/* A thread in a collective or a lock comes to job_divert() only if its wait ends, and a handler may wait for
+ * it. */
+void job_while_waiting(void *unused)
+{
+    (void)unused;
+    if (UNLIKELY(job.departed) && !has_departed && !job.forked) notice_send();
 }

@@ -60,7 +60,7 @@ extern struct job {
     segment *data;
     int data_count;
     segment relocated; /* the executable's constants that hold addresses, and so differ between PEs */
-    /* On one node, mapped memory that stands in for the locks and pSync arrays among those variables. Only
+    /* On one node, mapped memory that stands in for the locks among those variables. Only
      * the library looks into them, so this serves where their own memory could not be shared. */
     segment twin;
     struct shmem_ctx ctx; /* the default one */
@@ -93,14 +93,26 @@ __attribute__((cold)) _Noreturn void job_divert(void);
 /* The same for a call that only releases or synchronises. It returns to the thread that has departed. */
 __attribute__((cold)) void job_excuse(void);
 
-/* Serves peers until `done(argument)`. Every wait for another PE's call goes through here. `what` and
- * `pe` are as for rma_wait_until(). */
-void job_wait(const char *what, int pe, bool (*done)(void *), void *argument);
+/* Serves peers until `done(argument)`. `what` is as for rma_wait_until(). */
+void job_wait(const char *what, bool (*done)(void *), void *argument);
+
+/* The wait hook of librma's context. */
+void job_while_waiting(void *unused);
 
 static inline void must(rma_status status)
 {
     if (UNLIKELY(status != RMA_OK)) job_fail_call();
 }
+
+/* Ends a call of librma's that waits for other PEs' calls. */
+static inline void job_joined(rma_status status)
+{
+    must(status);
+    if (UNLIKELY(atomic_load_explicit(&job.departed, memory_order_relaxed))) job_divert();
+}
+
+/* Makes a collective call, in which a process that has departed takes no part. */
+#define JOIN(call) (job_joined(RMA_OK), job_joined(call))
 
 /* Whether a routine that only releases or synchronises is to return at once. */
 static inline bool job_excused(void)

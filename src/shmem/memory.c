@@ -2,7 +2,7 @@
 #include "memory.h"
 
 #include "context.h"
-#include "team.h"
+#include "segment.h"
 
 static rma_heap *books;
 static size_t fresh; /* memory from this offset on has never been handed out, so is zero */
@@ -27,7 +27,7 @@ static void meet(const char *block, size_t size, size_t alignment)
     uint64_t shape = where << 8 | (alignment ? (uint64_t)__builtin_ctzl(alignment) : 0);
     uint64_t highest[] = {size, ~size, shape, ~shape};
     context_quiet_all();
-    group_reduce_small(&team_of(SHMEM_TEAM_WORLD)->group, highest, 4, sizeof *highest, RMA_UINT64, RMA_MAX);
+    JOIN(rma_allreduce(job.world, highest, highest, 4, RMA_UINT64, RMA_MAX));
     if (highest[0] != ~highest[1])
         job_fail("the PEs ask the symmetric heap for different sizes, from %zu to %zu bytes",
                  (size_t)~highest[1], (size_t)highest[0]);

@@ -70,16 +70,6 @@ static ALWAYS_INLINE place place_of(shmem_ctx_t ctx, const void *address, size_t
                    (const char *)address - in->base};
 }
 
-/* This PE's place for a lock or a pSync array. */
-static inline place place_of_state(const void *address, size_t bytes)
-{
-    place at = place_of(SHMEM_CTX_DEFAULT, address, bytes, job.me);
-    if (at.offset % (int64_t)sizeof(long)) job_fail("the lock or pSync at %p is misaligned", address);
-    if (at.in != &job.heap && job.twin.win)
-        at = (place){&job.twin, job.twin.win, job.me, at.in->twin_offset + at.offset};
-    return at;
-}
-
 /* For loads and stores; NULL if the place is not mapped. */
 static inline char *place_pointer(place at)
 {

@@ -17,19 +17,14 @@ struct shmem_team *team_of(shmem_team_t team)
     return team == SHMEM_TEAM_WORLD ? world : team == SHMEM_TEAM_SHARED ? shared : team;
 }
 
-/* Collective over `members`, all or none of which get NULL. */
+/* Collective over `members`. */
 static struct shmem_team *team_make(rma_team *members)
 {
-    segment lines;
-    int me = rma_team_rank(members), size = rma_team_size(members);
-    if (segment_allocate(&lines, members, group_team_bytes(size), NULL) != RMA_OK) return NULL;
+    int size = rma_team_size(members);
     struct shmem_team *made = calloc(1, sizeof *made + (size_t)size * sizeof(int));
     if (!made) job_fail("out of memory");
-    made->lines = lines;
-    made->team = members;
-    made->group =
-        (group){me, size, made->members, .lines = {&made->lines, lines.win, me, 0}, .used = &made->used};
-    must(rma_allgather(members, &job.me, made->members, sizeof job.me));
+    *made = (struct shmem_team){.team = members, .me = rma_team_rank(members), .size = size};
+    JOIN(rma_allgather(members, &job.me, made->members, sizeof job.me));
     pthread_mutex_lock(&list_lock);
     DL_APPEND(teams, made);
     pthread_mutex_unlock(&list_lock);
@@ -41,7 +36,6 @@ static void team_forget(struct shmem_team *gone)
     pthread_mutex_lock(&list_lock);
     DL_DELETE(teams, gone);
     pthread_mutex_unlock(&list_lock);
-    segment_forget(&gone->lines);
     free(gone);
 }
 
@@ -50,7 +44,6 @@ ROUTINE(void, team_destroy, shmem_team_t team)
     if (team == SHMEM_TEAM_INVALID || job_is_over()) return;
     if (team_of(team) != team) job_fail("SHMEM_TEAM_WORLD and SHMEM_TEAM_SHARED cannot be destroyed");
     context_destroy_all(team);
-    must(rma_win_free(team->lines.win));
     rma_team_free(team->team);
     team_forget(team);
 }
@@ -63,20 +56,13 @@ static int split(const struct shmem_team *parent, int colour, int key, const shm
     bool counted = mask & SHMEM_TEAM_NUM_CONTEXTS;
     uint8_t failed = mask & ~SHMEM_TEAM_NUM_CONTEXTS || (counted && (!config || config->num_contexts < 0));
     if (failed) job_debug("cannot make a team: its configuration or mask is invalid");
+    JOIN(rma_allreduce(parent->team, &failed, &failed, 1, RMA_UINT8, RMA_BOR));
+    if (failed) return -1;
     rma_team *members;
-    must(rma_team_split(parent->team, colour, key, &members));
+    JOIN(rma_team_split(parent->team, colour, key, &members));
     *team = members ? team_make(members) : SHMEM_TEAM_INVALID;
-    if (members && !*team) {
-        job_debug("cannot make a team: %s", rma_last_error());
-        rma_team_free(members);
-        failed = true;
-    }
-    if (*team && counted && !failed) (*team)->config = *config;
-    group_reduce_small(&parent->group, &failed, 1, sizeof failed, RMA_UINT8, RMA_BOR);
-    if (!failed) return 0;
-    pshmem_team_destroy(*team);
-    *team = SHMEM_TEAM_INVALID;
-    return -1;
+    if (*team && counted && config) (*team)->config = *config;
+    return 0;
 }
 
 void teams_open(void)
@@ -84,15 +70,12 @@ void teams_open(void)
     int first_mapped = 0;
     while (!job.heap.parts[first_mapped]) first_mapped++;
     world = team_make(job.world);
-    if (!world || split(world, first_mapped, job.me, NULL, 0, &shared) != 0) job_fail_call();
+    split(world, first_mapped, job.me, NULL, 0, &shared);
 }
 
 void teams_close(void)
 {
-    while (teams) {
-        must(rma_flush_all(teams->lines.win));
-        team_forget(teams);
-    }
+    while (teams) team_forget(teams);
     world = shared = NULL;
     active_sets_forget();
 }
@@ -110,14 +93,14 @@ ROUTINE(int, team_split_strided, shmem_team_t parent_team, int start, int stride
     *new_team = SHMEM_TEAM_INVALID;
     if (parent_team == SHMEM_TEAM_INVALID) return -1;
     const struct shmem_team *parent = team_of(parent_team);
-    int limit = parent->group.size;
+    int limit = parent->size;
     int64_t last = start + (int64_t)stride * ((int64_t)size - 1);
     if (size < 1 || (size > 1 && !stride) || start < 0 || start >= limit || last < 0 || last >= limit) {
         job_debug("cannot make a team of %d PEs from PE %d with stride %d out of %d", size, start, stride,
                   limit);
         return -1;
     }
-    int index = index_among(parent->group.me, start, stride, size);
+    int index = index_among(parent->me, start, stride, size);
     return split(parent, index < 0 ? RMA_NO_COLOUR : 0, index, config, config_mask, new_team);
 }
 
@@ -128,7 +111,7 @@ ROUTINE(int, team_split_2d, shmem_team_t parent_team, int xrange, const shmem_te
     *xaxis_team = *yaxis_team = SHMEM_TEAM_INVALID;
     if (parent_team == SHMEM_TEAM_INVALID || xrange < 1) return -1;
     const struct shmem_team *parent = team_of(parent_team);
-    int x = parent->group.me % xrange, y = parent->group.me / xrange;
+    int x = parent->me % xrange, y = parent->me / xrange;
     if (split(parent, y, x, xaxis_config, xaxis_mask, xaxis_team) != 0) return -1;
     if (split(parent, x, y, yaxis_config, yaxis_mask, yaxis_team) == 0) return 0;
     pshmem_team_destroy(*xaxis_team);
@@ -143,7 +126,7 @@ ROUTINE(int, team_create_ctx, shmem_team_t team, long options, shmem_ctx_t *ctx)
     if (team == SHMEM_TEAM_INVALID ||
         options & ~(SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE))
         return -1;
-    const group *of = &team_of(team)->group;
+    const struct shmem_team *of = team_of(team);
     *ctx = context_create(team, of->size, of->members);
     return *ctx == SHMEM_CTX_INVALID ? -1 : 0;
 }
@@ -155,12 +138,12 @@ ROUTINE(int, ctx_create, long options, shmem_ctx_t *ctx)
 
 ROUTINE(int, team_my_pe, shmem_team_t team)
 {
-    return team == SHMEM_TEAM_INVALID ? -1 : team_of(team)->group.me;
+    return team == SHMEM_TEAM_INVALID ? -1 : team_of(team)->me;
 }
 
 ROUTINE(int, team_n_pes, shmem_team_t team)
 {
-    return team == SHMEM_TEAM_INVALID ? -1 : team_of(team)->group.size;
+    return team == SHMEM_TEAM_INVALID ? -1 : team_of(team)->size;
 }
 
 ROUTINE(int, team_get_config, shmem_team_t team, long config_mask, shmem_team_config_t *config)
@@ -185,7 +168,7 @@ static int descending(const void *a, const void *b)
 ROUTINE(int, team_translate_pe, shmem_team_t src_team, int src_pe, shmem_team_t dest_team)
 {
     if (dest_team == SHMEM_TEAM_INVALID || src_pe < 0 || src_pe >= pshmem_team_n_pes(src_team)) return -1;
-    const group *to = &team_of(dest_team)->group;
+    const struct shmem_team *to = team_of(dest_team);
     const int *found =
         bsearch(&team_of(src_team)->members[src_pe], to->members, (size_t)to->size, sizeof(int),
                 to->members[0] < to->members[to->size - 1] ? ascending : descending);

@@ -1,13 +1,11 @@
-/* Teams: each is a team of librma with a small window for its collectives. */
+/* Teams: each is a team of librma, with its PEs' numbers in the world. */
 #pragma once
 
-#include "group.h"
+#include "job.h"
 
 struct shmem_team {
-    group group;
-    segment lines;
-    tally used;
     rma_team *team;
+    int me, size;
     shmem_team_config_t config;
     struct shmem_team *prev, *next;
     int members[];

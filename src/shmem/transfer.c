@@ -66,95 +66,83 @@ void transfer_put_signal(const place *to, const void *source, size_t bytes, cons
         update_direct(place_pointer(*signal), sizeof value, op, value, false);
         return;
     }
-    if (rma_win_team(to->in->win) != rma_win_team(signal->in->win)) {
-        put_at(*to, source, bytes, mode);
-        to = signal;
-        bytes = 0;
-    }
     must(rma_put_notify(to->win, to->rank, to->offset, source, (int64_t)bytes, signal->win, signal->offset,
                         value, op));
     if (bytes && mode == BLOCKING) must(rma_flush_local(to->win, to->rank));
 }
 
-static ALWAYS_INLINE void copy_each(char *dest, const char *source, strides shape, ptrdiff_t size)
+static ALWAYS_INLINE void copy_each(char *dest, const char *source, strides shape, size_t bytes)
 {
+    ptrdiff_t dest_step = shape.dest * (ptrdiff_t)shape.size,
+              source_step = shape.source * (ptrdiff_t)shape.size;
 #pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < (ptrdiff_t)shape.count; i++)
-        memcpy(dest + i * shape.dest * size, source + i * shape.source * size, (size_t)size);
+        memcpy(dest + i * dest_step, source + i * source_step, bytes);
 }
 
-static void copy_strided(char *dest, const char *source, const strides *shape)
+void transfer_copy(char *dest, const char *source, const strides *shape)
 {
-    switch (shape->size) {
+    size_t bytes = shape->block * shape->size;
+    switch (shape->count > 1 ? bytes : 0) {
+    case 0: memmove(dest, source, bytes); break; /* a single block's strides may be anything */
     case 1: copy_each(dest, source, *shape, 1); break;
     case 2: copy_each(dest, source, *shape, 2); break;
     case 4: copy_each(dest, source, *shape, 4); break;
     case 8: copy_each(dest, source, *shape, 8); break;
-    default: copy_each(dest, source, *shape, 16); break;
+    case 16: copy_each(dest, source, *shape, 16); break;
+    default: copy_each(dest, source, *shape, bytes); break;
     }
 }
 
-/* The bytes that strided elements span, of which `before` lie before the first element. */
+/* A stride in bytes. */
+static int64_t step_of(const strides *shape, ptrdiff_t stride)
+{
+    int64_t step =
+        shape->count > 1 ? (int64_t)bytes_of(stride < 0 ? -(size_t)stride : (size_t)stride, shape->size) : 0;
+    return stride < 0 ? -step : step;
+}
+
+/* The bytes that strided blocks span, of which `before` lie before the first block. */
 static size_t span_of(const strides *shape, ptrdiff_t stride, size_t *before)
 {
-    size_t step = shape->count > 1 ? bytes_of(stride < 0 ? -(size_t)stride : (size_t)stride, shape->size) : 0;
-    size_t reach = bytes_of(shape->count - 1, step);
+    size_t reach = bytes_of(shape->count - 1, (size_t)llabs(step_of(shape, stride)));
     *before = stride < 0 ? reach : 0;
-    return reach + shape->size;
+    return reach + bytes_of(shape->block, shape->size);
 }
 
-static rma_layout *layout_of(const strides *shape, ptrdiff_t stride)
-{
-    static const rma_type by_log_size[] = {RMA_UINT8, RMA_UINT16, RMA_UINT32, RMA_UINT64, RMA_UINT128};
-    size_t before;
-    span_of(shape, stride, &before); /* refuses what would overflow */
-    rma_layout *layout;
-    must(rma_layout_vector((int64_t)shape->count, 1, shape->count > 1 ? stride * (int64_t)shape->size : 0,
-                           rma_layout_of(by_log_size[__builtin_ctzl(shape->size)]), &layout));
-    return layout;
-}
-
-typedef rma_status layout_call(rma_win *, const rma_remote *, const rma_local *, rma_request **);
-
-/* Starts the transfer, and frees the layouts. */
-static rma_request *move_strided(layout_call *call, place at, rma_layout *there, const void *buffer,
-                                 rma_layout *here)
-{
-    rma_request *request;
-    must(call(at.win, &(rma_remote){at.rank, at.offset, 1, there}, &(rma_local){buffer, 1, here}, &request));
-    rma_layout_free(there);
-    rma_layout_free(here);
-    return request;
-}
+/* The blocks as librma takes them, given the two sides' strides. */
+#define BOX(shape, local, remote)                                                                      \
+    (&(rma_strided){(int64_t)((shape)->block * (shape)->size), 1, &(int64_t){(int64_t)(shape)->count}, \
+                    &(int64_t){step_of(shape, local)}, &(int64_t){step_of(shape, remote)}})
 
 void transfer_iput(shmem_ctx_t ctx, void *dest, const void *source, const strides *shape, int pe)
 {
-    if (!shape->count) return;
+    if (!shape->count || !shape->block) return;
     size_t before, bytes = span_of(shape, shape->dest, &before);
     place to = place_of(ctx, (char *)dest - before, bytes, pe);
     to.offset += (int64_t)before;
     char *pointer = place_pointer(to);
     rma_request *request = NULL;
     if (pointer)
-        copy_strided(pointer, source, shape);
+        transfer_copy(pointer, source, shape);
     else
-        request = move_strided(rma_put_layout, to, layout_of(shape, shape->dest), source,
-                               layout_of(shape, shape->source));
+        must(rma_put_strided(to.win, to.rank, to.offset, source, BOX(shape, shape->source, shape->dest),
+                             &request));
     if (request) must(rma_request_wait(&request));
 }
 
 void transfer_iget(shmem_ctx_t ctx, void *dest, const void *source, const strides *shape, int pe)
 {
-    if (!shape->count) return;
+    if (!shape->count || !shape->block) return;
     size_t before, bytes = span_of(shape, shape->source, &before);
     place from = place_of_source(ctx, (const char *)source - before, bytes, pe);
     from.offset += (int64_t)before;
     const char *pointer = from.in ? place_pointer(from) : source;
     rma_request *request = NULL;
     if (pointer)
-        copy_strided(dest, pointer, shape);
+        transfer_copy(dest, pointer, shape);
     else
-        request = move_strided(rma_get_layout, from, layout_of(shape, shape->source), dest,
-                               layout_of(shape, shape->dest));
+        must(rma_get_strided(from.win, from.rank, from.offset, dest, BOX(shape, shape->dest, shape->source),
+                             &request));
     await_data(request);
 }

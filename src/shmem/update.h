@@ -27,7 +27,3 @@ static ALWAYS_INLINE uint64_t update_direct(void *pointer, size_t size, rma_op o
     }
     UPDATE_WORD(uint64_t)
 }
-
-/* These take any segment, and return the old word when the update is done. */
-uint64_t update_fetch(const place *at, size_t size, rma_op op, uint64_t operand);
-uint64_t update_compare_swap(const place *at, size_t size, uint64_t expected, uint64_t desired);

@@ -30,7 +30,7 @@ static rma_status expose(segment *made, span memory, uint64_t flags)
 }
 
 /* PEs may run different executables, so each segment takes as much as its largest part. Without a twin, locks
- * and pSync arrays are only slower. */
+ * are only slower. */
 static void make_twin(void)
 {
     int64_t total = 0;
@@ -44,7 +44,7 @@ static void make_twin(void)
         total += (most + CACHE_LINE - 1) & -CACHE_LINE;
     }
     if (segment_allocate(&job.twin, job.world, (size_t)total, NULL) != RMA_OK)
-        job_debug("locks and pSync arrays among the variables stay private: %s", rma_last_error());
+        job_debug("locks among the variables stay private: %s", rma_last_error());
 }
 
 rma_status variables_open(int count)

@@ -3,7 +3,14 @@
 
 #include <sched.h>
 
-enum { FAILURES_PER_YIELD = 64 };
+#include "segment.h"
+
+enum {
+    FAILURES_PER_YIELD = 64,
+    /* A store from another core arrives in less time than a call into librma's progress takes to return, so a
+     * wait on a direct segment first looks this many times. */
+    LOOKS = 512,
+};
 
 /* A call's arguments, without its type, and its result. */
 typedef struct watch {
@@ -106,7 +113,7 @@ static void begin(const watch *on)
 static __attribute__((noinline)) size_t wait_for(bool (*over)(void *), watch *on)
 {
     begin(on);
-    if (!over(on)) job_wait("a symmetric variable to change", -1, over, on);
+    if (!over(on)) job_wait("a symmetric variable to change", over, on);
     return on->result;
 }
 
@@ -125,34 +132,19 @@ static __attribute__((noinline)) size_t test_for(bool (*over)(void *), watch *on
     return on->result;
 }
 
-static ALWAYS_INLINE watch watch_one(const void *word, int cmp, const void *value, size_t size,
-                                     bool is_signed)
-{
-    return (watch){
-        .words = word, .count = 1, .cmp = cmp, .values = value, .size = size, .is_signed = is_signed};
-}
-
 static ALWAYS_INLINE uint64_t wait_one(const void *word, int cmp, const void *value, size_t size,
                                        bool is_signed)
 {
     if (job.heap.direct && segment_holds(&job.heap, word, size) && (unsigned)cmp <= SHMEM_CMP_GE) {
         rma_push(job.context);
         uint64_t awaited = load(value, size);
-        for (int looks = WATCH_LOOKS; looks; looks--) {
+        for (int looks = LOOKS; looks; looks--) {
             uint64_t seen = load(word, size);
             if (compares(seen, cmp, awaited, size, is_signed)) return seen;
         }
     }
-    watch on = watch_one(word, cmp, value, size, is_signed);
+    watch on = {.words = word, .count = 1, .cmp = cmp, .values = value, .size = size, .is_signed = is_signed};
     wait_for(all, &on);
-    return on.seen;
-}
-
-uint64_t watch_word(const char *what, int pe, const void *word, size_t size, int cmp, uint64_t value)
-{
-    uint32_t narrow = (uint32_t)value;
-    watch on = watch_one(word, cmp, size == sizeof narrow ? (const void *)&narrow : &value, size, false);
-    if (!all(&on)) job_wait(what, pe, all, &on);
     return on.seen;
 }
 
@@ -176,7 +168,7 @@ ROUTINE(uint64_t, signal_fetch, const uint64_t *sig_addr)
 #define WITH_VECTOR(RESULT, NAME, T, CALL, OVER, INDICES, ...) \
     ROUTINE(RESULT, NAME, T *ivars, size_t nelems, __VA_ARGS__, int cmp, T cmp_value) \
         { CALL(OVER, WATCH(T, INDICES, &cmp_value, 0)); } \
-    ROUTINE(RESULT, NAME##_vector, T *ivars, size_t nelems, __VA_ARGS__, int cmp, T *cmp_values) \
+    ROUTINE(RESULT, NAME##_vector, T *ivars, size_t nelems, __VA_ARGS__, int cmp, const T *cmp_values) \
         { CALL(OVER, WATCH(T, INDICES, cmp_values, sizeof(T))); }
 #define WATCHES(N, T, A) \
     ROUTINE(void, N##_wait_until, T *ivar, int cmp, T cmp_value) \

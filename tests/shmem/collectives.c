@@ -28,8 +28,22 @@ static int operand(int pe, int i)
             CHECK(dest[i] == expected);                                                                 \
         }                                                                                               \
     }
-#define ORDERED(N, T) REDUCES(shmem_##N##_min_reduce, T, MIN, 1) REDUCES(shmem_##N##_sum_reduce, T, SUM, 1)
-#define COMPLEX(N, T) \
+#define SCANS(N, T, UNIT)                                                                         \
+    {                                                                                             \
+        T *source = area, *dest = source + 3;                                                     \
+        for (int i = 0; i < 3; i++) source[i] = (T)((T)operand(me, i) * UNIT);                    \
+        CHECK(shmem_##N##_sum_inscan(SHMEM_TEAM_WORLD, dest, source, 3) == 0);                    \
+        CHECK(shmem_sum_exscan(SHMEM_TEAM_WORLD, source, source, 3) == 0);                        \
+        for (int i = 0; i < 3; i++) {                                                             \
+            T before = 0;                                                                         \
+            for (int pe = 0; pe < me; pe++) before = (T)(before + (T)((T)operand(pe, i) * UNIT)); \
+            CHECK(source[i] == before && dest[i] == (T)(before + (T)((T)operand(me, i) * UNIT))); \
+        }                                                                                         \
+    }
+#define ORDERED(N, T) \
+    REDUCES(shmem_##N##_min_reduce, T, MIN, 1) REDUCES(shmem_##N##_sum_reduce, T, SUM, 1) SCANS(N, T, 1)
+#define COMPLEX(N, T)       \
+    SCANS(N, T, (T)(1 + I)) \
     REDUCES(shmem_##N##_sum_reduce, T, SUM, (T)(1 + I)) REDUCES(shmem_prod_reduce, T, PROD, (T)(1 + I))
 
 static void every_type_and_op_reduces(void *area)
@@ -65,7 +79,7 @@ typedef struct party {
                  : SET_CALL(__VA_ARGS__, (set)->start, (set)->log_stride, (set)->size, (set)->sync))
 
 enum { LONGS = AREA_BYTES / sizeof(long) / 3, UNTOUCHED = -1 };
-enum { BROADCAST, COLLECT, FCOLLECT, ALLTOALL, ALLTOALLS, REDUCE, KINDS };
+enum { BROADCAST, COLLECT, FCOLLECT, ALLTOALL, ALLTOALLS, REDUCE, INSCAN, EXSCAN, KINDS };
 
 static long element(int member, size_t i, long salt)
 {
@@ -83,7 +97,7 @@ static void one_collective(const party *set, uint64_t seed, long *source, long *
     size_t count = (size_t)draw_size(&seed, LONGS / 3 / set->size), used = 3 * count * size + 1, filled = 0;
     size_t to = (size_t)draw_size(&seed, 3), from = (size_t)draw_size(&seed, 3);
     long salt = draw_below(&seed, 1000000);
-    int root = (int)draw_below(&seed, set->size), kind = (int)draw_below(&seed, KINDS);
+    int root = (int)draw_below(&seed, set->size), kind = (int)draw_below(&seed, set->team ? KINDS : INSCAN);
     for (size_t i = 0; i < used; i++)
         source[i] = element(set->index, i, salt), dest[i] = expected[i] = UNTOUCHED;
     switch (kind) {
@@ -111,14 +125,20 @@ static void one_collective(const party *set, uint64_t seed, long *source, long *
         break;
     default:
         if (root % 2) source = memcpy(dest, source, count * sizeof *dest);
-        if (set->team)
+        if (kind == INSCAN)
+            shmem_sum_inscan(set->team, dest, source, count);
+        else if (kind == EXSCAN)
+            shmem_long_sum_exscan(set->team, dest, source, count);
+        else if (set->team)
             shmem_sum_reduce(set->team, dest, source, count);
         else
             shmem_long_sum_to_all(dest, source, (int)count, set->start, set->log_stride, set->size,
                                   dest + LONGS, set->sync);
         for (size_t i = 0; i < count; i++) {
             expected[i] = 0;
-            for (int member = 0; member < set->size; member++) expected[i] += element(member, i, salt);
+            for (int member = 0; member < (kind == REDUCE ? set->size : set->index + (kind == INSCAN));
+                 member++)
+                expected[i] += element(member, i, salt);
         }
     }
     CHECK(memcmp(dest, expected, used * sizeof *dest) == 0);

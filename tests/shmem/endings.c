@@ -37,6 +37,9 @@ static void misuse(const char *name, long *heap)
     WHEN("root") shmem_long_broadcast(SHMEM_TEAM_WORLD, heap, heap, 1, 2);
     WHEN("active-set") shmem_barrier(0, 1, 2, work);
     WHEN("outsider") shmem_barrier(1, 0, 1, work);
+    WHEN("quiet") shmem_pe_quiet(&(int){2}, 1);
+    WHEN("block-overrun") shmem_long_ibget(work, heap, 1, 1, (size_t)1 << 40, 1, 1);
+    WHEN("collective") shmem_long_sum_reduce(SHMEM_TEAM_WORLD, heap, heap, 1);
     WHEN("comparison") shmem_long_wait_until(heap, 99, 0);
     WHEN("signal") shmem_putmem_signal(heap, heap, 1, (uint64_t *)&word, 1, 99, 1);
     WHEN("free") shmem_free(heap + 2);
@@ -53,6 +56,7 @@ int main(int argc, char **argv)
     int me = shmem_my_pe();
     WHEN("allocate") printf("got %s\n", shmem_malloc(strtoul(argv[2], NULL, 10)) ? "it" : "NULL");
     long *heap = shmem_calloc(8, sizeof *heap);
+    shmem_long_atomic_inc(heap + 7, me); /* for RMA_STATS to count */
     if (me == 0) misuse(name, heap);
     WHEN("sizes") shmem_malloc(8);
     shmem_barrier_all();

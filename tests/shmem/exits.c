@@ -18,6 +18,7 @@ static long lock, count, work[SHMEM_SYNC_SIZE];
 static long *flag, *kept;
 static shmem_ctx_t context;
 static shmem_team_t team;
+static pthread_t waiter;
 
 static void wrong(const char *what)
 {
@@ -28,6 +29,13 @@ static void *wait_for_ever(void *unused)
 {
     shmem_long_wait_until(flag, SHMEM_CMP_NE, 0);
     wrong("has left its wait");
+    return unused;
+}
+
+static void *sync_for_ever(void *unused)
+{
+    shmem_team_sync(team);
+    wrong("has left its sync");
     return unused;
 }
 
@@ -57,6 +65,7 @@ static void make_call(void)
     CALL("split") shmem_team_split_strided(team, 0, 1, 2, NULL, 0, &team), wrong("has a team");
     CALL("lock") shmem_set_lock(&count), wrong("has a lock");
     CALL("again") shmem_global_exit(status + 1);
+    CALL("join") pthread_join(waiter, NULL);
     CALL("stall") pause(); /* as in a collective of MPI, or a join of a thread that waits */
     printf("PE %d finished %s\n", me, call);
 }
@@ -112,6 +121,7 @@ static int leave_alone(void)
 {
     if (WAY("everyone")) shmem_global_exit(status + me);
     if (me == 0) {
+        CALL("join") pthread_create(&waiter, NULL, sync_for_ever, NULL), usleep(50000);
         if (WAY("fail")) return status;
         if (!WAY("thread")) end_job(NULL);
         pthread_t other;

@@ -30,6 +30,8 @@ SHMEM_SHIFT_(shfree) SHMEM_SHIFT_(shmem_barrier) SHMEM_SHIFT_(shmem_sync) SHMEM_
 SHMEM_SHIFT_(shmem_wait_until) SHMEM_SHIFT_(shmem_swap) SHMEM_SHIFT_(shmem_clear_cache_inv)
 SHMEM_SHIFT_(shmem_set_cache_inv) SHMEM_SHIFT_(shmem_udcflush) SHMEM_SHIFT_(shmem_clear_cache_line_inv)
 SHMEM_SHIFT_(shmem_set_cache_line_inv) SHMEM_SHIFT_(shmem_udcflush_line)
+SHMEM_SHIFT_(shmem_query_initialized) SHMEM_SHIFT_(shmem_pe_quiet) SHMEM_SHIFT_(shmem_ctx_pe_quiet)
+SHMEM_SHIFT_(shmem_ctx_session_start) SHMEM_SHIFT_(shmem_ctx_session_stop)
 #undef SHMEM_SHIFT_
 __attribute__((__noreturn__)) void pshmem_global_exit(int status);
 /* clang-format on */

@@ -1,4 +1,4 @@
-/* OpenSHMEM 1.5 on librma. The specification says what each routine does. Routines that exist for many
+/* OpenSHMEM 1.6 on librma. The specification says what each routine does. Routines that exist for many
  * types are declared from tables in shmem_typed.h, and their C11 forms in shmem_generic.h.
  * Macros that end in an underscore are not for programs. */
 #ifndef SHMEM_H
@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define SHMEM_MAJOR_VERSION 1
-#define SHMEM_MINOR_VERSION 5
+#define SHMEM_MINOR_VERSION 6
 #define SHMEM_MAX_NAME_LEN 256
 #define SHMEM_VENDOR_STRING "librma"
 
@@ -48,6 +48,12 @@ typedef struct shmem_ctx *shmem_ctx_t;
 #define SHMEM_CTX_PRIVATE 2L
 #define SHMEM_CTX_NOSTORE 4L
 
+typedef struct shmem_ctx_session_config {
+    size_t total_ops;
+} shmem_ctx_session_config_t;
+#define SHMEM_CTX_SESSION_TOTAL_OPS 1L
+#define SHMEM_CTX_SESSION_BATCH 1L
+
 /* For the deprecated collectives on active sets. */
 #define SHMEM_SYNC_VALUE 0L
 #define SHMEM_SYNC_SIZE 264
@@ -86,6 +92,7 @@ extern "C" {
 void shmem_init(void);
 int shmem_init_thread(int requested, int *provided);
 void shmem_query_thread(int *provided);
+void shmem_query_initialized(int *initialized);
 void shmem_finalize(void);
 __attribute__((__noreturn__)) void shmem_global_exit(int status);
 int shmem_my_pe(void);
@@ -105,7 +112,7 @@ void *shmem_align(size_t alignment, size_t size);
 void *shmem_realloc(void *ptr, size_t size);
 void shmem_free(void *ptr);
 
-/* Teams; shmem_team_ptr() is from version 1.6 */
+/* Teams */
 int shmem_team_my_pe(shmem_team_t team);
 int shmem_team_n_pes(shmem_team_t team);
 int shmem_team_get_config(shmem_team_t team, long config_mask, shmem_team_config_t *config);
@@ -123,12 +130,17 @@ int shmem_ctx_create(long options, shmem_ctx_t *ctx);
 int shmem_team_create_ctx(shmem_team_t team, long options, shmem_ctx_t *ctx);
 void shmem_ctx_destroy(shmem_ctx_t ctx);
 int shmem_ctx_get_team(shmem_ctx_t ctx, shmem_team_t *team);
+void shmem_ctx_session_start(shmem_ctx_t ctx, long options, const shmem_ctx_session_config_t *config,
+                             long config_mask);
+void shmem_ctx_session_stop(shmem_ctx_t ctx);
 
 /* Order, completion and synchronisation */
 void shmem_fence(void);
 void shmem_ctx_fence(shmem_ctx_t ctx);
 void shmem_quiet(void);
 void shmem_ctx_quiet(shmem_ctx_t ctx);
+void shmem_pe_quiet(const int *target_pes, size_t npes);
+void shmem_ctx_pe_quiet(shmem_ctx_t ctx, const int *target_pes, size_t npes);
 void shmem_barrier_all(void);
 void shmem_sync_all(void);
 int shmem_team_sync(shmem_team_t team);

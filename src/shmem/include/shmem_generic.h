@@ -31,8 +31,14 @@
 #define shmem_get_nbi(...)                 SHMEM_BY_CTX_(SHMEM_REALS_, _get_nbi, __VA_ARGS__)
 #define shmem_iput(...)                    SHMEM_BY_CTX_(SHMEM_REALS_, _iput, __VA_ARGS__)
 #define shmem_iget(...)                    SHMEM_BY_CTX_(SHMEM_REALS_, _iget, __VA_ARGS__)
+#define shmem_ibput(...)                   SHMEM_BY_CTX_(SHMEM_REALS_, _ibput, __VA_ARGS__)
+#define shmem_ibget(...)                   SHMEM_BY_CTX_(SHMEM_REALS_, _ibget, __VA_ARGS__)
 #define shmem_put_signal(...)              SHMEM_BY_CTX_(SHMEM_REALS_, _put_signal, __VA_ARGS__)
 #define shmem_put_signal_nbi(...)          SHMEM_BY_CTX_(SHMEM_REALS_, _put_signal_nbi, __VA_ARGS__)
+#define shmem_signal_add(...) \
+    _Generic(SHMEM_FIRST_(__VA_ARGS__, 0), shmem_ctx_t: shmem_ctx_signal_add, default: shmem_signal_add)(__VA_ARGS__)
+#define shmem_signal_set(...) \
+    _Generic(SHMEM_FIRST_(__VA_ARGS__, 0), shmem_ctx_t: shmem_ctx_signal_set, default: shmem_signal_set)(__VA_ARGS__)
 
 #define shmem_atomic_set(...)              SHMEM_BY_CTX_(SHMEM_EXTENDED_, _atomic_set, __VA_ARGS__)
 #define shmem_atomic_fetch(...)            SHMEM_BY_CTX_(SHMEM_EXTENDED_, _atomic_fetch, __VA_ARGS__)
@@ -84,6 +90,8 @@
 #define shmem_xor_reduce(...)              SHMEM_BY_SECOND_(SHMEM_INTEGERS_, _xor_reduce, __VA_ARGS__)
 #define shmem_sum_reduce(...)              SHMEM_BY_SECOND_(SHMEM_NUMBERS_, _sum_reduce, __VA_ARGS__)
 #define shmem_prod_reduce(...)             SHMEM_BY_SECOND_(SHMEM_NUMBERS_, _prod_reduce, __VA_ARGS__)
+#define shmem_sum_inscan(...)              SHMEM_BY_SECOND_(SHMEM_NUMBERS_, _sum_inscan, __VA_ARGS__)
+#define shmem_sum_exscan(...)              SHMEM_BY_SECOND_(SHMEM_NUMBERS_, _sum_exscan, __VA_ARGS__)
 #define shmem_sync(...) \
     _Generic(SHMEM_FIRST_(__VA_ARGS__, 0), shmem_team_t: shmem_team_sync, default: shmem_sync)(__VA_ARGS__)
 

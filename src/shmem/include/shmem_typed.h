@@ -42,13 +42,20 @@
 #define SHMEM_STRIDED_(IPUT, IGET, T) \
     SHMEM_WITH_CTX_(void, IPUT, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) \
     SHMEM_WITH_CTX_(void, IGET, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe)
+#define SHMEM_BLOCKS_(NAME, T) \
+    SHMEM_WITH_CTX_(void, NAME, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, \
+                    int pe)
+#define SHMEM_SIGNALS_ \
+    SHMEM_WITH_CTX_(void, signal_add, uint64_t *sig_addr, uint64_t signal, int pe) \
+    SHMEM_WITH_CTX_(void, signal_set, uint64_t *sig_addr, uint64_t signal, int pe)
 #define SHMEM_TYPED_RMA_(N, T, A) \
     SHMEM_CONTIGUOUS_(N##_put, N##_get, T) \
-    SHMEM_STRIDED_(N##_iput, N##_iget, T) \
+    SHMEM_STRIDED_(N##_iput, N##_iget, T) SHMEM_BLOCKS_(N##_ibput, T) SHMEM_BLOCKS_(N##_ibget, T) \
     SHMEM_WITH_CTX_(void, N##_p, T *dest, T value, int pe) \
     SHMEM_WITH_CTX_(T,    N##_g, const T *source, int pe)
 #define SHMEM_SIZED_RMA_(BITS) \
-    SHMEM_CONTIGUOUS_(put##BITS, get##BITS, void) SHMEM_STRIDED_(iput##BITS, iget##BITS, void)
+    SHMEM_CONTIGUOUS_(put##BITS, get##BITS, void) SHMEM_STRIDED_(iput##BITS, iget##BITS, void) \
+    SHMEM_BLOCKS_(ibput##BITS, void) SHMEM_BLOCKS_(ibget##BITS, void)
 
 /* Atomics, as shmem_int_atomic_fetch_add */
 #define SHMEM_FETCHING_(NAME, T, ...) \
@@ -83,7 +90,7 @@
 /* Waits and tests, as shmem_int_wait_until_any and shmem_int_test_any_vector */
 #define SHMEM_WITH_VECTOR_(RESULT, NAME, T, ...) \
     SHMEM_ROUTINE_(RESULT, NAME,          T *ivars, size_t nelems, __VA_ARGS__, int cmp, T cmp_value) \
-    SHMEM_ROUTINE_(RESULT, NAME##_vector, T *ivars, size_t nelems, __VA_ARGS__, int cmp, T *cmp_values)
+    SHMEM_ROUTINE_(RESULT, NAME##_vector, T *ivars, size_t nelems, __VA_ARGS__, int cmp, const T *cmp_values)
 #define SHMEM_WATCHING_(RESULT, NAME, T) \
     SHMEM_ROUTINE_(RESULT, NAME, T *ivar, int cmp, T cmp_value) \
     SHMEM_WITH_VECTOR_(RESULT, NAME##_all,  T, const int *status) \
@@ -114,7 +121,7 @@
     SHMEM_ON_SET_(alltoall##BITS,  size_t nelems) \
     SHMEM_ON_SET_(alltoalls##BITS, ptrdiff_t dst, ptrdiff_t sst, size_t nelems)
 
-/* Reductions, as shmem_int_sum_reduce and shmem_int_sum_to_all */
+/* Reductions and scans, as shmem_int_sum_reduce, shmem_int_sum_to_all and shmem_int_sum_inscan */
 #define SHMEM_REDUCTION_(NAME, T) \
     SHMEM_ROUTINE_(int,  NAME##_reduce, shmem_team_t team, T *dest, const T *source, size_t nreduce) \
     SHMEM_ROUTINE_(void, NAME##_to_all, T *dest, const T *source, int nreduce, \
@@ -122,12 +129,14 @@
 #define SHMEM_BITWISE_(N, T, A) \
     SHMEM_REDUCTION_(N##_and, T) SHMEM_REDUCTION_(N##_or, T) SHMEM_REDUCTION_(N##_xor, T)
 #define SHMEM_EXTREMES_(N, T, A)   SHMEM_REDUCTION_(N##_min, T) SHMEM_REDUCTION_(N##_max, T)
-#define SHMEM_ARITHMETIC_(N, T, A) SHMEM_REDUCTION_(N##_sum, T) SHMEM_REDUCTION_(N##_prod, T)
+#define SHMEM_ARITHMETIC_(N, T, A) SHMEM_REDUCTION_(N##_sum, T) SHMEM_REDUCTION_(N##_prod, T) \
+    SHMEM_ROUTINE_(int, N##_sum_inscan, shmem_team_t team, T *dest, const T *source, size_t nelems) \
+    SHMEM_ROUTINE_(int, N##_sum_exscan, shmem_team_t team, T *dest, const T *source, size_t nelems)
 
 /* Calls SHMEM_ROUTINE_(RESULT, NAME, PARAMETER...) for each routine. */
 #define SHMEM_TYPED_ROUTINES_ \
     SHMEM_RMA_TYPES_(SHMEM_TYPED_RMA_, ) SHMEM_SIZES_(SHMEM_SIZED_RMA_) SHMEM_CONTIGUOUS_(putmem, getmem, void) \
-    SHMEM_AMO_TYPES_(SHMEM_STANDARD_AMO_, ) \
+    SHMEM_SIGNALS_ SHMEM_AMO_TYPES_(SHMEM_STANDARD_AMO_, ) \
     SHMEM_AMO_TYPES_(SHMEM_EXTENDED_AMO_, ) SHMEM_FLOATS_(SHMEM_EXTENDED_AMO_, ) \
     SHMEM_AMO_TYPES_(SHMEM_OLD_STANDARD_AMO_, ) \
     SHMEM_AMO_TYPES_(SHMEM_OLD_EXTENDED_AMO_, ) SHMEM_FLOATS_(SHMEM_OLD_EXTENDED_AMO_, ) \
