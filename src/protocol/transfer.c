@@ -45,7 +45,8 @@ static ALWAYS_INLINE size_t whole_bytes(const operation *what)
 
 static bool is_whole(const operation *what)
 {
-    return !what->layout && operation_payload(what, what->bytes) <= WHOLE_MAX && what->bytes <= READ_MAX;
+    return !what->layout && !what->then && operation_payload(what, what->bytes) <= WHOLE_MAX &&
+           what->bytes <= READ_MAX;
 }
 
 int64_t transfer_piggyback_bytes(const operation *what)
@@ -58,7 +59,7 @@ static ALWAYS_INLINE rma_status write_piece(target *to, const operation *what, u
                                             wire_fragment piece, int64_t bytes, bool in_place)
 {
     channel *out = to->channel;
-    bool whole = (form & ~FORM_PIGGYBACKED) == FORM_WHOLE;
+    bool whole = (form & ~(FORM_PIGGYBACKED | FORM_DEPENDENT)) == FORM_WHOLE;
     int64_t payload = operation_payload(what, bytes);
     pending_reply *reply = NULL;
     if (operation_reads(what)) {
@@ -137,6 +138,13 @@ static rma_status write_pieces(target *to, const operation *what, waiter *wait)
     return RMA_OK;
 }
 
+static rma_status write_dependent(const dependent_signal *signal, waiter *wait)
+{
+    TRY(channel_await_room(signal->to->channel, wait, whole_bytes(signal->what), &(size_t){0}));
+    return write_any_piece(signal->to, signal->what, FORM_DEPENDENT, (wire_fragment){0, 0},
+                           signal->what->bytes, false);
+}
+
 rma_status transfer_start(target *to, const operation *what)
 {
     channel *out = to->channel;
@@ -149,6 +157,7 @@ rma_status transfer_start(target *to, const operation *what)
         /* Its pieces share a layout's slot and a verdict at the target, so nothing may come between them. */
         channel_reserve(out, &wait);
         rma_status status = write_pieces(to, what, &wait);
+        if (what->then && status == RMA_OK) status = write_dependent(what->then, &wait);
         channel_reserve(out, NULL);
         TRY(status);
     }
@@ -283,6 +292,12 @@ static NOINLINE bool serve_any(channel *from, const record *head, const char *bo
     operation what = {.kind = (access_kind)(head->kind - WIRE_OPERATION), .op = head->op, .type = head->type};
     request in;
     int64_t position, capacity;
+    record whole = *head;
+    if (UNLIKELY(head->form == FORM_DEPENDENT) && what.kind == ACCESS_UPDATE) {
+        if (per_peer_of(from)->refusing) return true;
+        whole.form = FORM_WHOLE;
+        head = &whole;
+    }
     if (!request_begin(&in, from, head, body, operation_reads(&what))) return request_is_malformed(from);
     if (UNLIKELY(head->form & FORM_PIGGYBACKED) && *progress == 0 && lock_hold_back(&in)) return true;
     if (!decode(&in, &what, &position, &capacity)) return request_is_malformed(from);

@@ -5,10 +5,17 @@
 
 /* An operation's `form`, besides FORM_PIGGYBACKED. */
 enum {
-    FORM_WHOLE,      /* contiguous, in one record */
-    FORM_CONTIGUOUS, /* a piece of `count` bytes */
-    FORM_LAYOUT,     /* plus a slot: a piece of `count` repetitions of the layout there */
+    FORM_WHOLE,            /* contiguous, in one record */
+    FORM_CONTIGUOUS,       /* a piece of `count` bytes */
+    FORM_LAYOUT,           /* plus a slot: a piece of `count` repetitions of the layout there */
+    FORM_DEPENDENT = 0x40, /* as FORM_WHOLE, but dropped if the operation in pieces before it was refused */
 };
+
+/* The signal of an operation that its target's owner may yet refuse. Both use one channel. */
+typedef struct dependent_signal {
+    target *to;
+    const operation *what;
+} dependent_signal;
 
 enum {
     TRANSFER_SMALL_MAX = 2048,          /* the most bytes that take the short way, at either end */

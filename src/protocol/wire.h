@@ -63,7 +63,7 @@ typedef struct per_peer {
 
     /* At the target */
     uint64_t groups[8]; /* request.c: the ids of some that the peer is known to be in, the latest first */
-    bool refusing;      /* transfer.c: the rest of an operation whose first piece was refused */
+    bool refusing;      /* transfer.c: the rest of an operation that was refused, and its signal */
 
     struct { /* call.c: one that does not fit a record */
         char *payload, *reply;

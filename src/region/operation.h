@@ -25,6 +25,7 @@ typedef struct operation {
     bool by_message; /* even where RDMA would do */
     bool notified;   /* a signal follows it at once, and will send it */
     bool notifies;   /* it is the signal of a notification */
+    bool awaited;    /* of such a signal: a request waits for the operation before it */
     memory_kind source_kind, result_kind;
     int64_t bytes; /* of data to move */
     /* The target: as a side at `offset`, with its data between the offsets `low` and `high`. */
@@ -34,6 +35,7 @@ typedef struct operation {
     side source; /* of a swap: the packed new value, then the expected one */
     side result;
     const void *scale; /* of an update that does not read: multiplies its source, unless NULL */
+    const struct dependent_signal *then; /* travels right behind it, unless NULL */
 } operation;
 
 static inline bool operation_reads(const operation *what)

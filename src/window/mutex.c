@@ -5,29 +5,62 @@
 
 enum { QUEUED = 1, PASSED = 2, NEXT_SHIFT = 2 };
 
-static rma_status update(const rma_mutex *mutex, int rank, int64_t offset, uint32_t operand, rma_op op,
-                         uint32_t *old)
+/* No array is ever combined into a mutex's words, so where they are mapped they need no accumulate lock. */
+static ALWAYS_INLINE _Atomic uint32_t *mapped_word(const rma_mutex *mutex, int rank, int64_t offset)
 {
+    const target *to = target_if_known(mutex->win, rank);
+    if (!to || to->monitor ||
+        (uint64_t)offset >= atomic_load_explicit(&to->region.word_limit, memory_order_acquire))
+        return NULL;
+    char *word = to->region.area.base + offset;
+    return (uintptr_t)word % sizeof(uint32_t) ? NULL : (_Atomic uint32_t *)(void *)word;
+}
+
+/* With RMA_REPLACE or RMA_BOR. */
+static ALWAYS_INLINE rma_status update(const rma_mutex *mutex, int rank, int64_t offset, uint32_t operand,
+                                       rma_op op, uint32_t *old)
+{
+    _Atomic uint32_t *word = mapped_word(mutex, rank, offset);
+    if (word) {
+        *old = op == RMA_BOR ? atomic_fetch_or(word, operand) : atomic_exchange(word, operand);
+        return RMA_OK;
+    }
     TRY(rma_fetch_op(mutex->win, rank, offset, &operand, old, RMA_UINT32, op));
     return rma_flush_local(mutex->win, rank);
 }
 
-static rma_status swap_tail(const rma_mutex *mutex, uint32_t expected, uint32_t desired, uint32_t *old)
+static ALWAYS_INLINE rma_status swap_tail(const rma_mutex *mutex, uint32_t expected, uint32_t desired,
+                                          uint32_t *old)
 {
+    _Atomic uint32_t *word = mapped_word(mutex, mutex->rank, mutex->offset);
+    if (word) {
+        *old = expected;
+        atomic_compare_exchange_strong(word, old, desired);
+        return RMA_OK;
+    }
     TRY(rma_compare_swap(mutex->win, mutex->rank, mutex->offset, &expected, &desired, old, RMA_UINT32));
     return rma_flush_local(mutex->win, mutex->rank);
 }
 
-/* Finds the caller's link, and checks that it `holds` the mutex or does not. */
-static rma_status find_link(const rma_mutex *mutex, bool holds, _Atomic uint32_t **link)
+static NOINLINE rma_status find_link_slowly(const rma_mutex *mutex, _Atomic uint32_t **link)
 {
-    if (!mutex) return FAIL(RMA_ERR_ARG, "the mutex is NULL");
     TRY(handle_check(mutex->win, mutex->rank));
     exposure *own = &mutex->win->window->exposure;
     if (own->flavour == FLAVOUR_DYNAMIC || own->kind)
         return FAIL(RMA_ERR_FLAVOUR, "a mutex needs a window on fixed memory of the host");
     TRY(signal_check_word(own, mutex->link, sizeof **link));
     *link = (_Atomic uint32_t *)(void *)address_at(own->base, mutex->link);
+    return target_get(mutex->win, mutex->win->group->rank, &(target *){NULL}); /* for the next time */
+}
+
+/* Finds the caller's link, and checks that it `holds` the mutex or does not. */
+static ALWAYS_INLINE rma_status find_link(const rma_mutex *mutex, bool holds, _Atomic uint32_t **link)
+{
+    if (!mutex) return FAIL(RMA_ERR_ARG, "the mutex is NULL");
+    *link = mutex->win && !thread_in_handler && (unsigned)mutex->rank < (unsigned)mutex->win->ranks
+                ? mapped_word(mutex, mutex->win->group->rank, mutex->link)
+                : NULL;
+    if (UNLIKELY(!*link)) TRY(find_link_slowly(mutex, link));
     channels_push(mutex->win->context);
     if ((atomic_load_explicit(*link, memory_order_relaxed) != 0) == holds) return RMA_OK;
     return FAIL(RMA_ERR_SYNC, "the caller %s the mutex at offset %" PRId64 " of rank %d",
@@ -63,7 +96,7 @@ rma_status rma_mutex_lock(const rma_mutex *mutex)
     _Atomic uint32_t *link;
     uint32_t last;
     TRY(find_link(mutex, false, &link));
-    atomic_store(link, QUEUED);
+    atomic_store_explicit(link, QUEUED, memory_order_relaxed); /* the update releases it */
     rma_status status = update(mutex, mutex->rank, mutex->offset, own_name(mutex), RMA_REPLACE, &last);
     if (status != RMA_OK) atomic_store(link, 0);
     if (status != RMA_OK || !last) return status;
@@ -77,7 +110,8 @@ rma_status rma_mutex_try_lock(const rma_mutex *mutex, bool *taken)
     uint32_t last = 1;
     if (!taken) return FAIL(RMA_ERR_ARG, "rma_mutex_try_lock: a NULL argument");
     TRY(find_link(mutex, false, &link));
-    atomic_store(link, QUEUED);
+    /* Threads may poll for one mutex, and a failed try must not clear another's link. */
+    if (!atomic_compare_exchange_strong(link, &(uint32_t){0}, QUEUED)) return *taken = false, RMA_OK;
     rma_status status = swap_tail(mutex, 0, own_name(mutex), &last);
     if (status != RMA_OK || last) atomic_store(link, 0);
     if (status == RMA_OK) *taken = !last;
@@ -94,6 +128,8 @@ rma_status rma_mutex_unlock(const rma_mutex *mutex)
         if (last != own_name(mutex))
             TRY(await_link(mutex, link, ~0U << NEXT_SHIFT, -1, "the next rank in the queue of a mutex"));
     }
-    uint32_t next = atomic_exchange(link, 0) >> NEXT_SHIFT;
+    /* Only the next rank writes the link from here on, and it has done so or does not exist. */
+    uint32_t next = atomic_load_explicit(link, memory_order_relaxed) >> NEXT_SHIFT;
+    atomic_store_explicit(link, 0, memory_order_release);
     return next ? tell(mutex, next, PASSED) : RMA_OK;
 }

@@ -38,7 +38,7 @@ static rma_status send(target *to, const operation *what, bool may_piggyback)
     if (UNLIKELY(target_lock_state(to) == LOCK_REQUESTED))
         TRY(lock_before_access(to, may_piggyback ? transfer_piggyback_bytes(what) : 0));
     bool done = false;
-    if (UNLIKELY(target_lock_state(to) == LOCK_REQUESTED)) return transfer_start(to, what);
+    if (UNLIKELY(target_lock_state(to) == LOCK_REQUESTED || what->then)) return transfer_start(to, what);
     if (what->bytes >= ASSIST_MIN && assist_suits(to, what))
         TRY(assist_transfer(to, what, &done));
     else if (to->region.route == ROUTE_RDMA && rdma_suits(to, what))
@@ -112,7 +112,7 @@ static rma_status start_signal_by_message(target *to, const operation *signal, u
     TRY(target_connect(to));
     TRY(order_before_message(to->channel));
     TRY(send(to, signal, true));
-    channel_send_early(to->channel, 0);
+    channel_send_early(to->channel, signal->awaited ? channel_written(to->channel) : 0);
     return RMA_OK;
 }
 
@@ -159,12 +159,19 @@ rma_status route_operation(rma_win *win, int rank, operation *what, rma_request 
     return start(to, what, request, 0);
 }
 
-/* A request that the signal's message has not asked an acknowledgement for would never complete. */
+/* A request needs an acknowledgement, which a signal on another route or worker has not asked for. */
 static void ask_for_result(target *to)
 {
     handle_lock(to->handle);
     if (to->channel) channel_send_early(to->channel, to->work.local.message);
     handle_unlock(to->handle, RMA_OK);
+}
+
+/* The workers whose operations a signal must follow, as bits. */
+static unsigned workers_before(const target *to, const target *signalled)
+{
+    return thread_use.ever | 1U << handle_worker(to->handle)->index |
+           1U << handle_worker(signalled->handle)->index;
 }
 
 static rma_status signal_after(target *to, const operation *data, target *signalled, const operation *signal,
@@ -174,10 +181,44 @@ static rma_status signal_after(target *to, const operation *data, target *signal
     int rank = to->region.rank;
     /* If the owner may yet refuse the data, the signal must not go before that is known. */
     if (data->bytes && to->region.owner_checks) TRY(rma_flush(win, rank));
-    unsigned workers =
-        thread_use.ever | 1U << handle_worker(win)->index | 1U << handle_worker(signalled->handle)->index;
+    unsigned workers = workers_before(to, signalled);
     if (!by_message) TRY(order_complete(win->context, workers, win->group->members[rank]));
     return start(signalled, signal, NULL, by_message ? workers : 0);
+}
+
+/* With the lock of both handles held. */
+static rma_status send_with_signal(target *to, const operation *data, rma_request **request)
+{
+    TRY(target_connect(to));
+    TRY(target_connect(data->then->to));
+    TRY(order_before_message(to->channel));
+    TRY(start_on_worker(to, data, request));
+    channel_send_early(to->channel, request && *request ? channel_written(to->channel) : 0);
+    return RMA_OK;
+}
+
+/* Spares signal_after() its flush, by leaving it to the owner to drop the signal. That takes one channel for
+ * both. */
+static rma_status try_with_signal(target *to, operation data, const dependent_signal *signal,
+                                  rma_request **request, bool *done)
+{
+    rma_win *win = to->handle, *signal_win = signal->to->handle;
+    if (is_for_nic(to, &data) || target_view(to, data.low, data.high - data.low)) return RMA_OK;
+    int64_t began = UNLIKELY(win->context->monitor) ? monitor_clock(win->context->monitor) : 0;
+    worker *held = handle_lock_to_send(win);
+    *done = workers_before(to, signal->to) == 1U << held->index &&
+            target_lock_state(signal->to) != LOCK_REQUESTED;
+    if (!*done) return handle_unlock(win, RMA_OK);
+    data.then = signal;
+    signal_win->users++; /* so that it stays on this worker */
+    rma_status status = send_with_signal(to, &data, request);
+    signal_win->users--;
+    TRY(handle_unlock(win, status));
+    if (UNLIKELY(win->context->monitor)) {
+        observe(to, &data, false, began);
+        observe(signal->to, signal->what, false, began);
+    }
+    return RMA_OK;
 }
 
 rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *signal_win, operation *signal,
@@ -193,8 +234,15 @@ rma_status route_notified(rma_win *win, int rank, operation *data, rma_win *sign
     bool by_message = signalled->region.route >= ROUTE_MESSAGES && !is_for_nic(signalled, signal);
     data->by_message = by_message && data->bytes <= CHANNEL_BODY_MAX;
     data->notified = true;
+    bool done = false;
+    /* A neighbour has quicker ways for long data than messages. */
+    if (by_message && data->bytes && to->region.owner_checks && to->region.route >= ROUTE_MESSAGES &&
+        (data->by_message || !to->region.control))
+        TRY(try_with_signal(to, *data, &(dependent_signal){signalled, signal}, request, &done));
+    if (done) return RMA_OK;
     rma_request *made = NULL;
     if (data->bytes) TRY(start(to, data, request ? &made : NULL, 0));
+    signal->awaited = made != NULL;
     rma_status status = signal_after(to, data, signalled, signal, by_message);
     if (made && status == RMA_OK) ask_for_result(to);
     if (request && status == RMA_OK) *request = made;

@@ -224,6 +224,9 @@ DYNAMIC_CASE(a_notification_is_withheld_when_its_data_strays)
         rma_flush(w.win, job.next));
     barrier();
     FILLED(w.base, 0, w.bytes);
+    barrier();
+    OK(rma_put_notify(AT(w, job.next, 0), &word, WORD, w.win, at(&w, job.next, 0), 1, RMA_SUM));
+    OK(rma_wait_signal(w.win, at(&w, job.rank, 0), RMA_EQ, 2, NULL)); /* the next one is not withheld */
     window_close(&w);
 }
 

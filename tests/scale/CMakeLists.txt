@@ -1,6 +1,6 @@
 # The program holds the library's objects, to count what they hold and send. Cases run in the files' order.
 add_executable(scale ../behaviour/main.c ../behaviour/harness.c per_rank.c crowd.c capacity.c flood.c traffic.c
-               full_node.c inside.c ../faults/support.c)
+               full_node.c notifications.c inside.c ../faults/support.c)
 target_include_directories(scale PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(scale PRIVATE rma_internal m)
 add_dependencies(scale rma)
@@ -21,5 +21,8 @@ rma_add_job_test(scale.crowd hosts 9 LABELS scale COMMAND scale --flavour alloca
 rma_add_job_test(scale.allocated node 2 LABELS scale COMMAND scale --flavour allocated flood)
 rma_add_job_test(scale.private node 2 LABELS scale COMMAND scale --flavour malloc capacity flood)
 rma_add_job_test(scale.private ucx 2 LABELS scale COMMAND scale --flavour malloc capacity flood)
+foreach(place node ucx)
+    rma_add_job_test(scale.notifications ${place} 2 LABELS scale COMMAND scale notifications)
+endforeach()
 
 add_cases(observing scale)
