@@ -126,6 +126,7 @@ static bool runs_here(const coindexed *it, run *made, descriptor *shape)
 {
     const coarray *of = it->at.of;
     if (!it->at.mapped || (!of->is_intrinsic && !place_is_own(&it->at))) return false;
+    place_settle(&it->at);
     *made = (run){it->index,
                   it->at.image,
                   it->subscripts,

@@ -37,6 +37,7 @@ static inline char *mapped_scalar(const place *at, size_t offset, const descript
                                   const descriptor *here, bool same_kind)
 {
     size_t bytes = there->element_bytes;
+    place_settle(at);
     return at->mapped && !(there->rank | here->rank) && same_kind && there->type == here->type &&
                    there->type != TYPE_DERIVED && bytes == here->element_bytes &&
                    offset < (size_t)at->of->bytes && bytes <= (size_t)at->of->bytes - offset

@@ -10,11 +10,13 @@
 enum { POOL_MIN = 4 << 20, SPARE_MAX = 64 << 20, ALIGNMENT = 64, PAGE = 4096, SEVERAL_IMAGES = -2 };
 
 rma_handler pool_handlers[HANDLER_COUNT];
+atomic_bool pools_await_neighbour;
 
 static struct {
     pthread_mutex_t lock;
     pool *_Atomic pools;
     int image; /* the initial rank of the only one that they concern, on another node; or SEVERAL_IMAGES */
+    pthread_t thread; /* that has started them, unless they concern SEVERAL_IMAGES */
 } pending = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 bool pool_take(team *owner, coarray *made)
@@ -139,6 +141,8 @@ static void note_write(pool *in, int rank, int64_t low, int64_t high)
         if (first || low < its->low) its->low = low;
         if (first || high > its->high) its->high = high;
     }
+    if (pending.pools && !pthread_equal(pending.thread, pthread_self())) pending.image = SEVERAL_IMAGES;
+    pending.thread = pthread_self();
     if (its->pending) return;
     its->pending = true;
     int image = its->on_node ? SEVERAL_IMAGES : image_initial_rank(in->owner, rank);
@@ -153,7 +157,7 @@ static void note_write(pool *in, int rank, int64_t low, int64_t high)
 void place_announce(const place *at, access_kind kind, range touched)
 {
     part *its = &at->of->pool->parts[at->rank];
-    if (at->mapped && kind != ACCESS_CALL) return;
+    if (place_is_own(at) || (at->mapped && kind != ACCESS_CALL)) return;
     int64_t low = kind == ACCESS_CALL ? 0 : place_offset(at, touched.low),
             high = low + (touched.high - touched.low);
     pthread_mutex_lock(&pending.lock);
@@ -167,6 +171,7 @@ void place_announce(const place *at, access_kind kind, range touched)
     }
     if (kind != ACCESS_GET && kind != ACCESS_FETCH) note_write(at->of->pool, at->rank, low, high);
     its->has_puts |= kind == ACCESS_PUT;
+    if (at->mapped) pools_await_neighbour = true;
     pthread_mutex_unlock(&pending.lock);
 }
 
@@ -174,6 +179,9 @@ void pools_complete(int signalled)
 {
     if (LIKELY(!pending.pools)) return;
     pthread_mutex_lock(&pending.lock);
+    /* A notification follows only its own thread's writes. */
+    if (!pthread_equal(pending.thread, pthread_self())) signalled = NO_IMAGE;
+    pools_await_neighbour = false;
     for (pool *each; pending.image != signalled && (each = pending.pools);
          pending.pools = each->next_pending) {
         must(rma_flush_all(each->win));

@@ -116,3 +116,12 @@ void place_announce(const place *at, access_kind kind, range touched);
  */
 enum { NO_IMAGE = -1 };
 void pools_complete(int signalled);
+
+/* Before loads or stores in another image. A request that is on its way there may write the same memory
+ * through a pointer component. */
+extern atomic_bool pools_await_neighbour;
+static inline void place_settle(const place *at)
+{
+    if (UNLIKELY(atomic_load_explicit(&pools_await_neighbour, memory_order_relaxed)) && !place_is_own(at))
+        pools_complete(NO_IMAGE);
+}

@@ -59,10 +59,12 @@ static bool reach(const place *at, section *there, access_kind kind)
 {
     range touched = section_range(there);
     if (!place_check(at, touched)) return false;
-    if (at->mapped)
+    if (at->mapped) {
+        place_settle(at);
         there->base = at->mapped + (there->base - at->of->memory);
-    else
+    } else {
         place_announce(at, kind, touched);
+    }
     return true;
 }
 

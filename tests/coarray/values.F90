@@ -140,6 +140,20 @@ contains
     deallocate(it)
   end subroutine
 
+  subroutine a_pointer_and_its_target_agree()
+    type(tree), save :: it[*]
+    integer, target, save :: numbers(4)[*]
+    integer :: i
+    it%view => numbers
+    sync all
+    do i = 1, 50
+      it[next]%view(2) = i
+      call check(numbers(2)[next] == i, 'a get after a put through a pointer')
+      numbers(2)[next] = -i
+      call check(it[next]%view(2) == -i, 'a get through a pointer after a put')
+    end do
+  end subroutine
+
   ! In these the compiler uses malloc() and free(), or registers a component as if it were a coarray.
   subroutine components_are_ordinary_allocatables()
     type(leaf), save :: it[*]
