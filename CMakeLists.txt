@@ -25,7 +25,7 @@ target_include_directories(rma_headers INTERFACE include ${PROJECT_BINARY_DIR}/i
 add_library(rma_objects OBJECT)
 target_include_directories(rma_objects PUBLIC src)
 target_link_libraries(rma_objects PUBLIC rma_headers Threads::Threads)
-foreach(layer base runtime datatype atomics memory transport channel team region protocol window info)
+foreach(layer base runtime datatype atomics memory transport channel team region protocol window check observe info)
     add_subdirectory(src/${layer})
 endforeach()
 

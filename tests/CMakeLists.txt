@@ -47,6 +47,6 @@ foreach(adapter cxi efa opx)
 endforeach()
 
 foreach(folder base runtime release scale datatype atomics transport trust models behaviour faults node mpi armci process shmem cuda
-               cluster coarray)
+               cluster coarray check)
     add_subdirectory(${folder})
 endforeach()

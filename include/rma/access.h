@@ -59,7 +59,8 @@ RMA_API rma_status rma_put_notify(rma_win *win, int rank, int64_t offset, const 
 
 /** @name Requests
  * A request stands for the local completion of one operation. NULL stands for one that is complete
- * already, as a put or get on mapped memory is. A request may outlive its window, but not its context.
+ * already, as a put or get on mapped memory is unless `RMA_CHECK` is on. A request may outlive its window,
+ * but not its context.
  * @{ */
 
 /** An operation in progress. */

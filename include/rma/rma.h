@@ -8,13 +8,15 @@
  *
  * Each topic has a header and a man page: team.h (start and end, teams), collective.h, window.h, access.h
  * (put, get and updates), vector.h (strided and scattered ones), call.h (remote calls), sync.h (flushes,
- * signals, locks, mutexes, epochs), layout.h, types.h, heap.h, context.h, status.h, info.h and config.h.
+ * signals, locks, mutexes, epochs), layout.h, types.h, heap.h, context.h, status.h, info.h, check.h and
+ * config.h.
  */
 #ifndef RMA_RMA_H
 #define RMA_RMA_H
 
 #include <rma/access.h>
 #include <rma/call.h>
+#include <rma/check.h>
 #include <rma/collective.h>
 #include <rma/config.h>
 #include <rma/context.h>

@@ -25,8 +25,8 @@ enum {
     /** No call on the window names a device's memory as its source or result, so it keeps its speed in
      * a process that has loaded CUDA. */
     RMA_WIN_HOST_BUFFERS = 1 << 3,
-    /** Only reported, by rma_win_flags(): `RMA_STATS` or `RMA_TRACE` is on at some rank. They see only calls,
-     * so a runtime should make those instead of using rma_win_pointer(). */
+    /** Only reported, by rma_win_flags(): `RMA_STATS`, `RMA_PROFILE`, `RMA_TRACE` or `RMA_CHECK` is on at
+     * some rank. They see only calls, so a runtime should make those instead of using rma_win_pointer(). */
     RMA_WIN_OBSERVED = 1 << 29,
     /** Only reported, by rma_win_flags(): every rank reaches every part by loads and stores. */
     RMA_WIN_ALL_MAPPED = 1 << 30
@@ -100,6 +100,11 @@ RMA_API rma_status rma_win_close(rma_win *win);
  * streams and allocated memory too; RMA_ERR_SYNC, with nothing freed, while the caller has a lock or epoch
  * open. */
 RMA_API rma_status rma_win_free(rma_win *win);
+
+/** Gives the window the name that the caller's reports, profiles and traces show, of which they keep 63
+ * bytes. Until then it is "#1" for the process's first window, and so on. Local, and not beside other calls
+ * on it. */
+RMA_API rma_status rma_win_set_name(rma_win *win, const char *name);
 
 /** The team that the window was made on. It is valid as long as the window, and is not to be freed. */
 RMA_API rma_team *rma_win_team(const rma_win *win);

@@ -12,6 +12,20 @@ static inline unsigned hash_word(const void *key)
     return (unsigned)((word ^ word >> 29) * 0xbf58476d1ce4e5b9U >> 32);
 }
 
+/* Fold a word or a text into a 64-bit key. */
+static inline uint64_t hash_mix(uint64_t key, uint64_t word)
+{
+    key = (key + 1) * 0xbf58476d1ce4e5b9U;
+    key = (key ^ key >> 31 ^ word) * 0x9e3779b97f4a7c15U;
+    return key ^ key >> 32;
+}
+
+static inline uint64_t hash_text(uint64_t key, const char *text)
+{
+    for (; *text; text++) key = key * 0x100000001b3U + (unsigned char)*text;
+    return hash_mix(key, 0);
+}
+
 #define HASH_NONFATAL_OOM 1
 #define HASH_FUNCTION(key, length, hash) ((hash) = hash_word(key))
 #include <uthash.h>

@@ -35,7 +35,7 @@ struct rma_context {
     const service *service;
     struct exposure *exposures, *latest_exposure; /* under the main worker's lock, as is the next */
     struct letter *letters;
-    struct monitor *monitor; /* NULL unless RMA_STATS or RMA_TRACE is on */
+    struct monitor *monitor; /* NULL unless a setting needs one */
     rma_context_options options;
     settings settings;
 

@@ -16,7 +16,7 @@ typedef struct traffic {
 } traffic;
 
 struct monitor {
-    bool reports;
+    bool reports, sees_all;
     int64_t rank;
     trace *events; /* NULL without RMA_TRACE */
     uint64_t serial;
@@ -32,12 +32,14 @@ static _Thread_local int64_t turned_at __attribute__((tls_model("initial-exec"))
 rma_status monitor_open(const settings *values, monitor **opened)
 {
     *opened = NULL;
-    if (!values->stats && !*values->trace) return RMA_OK;
+    bool sees_all = *values->trace || values->profile || values->check;
+    if (!values->stats && !sees_all) return RMA_OK;
     monitor *watcher = calloc(1, sizeof *watcher);
     if (!watcher) return FAIL(RMA_ERR_NO_MEMORY, "no memory for RMA_STATS or RMA_TRACE");
     static _Atomic uint64_t opened_so_far;
     watcher->serial = ++opened_so_far;
     watcher->reports = values->stats;
+    watcher->sees_all = sees_all;
     watcher->tallies = &watcher->spare;
     rma_status status = *values->trace ? trace_open(values, &watcher->events) : RMA_OK;
     if (status == RMA_OK)
@@ -52,15 +54,16 @@ uint64_t monitor_serial(const monitor *watcher)
     return watcher ? watcher->serial : 0;
 }
 
-bool monitor_traces(const monitor *watcher)
+bool monitor_sees_all(const monitor *watcher)
 {
-    return watcher && watcher->events;
+    return watcher && watcher->sees_all;
 }
 
 void monitor_label(monitor *watcher, int64_t rank)
 {
     if (!watcher) return;
     watcher->rank = rank;
+    atomic_compare_exchange_strong(&process_label, &(int64_t){-1}, rank);
     if (watcher->events) trace_name(watcher->events, rank);
 }
 
@@ -82,8 +85,7 @@ static tally *tally_of_thread(monitor *watcher)
         while (!atomic_compare_exchange_weak(&watcher->tallies, &own->next, own)) {
         }
     }
-    /* A trace needs the long form each time. */
-    if (!watcher->events) thread_tally = (tally_use){watcher->serial, own};
+    if (!watcher->sees_all) thread_tally = (tally_use){watcher->serial, own};
     return own;
 }
 
@@ -93,14 +95,29 @@ void monitor_access(monitor *watcher, const trace_slice *slice, lane taken)
     turned_at = 0;
     tally_add(&own->lanes[taken].operations, 1);
     tally_add(&own->lanes[taken].bytes, slice->bytes);
+    thread_caller.bytes += slice->bytes;
     if (watcher->events) trace_add(watcher->events, slice, false);
+}
+
+void monitor_call(monitor *watcher, int64_t start, int64_t end)
+{
+    if (!watcher || !watcher->events) return;
+    trace_slice slice = {.name = thread_caller.name,
+                         .window = thread_caller.window,
+                         .is_call = true,
+                         .start = start,
+                         .end = end};
+    trace_add(watcher->events, &slice, false);
 }
 
 void monitor_turn(monitor *watcher, const char *what, int rank, int64_t start, bool first, int weight)
 {
     bool continues = !first && start - turned_at < TURN_GAP_NS;
-    trace_slice slice = {
-        .name = what, .start = continues ? turned_at : start, .end = clock_ns(), .rank = rank};
+    trace_slice slice = {.name = what,
+                         .window = thread_caller.window,
+                         .start = continues ? turned_at : start,
+                         .end = clock_ns(),
+                         .rank = rank};
     turned_at = slice.end;
     int64_t took = slice.end - slice.start;
     tally_add(&tally_of_thread(watcher)->waited, took + (weight - 1) * min64(took, SPIN_MAX_NS));
@@ -165,6 +182,7 @@ void monitor_report(monitor *watcher)
 void monitor_close(monitor *watcher)
 {
     if (!watcher) return;
+    if (thread_caller.monitor == watcher) thread_caller.monitor = NULL;
     if (watcher->events) trace_close(watcher->events);
     for (tally *each = watcher->tallies, *next; each != &watcher->spare; each = next) {
         next = each->next;

@@ -1,5 +1,5 @@
-/* What RMA_STATS and RMA_TRACE learn of a context. It has a monitor only if one of them is on. The fast
- * paths count for themselves, but stay closed under a trace. Thread-safe. */
+/* What RMA_STATS and RMA_TRACE learn of a context. It has a monitor only if one of them, RMA_PROFILE or
+ * RMA_CHECK is on. The fast paths count for RMA_STATS, and stay closed under the others. Thread-safe. */
 #pragma once
 
 #include "runtime/trace.h"
@@ -64,12 +64,12 @@ static ALWAYS_INLINE bool monitor_try_count(uint64_t serial, lane taken, int64_t
     return true;
 }
 
-/* Gives NULL if both settings are off. */
+/* Gives NULL if all four settings are off. */
 rma_status monitor_open(const settings *values, monitor **opened);
 
 /* These two take NULL, whose serial number is 0. No other number is used twice. */
 uint64_t monitor_serial(const monitor *watcher);
-bool monitor_traces(const monitor *watcher);
+bool monitor_sees_all(const monitor *watcher);
 
 /* The rank to report. Called at most once. */
 void monitor_label(monitor *watcher, int64_t rank);
@@ -79,6 +79,9 @@ int64_t monitor_clock(const monitor *watcher);
 
 /* An operation that the calling thread has just started. */
 void monitor_access(monitor *watcher, const trace_slice *slice, lane taken);
+
+/* The whole of the program's call that the thread is about to leave. It takes NULL. */
+void monitor_call(monitor *watcher, int64_t start, int64_t end);
 
 /* A turn of a wait, from `start` until now. `first` is whether the wait began with it. Its spinning
  * counts `weight` times. */

@@ -54,13 +54,21 @@ void wait_report_stall(const waiter *wait, int64_t *report_at)
                  wait->group->rank, wait->group->size);
     else if (wait->rank >= 0)
         snprintf(whom, sizeof whom, " rank %d", wait->rank);
-    fprintf(stderr, "librma: rank %" PRId64 " has waited %" PRId64 " s for %s%s\n",
-            max64(context->options.label, 0), context->settings.stall, wait->what, whom);
+    const caller *call = &thread_caller;
+    char where[2 * WINDOW_NAME + 64] = "";
+    if (call->name && *call->window)
+        snprintf(where, sizeof where, ", in %.64s on window \"%.63s\"", call->name, call->window);
+    else if (call->name)
+        snprintf(where, sizeof where, ", in %.64s", call->name);
+    fprintf(stderr, "librma: rank %" PRId64 " has waited %" PRId64 " s for %s%s%s%s\n",
+            max64(context->options.label, 0), context->settings.stall, wait->what, whom, where,
+            call->awaited);
 }
 
 static void call_hook(const rma_context *context)
 {
-    if (context->options.wait_hook) context->options.wait_hook(context->options.wait_argument);
+    if (context->options.wait_hook && !thread_caller.is_library)
+        context->options.wait_hook(context->options.wait_argument);
 }
 
 static uint32_t work_count(const worker *self)
@@ -135,7 +143,7 @@ static NOINLINE rma_status timed_turn(waiter *wait, bool locked)
     if (first) wait->sampled = waits++ % WAITS_PER_SAMPLE == 0;
     /* Reading the clock would lengthen a short wait by a tenth, so one of those stands for several. */
     bool young = wait->pace.turns < YOUNG_TURNS && !wait->pace.spun && !wait->worker->networked &&
-                 !monitor_traces(watcher);
+                 !monitor_sees_all(watcher);
     if (young && !wait->sampled) return locked ? turn(wait, true) : turn_unlocked(wait);
     int64_t start = clock_ns();
     rma_status status = turn(wait, locked);

@@ -17,6 +17,11 @@ static const Elf64_Phdr *segment_at(const loaded_object *object, const void *add
     return NULL;
 }
 
+bool object_holds(const loaded_object *object, const void *address)
+{
+    return segment_at(object, address, PT_LOAD) != NULL;
+}
+
 struct search {
     const void *address;
     int number; /* if there is no address */
@@ -28,7 +33,7 @@ static int take_if_wanted(loaded_object *object, size_t size, void *argument)
     (void)size;
     struct search *search = argument;
     *search->found = *object;
-    return search->address ? segment_at(object, search->address, PT_LOAD) != NULL : search->number-- == 0;
+    return search->address ? object_holds(object, search->address) : search->number-- == 0;
 }
 
 bool object_numbered(int number, loaded_object *object)
@@ -47,7 +52,7 @@ void *object_definition(const loaded_object *object, const char *name)
     if (!library) return NULL;
     void *address = dlsym(library, name);
     dlclose(library);
-    return address && segment_at(object, address, PT_LOAD) ? address : NULL;
+    return address && object_holds(object, address) ? address : NULL;
 }
 
 static const Elf64_Dyn *dynamic_section(const loaded_object *object)
@@ -82,11 +87,25 @@ bool object_needs(const loaded_object *object, const char *library)
     return false;
 }
 
-struct symbols object_symbols(const loaded_object *object)
+/* Only a hash table tells it. In GNU's, the last symbol ends the chain of the highest bucket. */
+static size_t symbol_count(const loaded_object *object)
 {
     const Elf64_Word *hash = dynamic_table(object, DT_HASH);
+    if (hash) return hash[1];
+    if (!(hash = dynamic_table(object, DT_GNU_HASH))) return 0;
+    const Elf64_Word *buckets = hash + 4 + 2 * (size_t)hash[2], *chains = buckets + hash[0];
+    Elf64_Word last = 0;
+    for (const Elf64_Word *bucket = buckets; bucket < chains; bucket++)
+        if (*bucket > last) last = *bucket;
+    if (!last) return hash[1];
+    while (!(chains[last - hash[1]] & 1)) last++;
+    return (size_t)last + 1;
+}
+
+struct symbols object_symbols(const loaded_object *object)
+{
     return (struct symbols){dynamic_table(object, DT_SYMTAB), dynamic_table(object, DT_STRTAB),
-                            hash ? hash[1] : 0};
+                            symbol_count(object)};
 }
 
 bool object_next_reference(const loaded_object *object, struct reference *at)
@@ -95,7 +114,8 @@ bool object_next_reference(const loaded_object *object, struct reference *at)
     do {
         for (; !at->left; at->table++) {
             if (at->table == 2) return false;
-            at->symbols = object_symbols(object);
+            at->symbols =
+                (struct symbols){dynamic_table(object, DT_SYMTAB), dynamic_table(object, DT_STRTAB), 0};
             at->entries = dynamic_table(object, TABLES[at->table][0]);
             at->left = at->entries ? dynamic_value(object, TABLES[at->table][1]) / sizeof *at->entries : 0;
         }

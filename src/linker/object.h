@@ -11,13 +11,16 @@ typedef struct dl_phdr_info loaded_object;
 bool object_numbered(int number, loaded_object *object);
 bool object_at(const void *address, loaded_object *object);
 
+/* Whether an address lies in the object. */
+bool object_holds(const loaded_object *object, const void *address);
+
 /* The object's own definition of `name`, or NULL. */
 void *object_definition(const loaded_object *object, const char *name);
 
 /* Whether the object names a library whose name holds that text among those that it needs. */
 bool object_needs(const loaded_object *object, const char *library);
 
-/* The symbols of an object, and their names. Only a SysV hash table tells their count, which else is 0. */
+/* The symbols of an object, and their names. */
 struct symbols {
     Elf64_Sym *list;
     const char *names;

@@ -36,8 +36,8 @@ foreach(family openmpi mpich abi)
     endif()
     # A file calls only those before it.
     rma_add_shim(${family} table.c host.c errors.c progress.c hints.c predefined.c datatype.c decode.c groups.c window.c handlers.c
-        arrivals.c lifetime.c attributes.c counters.c deferred.c epochs.c requests.c access.c notified.c mpix.c create.c
-        queries.c memory.c spawn.c fortran.c)
+        arrivals.c lifetime.c messages.c checking.c attributes.c counters.c deferred.c epochs.c requests.c access.c notified.c
+        mpix.c create.c queries.c memory.c spawn.c fortran.c)
     if(NOT family STREQUAL openmpi)
         target_sources(rma_mpi_${family} PRIVATE blocking.c)
     endif()

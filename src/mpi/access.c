@@ -36,12 +36,17 @@ static ALWAYS_INLINE bool locate_quickly(const struct window *window, int rank, 
            LIKELY(!__builtin_mul_overflow(displacement, window_unit(window, rank), offset));
 }
 
+static ALWAYS_INLINE bool lacks_epoch(const struct window *window, int rank)
+{
+    return UNLIKELY(window_epoch(window) < EPOCH_FENCE && window_target(window, rank) == TARGET_CLOSED);
+}
+
 static int locate(const struct window *window, int rank, MPI_Aint displacement, int64_t *offset)
 {
     TRY(window_check_rank(window, rank));
     /* On mapped memory an access is complete at once, so it needs no epoch to end. */
-    if (window_epoch(window) < EPOCH_FENCE && window_target(window, rank) == TARGET_CLOSED &&
-        !(window->all_mapped && window_is_lenient(window)))
+    if (lacks_epoch(window, rank) &&
+        !(window->all_mapped && window_tolerates(window, "is made outside an epoch")))
         return FAIL(MPI_ERR_RMA_SYNC, "no access epoch to rank %d is open", rank);
     if (displacement < 0 && window->attribute.flavour != MPI_WIN_FLAVOR_DYNAMIC)
         return FAIL(MPI_ERR_DISP, "the displacement %td at rank %d is negative", displacement, rank);
@@ -94,9 +99,12 @@ static __attribute__((cold)) void take_for(rma_type wanted, rma_op op, rma_local
 
 static ALWAYS_INLINE int issue(struct window *window, const struct transfer *transfer, rma_request **request)
 {
-    if (UNLIKELY(window_target(window, transfer->target.rank) == TARGET_PENDING))
+    int rank = transfer->target.rank;
+    if (UNLIKELY(window_target(window, rank) == TARGET_PENDING))
         return deferred_issue(window, transfer, request);
-    return error_from_engine(transfer_issue(window->engine, transfer, request));
+    TRY(error_from_engine(transfer_issue(window->engine, transfer, request)));
+    /* RMA_CHECK would hold it back. */
+    return lacks_epoch(window, rank) ? error_from_engine(rma_flush(window->engine, rank)) : MPI_SUCCESS;
 }
 
 /* For an update that was refused for its types, or that will be checked only later. */
@@ -147,7 +155,10 @@ static __attribute__((noinline)) int access_generally(struct window *window, con
     if (UNLIKELY(updates && window_target(window, a->rank) == TARGET_PENDING))
         return issue_retyped(window, &t, request);
     int code = issue(window, &t, request);
-    return UNLIKELY(code == MPI_ERR_TYPE) && updates ? issue_retyped(window, &t, request) : code;
+    if (LIKELY(code != MPI_ERR_TYPE) || !updates) return code;
+    TRY(issue_retyped(window, &t, request));
+    rma_check_report(window->engine, false, "has different types at the origin and the target");
+    return MPI_SUCCESS;
 }
 
 static ALWAYS_INLINE bool matches_target(const struct buffer *buffer, const struct access *a)

@@ -125,6 +125,7 @@ int counters_replace(struct window *window, int count, int code)
         return code;
     }
     made->engine = engine;
+    rma_check_promise(engine, RMA_PROMISE_ATOMIC, 0, "MPIX_Win_set_num_notify");
     code = counters_free(window);
     window->counters = made;
     return code;
@@ -156,7 +157,9 @@ static int poll_once(const struct counters *counters, int index)
 {
     const rma_signal change = {counters->engine, (int64_t)index * COUNTER_BYTES, RMA_NE,
                                (uint64_t)load(counters, index)};
-    return error_from_engine(rma_wait_signals(&change, 1, 0, &(int){0}, NULL));
+    TRY(error_from_engine(rma_wait_signals(&change, 1, 0, &(int){0}, NULL)));
+    rma_check_poll();
+    return MPI_SUCCESS;
 }
 
 /* On mapped memory a notification is a store, so most turns of a loop need not poll. */
@@ -248,6 +251,7 @@ int threshold_finish(struct threshold **threshold, bool wait)
         ready = threshold_is_ready(self);
         if (!wait && !ready && code == MPI_SUCCESS) return MPI_SUCCESS;
     }
+    rma_check_poll();
     if (!self->counters && !self->reached)
         code = FAIL(MPIX_ERR_RMA_NOTIFICATION, "counter %d was freed before it reached %lld", self->index,
                     (long long)self->value);

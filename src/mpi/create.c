@@ -1,6 +1,7 @@
 /* Makes and frees windows, and gives dynamic ones their regions. */
 #include "arrivals.h"
 #include "attributes.h"
+#include "checking.h"
 #include "counters.h"
 #include "epochs.h"
 #include "handlers.h"
@@ -112,6 +113,7 @@ static int window_open(const struct arguments *arguments, MPI_Info info, MPI_Com
         members->met = true;
     }
     if (allocates(arguments)) memcpy(arguments->base, &base, sizeof base);
+    checking_window_made(window);
     *win = window->handle;
     return MPI_SUCCESS;
 }
@@ -147,6 +149,7 @@ EXPORT(int, Win_free, (MPI_Win * win))
     int code = window ? epochs_end(window) : (int)MPI_ERR_WIN;
     if (code != MPI_SUCCESS) return handler_raise(*win, call, code);
 
+    rma_check_promise(window->engine, RMA_PROMISE_COMPLETE, 0, call);
     /* A delete callback may read the memory or free it, so the peers must be done with it first. The window
      * goes even if one of its last operations failed. */
     (void)counters_free(window); /* it fails only with a peer, and then the next call does too */
@@ -172,7 +175,9 @@ static int attach(struct window *window, void *base, MPI_Aint size)
 static int detach(struct window *window, const void *base)
 {
     rma_status status = rma_win_detach(window->engine, base);
-    return status == RMA_ERR_ATTACH && window_is_lenient(window) ? MPI_SUCCESS : error_from_engine(status);
+    return status == RMA_ERR_ATTACH && window_tolerates(window, "detaches memory that is not attached")
+               ? MPI_SUCCESS
+               : error_from_engine(status);
 }
 
 WINDOW_CALL(Win_attach, (MPI_Win win, void *base, MPI_Aint size), attach(window, base, size))

@@ -4,11 +4,13 @@
  * come to start before they post. No host allows that on a window that it has allocated on one node. */
 #include "deferred.h"
 #include "lifetime.h"
+#include "progress.h"
 
 #include <utlist.h>
 
 enum {
-    POLLS = 200,    /* for a post that is about to come, which spares the operations their detour */
+    POLLS = 200, /* for a post that is about to come, which spares the operations their detour */
+    CHECKED_WAIT_NS = 500000000,
     COPY_MAX = 4096 /* no more than a page, so that the gaps in such data can be read too */
 };
 
@@ -107,12 +109,14 @@ static int open_targets(struct window *window)
 struct short_wait {
     const struct window *window;
     int polls;
+    int64_t until;
 };
 
 static bool is_over(void *argument)
 {
     struct short_wait *wait = argument;
-    return all_have_posted(wait->window) || ++wait->polls == POLLS;
+    return all_have_posted(wait->window) ||
+           (++wait->polls >= POLLS && (!wait->until || progress_clock() > wait->until));
 }
 
 /* rma_start() reports a failure that concerns this window. */
@@ -120,8 +124,13 @@ static bool posts_come_soon(const struct window *window)
 {
     for (int i = window->all_mapped ? POLLS : 1; i > 0; i--) /* there, a post is a store */
         if (all_have_posted(window)) return true;
-    struct short_wait wait = {window, 0};
+    /* RMA_CHECK would take a kept operation for part of a later call, so it is worth a longer wait, until one
+     * is in vain. */
+    static atomic_bool in_vain;
+    struct short_wait wait = {window, 0,
+                              rma_check_is_on() && !in_vain ? progress_clock() + CHECKED_WAIT_NS : 0};
     (void)rma_wait_until(lifetime_context, "the posts for MPI_Win_start", -1, is_over, &wait);
+    if (wait.until && !all_have_posted(window)) in_vain = true;
     return all_have_posted(window);
 }
 

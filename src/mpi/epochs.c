@@ -66,7 +66,7 @@ static int fence(struct window *window, int asserts)
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
                                    MPI_MODE_NOSUCCEED));
     bool passive = window_epoch(window) >= EPOCH_LOCK_ALL || has_locks(window);
-    if (LIKELY(!passive) || !window_is_lenient(window)) {
+    if (LIKELY(!passive) || !window_tolerates(window, "is made in a passive epoch")) {
         TRY(check_idle(window));
         set_epoch(window, asserts & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE);
     }
@@ -159,7 +159,7 @@ int epochs_end(struct window *window)
         (void)deferred_finish(window);
         return MPI_SUCCESS;
     }
-    if (window_is_lenient(window)) {
+    if (window_tolerates(window, "is made while an epoch is open")) {
         if (window_epoch(window) >= EPOCH_LOCK_ALL) TRY(unlock_all(window));
         for (int rank = 0; has_locks(window) && rank < (int)window->ranks; rank++)
             if (window_target(window, rank) >= TARGET_LOCKED) TRY(unlock(window, rank));
@@ -170,7 +170,7 @@ int epochs_end(struct window *window)
 /* A flush in another epoch, or in none, completes what there is. */
 static __attribute__((cold, noinline)) int flush_unlocked(struct window *window, int rank)
 {
-    if (!window_is_lenient(window))
+    if (!window_tolerates(window, "is made outside a passive epoch"))
         return rank < 0 ? FAIL(MPI_ERR_RMA_SYNC, "no rank is locked")
                         : FAIL(MPI_ERR_RMA_SYNC, "rank %d is not locked", rank);
     TRY(deferred_finish(window));

@@ -32,6 +32,30 @@ int error_class_of(rma_status status)
     }
 }
 
+static _Thread_local struct {
+    int code;
+    char cause[sizeof details + 64];
+} latest;
+
+void error_remember(const char *call, int code)
+{
+    latest.code = code;
+    (void)snprintf(latest.cause, sizeof latest.cause, "%s: %s", call, details);
+}
+
+/* The codes stay plain classes, since programs compare them. So the cause is that of the latest of its class.
+ */
+EXPORT(int, Error_string, (int code, char *text, int *length))
+{
+    host_bind();
+    TRY(host.Error_string(code, text, length));
+    if (code == MPI_SUCCESS || code != latest.code) return MPI_SUCCESS;
+    size_t used = strlen(text);
+    (void)snprintf(text + used, MPI_MAX_ERROR_STRING - used, "; librma's latest: %s", latest.cause);
+    *length = (int)strlen(text);
+    return MPI_SUCCESS;
+}
+
 void error_end_job(const char *call, const char *where, int code)
 {
     char meaning[MPI_MAX_ERROR_STRING] = "";
@@ -58,6 +82,7 @@ static bool comm_is_fatal(MPI_Comm comm)
 int error_raise_on_comm(MPI_Comm comm, const char *call, int code)
 {
     if (code == MPI_SUCCESS) return code;
+    error_remember(call, code);
     /* MPI 3 gives these errors to MPI_COMM_WORLD and MPI 4 to MPI_COMM_SELF; a handler on either serves. */
     if (comm == MPI_COMM_NULL && host_has_world())
         comm = comm_is_fatal(MPI_COMM_SELF) ? MPI_COMM_WORLD : MPI_COMM_SELF;

@@ -40,6 +40,9 @@ static inline int error_unless_allocated(const void *memory)
     return memory ? MPI_SUCCESS : FAIL(MPI_ERR_NO_MEM, "out of memory");
 }
 
+/* Keeps the noted details for MPI_Error_string of `code` on this thread. */
+void error_remember(const char *call, int code);
+
 /* Each passes `code`, unless it is MPI_SUCCESS, to the handler of its object, and returns it. */
 int error_raise_on_comm(MPI_Comm comm, const char *call, int code);
 int error_raise_without_object(const char *call, int code);

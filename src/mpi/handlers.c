@@ -38,7 +38,10 @@ int handler_raise(MPI_Win win, const char *call, int code)
     struct window *window = window_find(win);
     if (!window && code == MPI_ERR_WIN)
         error_note(win == MPI_WIN_NULL ? "the window is MPI_WIN_NULL" : "the handle is no live window");
+    if (!window && (uintptr_t)win - FIRST_WINDOW < MAX_WINDOWS)
+        rma_check_report(NULL, true, "uses a window that has been freed");
     if (!window) return error_raise_without_object(call, code);
+    error_remember(call, code);
     if (window_is_lenient(window)) {
         char where[MPI_MAX_OBJECT_NAME + 64];
         (void)snprintf(where, sizeof where, " (rank %d of %u in window \"%s\")", window->rank, window->ranks,

@@ -8,7 +8,7 @@
 
 struct host host;
 
-__attribute__((constructor)) static void withdraw_exports(void)
+__attribute__((constructor(101))) static void withdraw_exports(void)
 {
     exports_withdraw(SHIM_FAMILY);
 }

@@ -47,7 +47,7 @@
     X(Test) X(Testall) X(Testany) X(Testsome) X(Type_create_keyval) X(Type_free) X(Type_get_contents)       \
     X(Type_get_envelope) X(Type_get_extent) X(Type_get_name) X(Type_set_attr) X(Type_set_name) X(Type_size) \
     X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Win_create_errhandler) X(Win_create_keyval)                 \
-    X(Win_free_keyval) HOST_BLOCKING_CALLS(X)
+    X(Win_free_keyval) X(Comm_remote_group) HOST_BLOCKING_CALLS(X)
 
 /* What blocking.c and arrivals.c need. Open MPI's own waits poll the engine. */
 #ifdef OPEN_MPI

@@ -58,7 +58,7 @@ static int set_name(struct window *window, const char *name)
     while (length && name[length - 1] == ' ') length--; /* the standard gives trailing blanks no meaning */
     memcpy(window->name, name, length);
     window->name[length] = '\0';
-    return MPI_SUCCESS;
+    return error_from_engine(rma_win_set_name(window->engine, window->name));
 }
 
 static int get_name(const char *text, char *name, int *length)

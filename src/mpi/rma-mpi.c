@@ -22,6 +22,7 @@ static const char USAGE[] =
     "Runs an MPI program with its one-sided calls served by librma.\n"
     "\n"
     "Options:\n"
+    "      --check       find the program's own one-sided faults, as RMA_CHECK=on does\n"
     "      --mpi=FAMILY  use the shim for openmpi, mpich or abi; 'any' chooses when\n"
     "                    the program first calls MPI (default: by the program's\n"
     "                    libraries, else 'any')\n"
@@ -202,16 +203,16 @@ static const char *family_named(const char *text)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"mpi", required_argument, NULL, 'm'},
-                                            {"print", no_argument, NULL, 'p'},
-                                            {"version", no_argument, NULL, 'V'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {NULL, 0, NULL, 0}};
+    static const struct option options[] = {
+        {"mpi", required_argument, NULL, 'm'}, {"check", no_argument, NULL, 'c'},
+        {"print", no_argument, NULL, 'p'},     {"version", no_argument, NULL, 'V'},
+        {"help", no_argument, NULL, 'h'},      {NULL, 0, NULL, 0}};
     const char *family = NULL;
     bool print = false;
     for (int option = 0; (option = getopt_long(argc, argv, "+hV", options, NULL)) != -1;) {
         switch (option) {
         case 'm': family = family_named(optarg); break;
+        case 'c': set_joined("RMA_CHECK", "on", NULL); break;
         case 'p': print = true; break;
         case 'V': return puts("rma-mpi (librma) " RMA_VERSION) == EOF;
         case 'h': return fputs(USAGE, stdout) == EOF;

@@ -2,32 +2,18 @@
  * interpreter. The first MPI call that arrives loads the shim for the MPI that the process has by then. */
 #include "exports.h"
 #include "family.h"
+#include "forward.h"
 #include "symbols.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stddef.h>
-#include <stdint.h>
-
-/* Every argument and result of these calls is an integer or a pointer, and the caller pops the stack. So
- * on the 64-bit ABIs one signature, as long as the longest call's, passes any of them on. The surplus words
- * are the caller's own data, which may be read but not written, as a tail call would. */
-typedef uintptr_t word;
-#define PARAMETERS \
-    word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l, word m
-#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m
-typedef word any_call(PARAMETERS);
+#include <stdlib.h>
 
 static void *shim; /* NULL if the MPI keeps its own calls */
-static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-__attribute__((constructor)) static void withdraw_exports(void)
-{
-    exports_withdraw(NULL);
-}
-
-static void load_shim(void)
+static void load(void)
 {
     char library[PATH_MAX] = "a library of unknown name";
     char path[PATH_MAX];
@@ -40,10 +26,29 @@ static void load_shim(void)
     if (!shim) family_refuse("%s", dlerror());
 }
 
+static void load_shim(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+}
+
+/* RMA_CHECK needs the shim from the start, to follow the program's messages. */
+static void load_shim_to_check(void)
+{
+    const char *family = getenv("RMA_CHECK") ? family_loaded((char[PATH_MAX]){0}) : NULL;
+    if (family && family_shim_beside(family, (char[PATH_MAX]){0})) load_shim();
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    exports_withdraw(NULL);
+    load_shim_to_check();
+}
+
 /* A tool that was loaded late comes first. A few calls are in only some families' shims. */
 static any_call *resolve(const char *name)
 {
-    pthread_once(&once, load_shim);
+    load_shim();
     void *next = exports_next(name);
     void *call = shim && !(next && exports_is_wrapper(name, next)) ? dlsym(shim, name) : NULL;
     (void)dlerror(); /* a failed look-up is not the program's error to find */
@@ -53,7 +58,7 @@ static any_call *resolve(const char *name)
 
 void *rma_mpix_entry(const char *name)
 {
-    pthread_once(&once, load_shim);
+    load_shim();
     __typeof__(rma_mpix_entry) *entry = shim ? dlsym(shim, __func__) : NULL;
     return entry ? entry(name) : NULL;
 }
@@ -75,3 +80,23 @@ BLOCKING_CALLS(FORWARD_C)
 INTEL_CALLS(FORWARD_C)
 MPICH_INTERNAL_CALLS(FORWARD)
 FORTRAN_CALLS(FORWARD_FORTRAN)
+
+/* The real shims have this too. */
+__attribute__((visibility("default"))) void rma_shim_after_init(void)
+{
+    load_shim_to_check();
+    void (*tell)(void) = shim ? dlsym(shim, "rma_shim_after_init") : NULL;
+    if (tell) tell();
+}
+
+#define FORWARD_INIT(name)                                                       \
+    __attribute__((visibility("default"))) word name(PARAMETERS)                 \
+    {                                                                            \
+        any_call *next = exports_next(#name);                                    \
+        if (!next) family_refuse("the program calls %s, but has no MPI", #name); \
+        word result = next(ARGUMENTS);                                           \
+        rma_shim_after_init();                                                   \
+        return result;                                                           \
+    }
+FORWARD_INIT(MPI_Init)
+FORWARD_INIT(MPI_Init_thread)

@@ -19,7 +19,7 @@
     X(_Win_get_info) X(_Win_get_name) X(_Win_lock) X(_Win_lock_all) X(_Win_post) X(_Win_set_attr)           \
     X(_Win_set_errhandler) X(_Win_set_info) X(_Win_set_name) X(_Win_shared_query) X(_Win_shared_query_c)    \
     X(_Win_start) X(_Win_sync) X(_Win_test) X(_Win_toint) X(_Win_unlock) X(_Win_unlock_all) X(_Win_wait)    \
-    X(_Comm_spawn) X(_Comm_spawn_multiple) X(X_Request_is_complete) X(X_Win_create_errhandler_x)
+    X(_Error_string) X(_Comm_spawn) X(_Comm_spawn_multiple) X(X_Request_is_complete) X(X_Win_create_errhandler_x)
 
 /* The same, by every shim but Open MPI's. */
 #define BLOCKING_CALLS(X)                                                                                   \

@@ -62,7 +62,11 @@ void window_delete(struct window *window)
     assert(window_table[index] == window && !window->attributes && !window->deferred.operations);
     pthread_mutex_lock(&lock);
     window_table[index] = NULL;
-    if (index < first_free) first_free = index;
+    /* RMA_CHECK can tell a freed window's handle only until that is used again. */
+    if (rma_check_is_on() && first_free < MAX_WINDOWS - 1)
+        first_free += index == first_free;
+    else if (index < first_free)
+        first_free = rma_check_is_on() ? 0 : index;
     DL_DELETE(windows, window);
     pthread_mutex_unlock(&lock);
 
@@ -74,6 +78,12 @@ void window_delete(struct window *window)
     free(window);
 }
 
+bool window_tolerates(const struct window *window, const char *does)
+{
+    if (window_is_lenient(window)) rma_check_report(window->engine, false, does);
+    return window_is_lenient(window);
+}
+
 static int by_order(const struct window *left, const struct window *right)
 {
     return (left->order > right->order) - (left->order < right->order);
@@ -83,6 +93,8 @@ static int by_order(const struct window *left, const struct window *right)
 bool window_finish_leaked(void)
 {
     struct window *window = NULL;
+    DL_FOREACH (windows, window) rma_check_promise(window->engine, RMA_PROMISE_COMPLETE, 0, "MPI_Finalize");
+    DL_FOREACH (windows, window) rma_check_report(window->engine, true, "finds a window that is never freed");
     DL_FOREACH (windows, window) (void)rma_flush_all(window->engine);
     DL_SORT(windows, by_order);
     DL_FOREACH (windows, window) (void)rma_barrier(rma_win_team(window->engine));

@@ -107,6 +107,9 @@ static inline bool window_is_lenient(const struct window *window)
     return error_handler_is_fatal(window->errhandler);
 }
 
+/* The same for a call that `does` such a thing, of which RMA_CHECK then warns. */
+__attribute__((cold)) bool window_tolerates(const struct window *window, const char *does);
+
 static ALWAYS_INLINE MPI_Aint window_unit(const struct window *window, int rank)
 {
     return UNLIKELY(window->units) ? window->units[rank] : window->unit;

@@ -92,6 +92,7 @@ typedef struct window {
     node_mapping *base_mapping; /* if the part lies in rank 0's heap */
     struct handler *handlers;   /* call.c: NULL until one is set; under the main worker's lock */
     uint64_t last_step;         /* of the barrier that closes it */
+    char name[WINDOW_NAME];
 
     struct { /* lock.c */
         _Atomic writer_state writer;

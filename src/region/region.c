@@ -33,7 +33,7 @@ static void close_limits(region *self)
 
 void region_open(region *self)
 {
-    if (self->route != ROUTE_MAPPED || monitor_traces(self->own->group->context->monitor)) return;
+    if (self->route != ROUTE_MAPPED || monitor_sees_all(self->own->group->context->monitor)) return;
     bool updates = !(self->own->flags & RMA_WIN_NIC_ATOMICS);
     pthread_mutex_lock(&limits_lock);
     self->guarded = exposure_may_stage(self->own) && updates;

@@ -12,7 +12,7 @@ typedef enum route {
 
 typedef struct region {
     /* The fast paths copy and update below these offsets. They are 0 to send every call down the slow path:
-     * if the region is not mapped, a peer has died, a buffer may be a device's, or RMA_TRACE is on. */
+     * if the region is not mapped, a peer has died, a buffer may be a device's, or a monitor sees all. */
     _Atomic uint64_t copy_limit, update_limit;
     _Atomic uint64_t word_limit; /* the same for the start of an update of 8 bytes */
     update_area area;            /* its base is the mapped memory */

@@ -1,4 +1,4 @@
-target_sources(rma_objects PRIVATE bootstrap.c host_mpi.c library.c pmi1.c pmix.c progress.c relay.c
+target_sources(rma_objects PRIVATE bootstrap.c caller.c host_mpi.c library.c pmi1.c pmix.c progress.c relay.c
                                    settings.c timeline.c topology.c trace.c)
 
 # Headers only: library.h says why these two are loaded at run time.

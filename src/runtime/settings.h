@@ -13,6 +13,11 @@ enum { SETTING_TEXT = 128, SETTING_PATH = 4096 };
       "network between nodes",                                                                               \
       .words = {"auto", "shm", "ucx", "verbs", "ofi"})                                                       \
     X(SWITCH, stats, "RMA_STATS", "off", "Print each rank's operations, bytes and waiting time at exit", )   \
+    X(SWITCH, check, "RMA_CHECK", "off", "Find and report the program's own one-sided faults", )             \
+    X(PATH, check_suppress, "RMA_CHECK_SUPPRESS", "",                                                        \
+      "A file of places that RMA_CHECK keeps silent about; on means rma.supp", .words = {"rma.supp"})        \
+    X(SWITCH, profile, "RMA_PROFILE", "off",                                                                 \
+      "Print each rank's calls, bytes and time by call and window at exit", )                                \
     X(PATH, trace, "RMA_TRACE", "", "The file for a timeline of the job; on means rma-trace.json",           \
       .words = {"rma-trace.json"})                                                                           \
     X(BYTES, trace_limit, "RMA_TRACE_LIMIT", "1G", "The size at which that file stops growing",              \

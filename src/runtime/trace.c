@@ -13,8 +13,8 @@ enum {
     SLICES = 512,
     OLDEST_NS = 250000000,  /* that events wait, so that the trace of a job that hangs shows where */
     NAME_TEXT = 6 * 64 + 1, /* a name of 64 bytes, all of them escaped */
-    WAIT_TEXT = 128,        /* of the name of a wait, escaped */
-    SLICE_TEXT = 320,       /* at most */
+    WAIT_TEXT = 128,        /* of the name of a wait or a window, escaped */
+    SLICE_TEXT = 480,       /* at most */
 };
 
 struct trace {
@@ -26,6 +26,7 @@ struct trace {
     int count;
     trace_slice slices[SLICES];
     pid_t threads[SLICES];
+    char windows[SLICES][WINDOW_NAME];
     char text[SLICES * SLICE_TEXT];
     trace *prev, *next;
 };
@@ -79,17 +80,26 @@ static int print_slice(char *text, const timeline *line, pid_t thread, const tra
     int used = sprintf(
         text, ",\n{\"ph\":\"X\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRId64 ".%03d,\"dur\":%" PRId64 ".%03d,",
         line->track, thread, start / 1000, (int)(start % 1000), length / 1000, (int)(length % 1000));
-    char *rest = text + used;
-    if (slice->route)
-        return used + sprintf(rest,
-                              "\"cat\":\"access\",\"name\":\"%.64s\",\"args\":{\"rank\":%d,\"bytes\":%" PRId64
-                              ",\"route\":\"%.16s\"}}",
-                              slice->name, slice->rank, slice->bytes, slice->route);
     char name[WAIT_TEXT];
     escape(slice->name, name, sizeof name);
-    if (slice->rank < 0) return used + sprintf(rest, "\"cat\":\"wait\",\"name\":\"wait for %s\"}", name);
-    return used + sprintf(rest, "\"cat\":\"wait\",\"name\":\"wait for %s rank %d\",\"args\":{\"rank\":%d}}",
-                          name, slice->rank, slice->rank);
+    if (slice->is_call)
+        used += sprintf(text + used, "\"cat\":\"call\",\"name\":\"%s\",\"args\":{", name);
+    else if (slice->route)
+        used += sprintf(text + used,
+                        "\"cat\":\"access\",\"name\":\"%s\",\"args\":{\"rank\":%d,\"bytes\":%" PRId64
+                        ",\"route\":\"%.16s\",",
+                        name, slice->rank, slice->bytes, slice->route);
+    else if (slice->rank < 0)
+        used += sprintf(text + used, "\"cat\":\"wait\",\"name\":\"wait for %s\",\"args\":{", name);
+    else
+        used +=
+            sprintf(text + used, "\"cat\":\"wait\",\"name\":\"wait for %s rank %d\",\"args\":{\"rank\":%d,",
+                    name, slice->rank, slice->rank);
+    if (!*slice->window) {
+        used -= text[used - 1] == ',';
+        return used + sprintf(text + used, "}}");
+    }
+    return used + sprintf(text + used, "\"window\":\"%s\"}}", escape(slice->window, name, sizeof name));
 }
 
 static void drain(trace *events)
@@ -163,6 +173,7 @@ void trace_add(trace *events, const trace_slice *slice, bool continues)
     } else {
         latest = events->count++;
         events->slices[latest] = *slice;
+        events->slices[latest].window = strcpy(events->windows[latest], slice->window);
         events->threads[latest] = thread;
     }
     if (events->count == SLICES || slice->end - events->written_at > OLDEST_NS) drain(events);

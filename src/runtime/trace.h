@@ -2,14 +2,17 @@
  * Thread-safe. */
 #pragma once
 
+#include "runtime/caller.h"
 #include "runtime/settings.h"
 
 typedef struct trace trace;
 
-/* A stretch of the calling thread's time. The texts are literals, and but for a wait's need no escaping. */
+/* A stretch of the calling thread's time. The texts last, but for the window's name. */
 typedef struct trace_slice {
     const char *name;   /* of a wait: what follows "wait for" */
-    const char *route;  /* NULL for a wait */
+    const char *route;  /* NULL but for an operation */
+    const char *window; /* empty if none is known */
+    bool is_call;       /* a whole call of the program's */
     int64_t start, end; /* on clock_ns() */
     int64_t bytes;
     int rank; /* in the call's team, or -1 */

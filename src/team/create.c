@@ -15,7 +15,7 @@ typedef struct introduction {
     char node_address[NODE_ADDRESS_BYTES];
     uint64_t team;  /* rank 0's counts */
     int16_t choice; /* its RMA_TRANSPORT */
-    int16_t fabric;
+    int8_t fabric, check;
     int32_t version;
 } introduction;
 
@@ -70,6 +70,8 @@ static rma_status needs_network(const rma_team *team, const introduction *all, b
             return FAIL(RMA_ERR_BOOTSTRAP, "ranks 0 and %d run different releases of librma", rank);
         if (all[rank].choice != all[0].choice)
             return FAIL(RMA_ERR_SETTING, "RMA_TRANSPORT differs between ranks 0 and %d", rank);
+        if (all[rank].check != all[0].check)
+            return FAIL(RMA_ERR_SETTING, "RMA_CHECK differs between ranks 0 and %d", rank);
         if (all[rank].node == all[0].node) continue;
         if (all[0].choice == transport_choice(TRANSPORT_NODE))
             return FAIL(RMA_ERR_TRANSPORT, "RMA_TRANSPORT=%s, but ranks 0 and %d are on different nodes",
@@ -126,6 +128,7 @@ rma_status rma_team_create(rma_context *context, int rank, int size, rma_allgath
                          .host_name = context->node.host_name,
                          .choice = (int16_t)context->settings.transport,
                          .fabric = candidates_see_fabric(),
+                         .check = (int8_t)context->settings.check,
                          .version = PROTOCOL_VERSION};
     memcpy(mine.node_address, context_main(context)->transports[TRANSPORT_NODE]->address,
            sizeof mine.node_address);

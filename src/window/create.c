@@ -68,6 +68,9 @@ static rma_status window_begin(rma_team *team, const arguments *wanted, window *
                                     .bytes = wanted->bytes,
                                     .regions_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP}};
     exposure *own = &common->exposure;
+    static _Atomic uint64_t windows_so_far;
+    if (thread_caller.name && !thread_caller.is_library)
+        snprintf(common->name, WINDOW_NAME, "#%" PRIu64, ++windows_so_far);
     memory_kind kind;
     TRY(admit(context, own->base, own->bytes, &kind));
     own->kind = kind;

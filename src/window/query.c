@@ -1,6 +1,16 @@
 /* What a window tells about itself. */
 #include "protocol/target.h"
 
+rma_status rma_win_set_name(rma_win *win, const char *name)
+{
+    if (!win || !name) return FAIL(RMA_ERR_ARG, "rma_win_set_name: a NULL argument");
+    if (*name) snprintf(win->window->name, WINDOW_NAME, "%s", name);
+    /* It must not break the lines and quotes that it stands in. */
+    for (char *at = win->window->name; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '"') *at = '?';
+    return RMA_OK;
+}
+
 rma_team *rma_win_team(const rma_win *win)
 {
     return win ? win->window->team : NULL;

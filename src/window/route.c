@@ -13,6 +13,8 @@
 #include "protocol/transfer.h"
 #include "protocol/user_request.h"
 
+operation_filter *route_filter;
+
 static bool is_for_nic(const target *to, const operation *what)
 {
     return UNLIKELY(to->region.own->flags & RMA_WIN_NIC_ATOMICS) && operation_updates(what);
@@ -87,6 +89,7 @@ static NOINLINE void observe(const target *to, const operation *what, bool here,
     if (nic_carries(to, what)) taken = lane_of(to->handle->window->team->network, DETOUR_NONE), here = false;
     trace_slice slice = {.name = what->notifies ? "notify" : names[what->kind],
                          .route = here ? "mapped" : transport_name(taken / DETOUR_KINDS),
+                         .window = to->handle->window->name,
                          .start = start,
                          .end = monitor_clock(watcher),
                          .bytes = what->bytes,
@@ -132,7 +135,12 @@ static ALWAYS_INLINE rma_status start(target *to, const operation *what, rma_req
 {
     rma_win *win = to->handle;
     monitor *watcher = win->context->monitor;
-    int64_t began = UNLIKELY(watcher) ? monitor_clock(watcher) : 0;
+    int64_t began = 0;
+    if (UNLIKELY(watcher)) {
+        rma_status status;
+        if (route_filter && route_filter(to, what, request, &status)) return status;
+        began = monitor_clock(watcher);
+    }
     stores_unfenced = true;
     const update_area *viewed = behind ? NULL : target_view(to, what->low, what->high - what->low);
     if (!viewed && needs_worker(to, what)) {

@@ -3,6 +3,14 @@
 
 #include "protocol/target.h"
 
+/* Sees each checked operation of a context that has a monitor. If it returns true it has taken the operation
+ * over, and has set the call's status. */
+typedef bool operation_filter(const target *to, const operation *what, rma_request **request,
+                              rma_status *status);
+
+/* NULL, unless RMA_CHECK has set it at load. */
+extern operation_filter *route_filter;
+
 /* Finds the region, checks the range and starts the operation. `request` may be NULL. */
 rma_status route_operation(rma_win *win, int rank, operation *what, rma_request **request);
 

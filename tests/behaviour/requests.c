@@ -95,6 +95,7 @@ CASE(a_request_may_be_given_up_or_outlive_its_window, EACH_FLAVOUR)
 
 CASE(a_null_request_is_complete_and_mapped_memory_gives_no_other, ONCE)
 {
+    NEEDS(!rma_check_is_on()); /* which holds operations back */
     window w = window_open(WORD);
     rma_request *request = (rma_request *)&w;
     OK(rma_rput(AT(w, job.rank, 0), &(uint64_t){3}, WORD, &request));

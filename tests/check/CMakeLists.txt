@@ -1,0 +1,19 @@
+# The reports name lines of these programs.
+add_compile_options(-O0 -g)
+
+add_executable(check_faults faults.c)
+target_link_libraries(check_faults PRIVATE rma::rma)
+add_executable(check_shmem_faults shmem_faults.c)
+target_link_libraries(check_shmem_faults PRIVATE rma::shmem)
+foreach(host openmpi mpich)
+    if(host IN_LIST RMA_MPI_HOSTS AND NOT RMA_SANITIZE)
+        add_executable(mpi_faults.${host} mpi_faults.c)
+        target_link_libraries(mpi_faults.${host} PRIVATE mpi_host_${host})
+        target_compile_options(mpi_faults.${host} PRIVATE -Wno-stringop-overflow) # GCC, on MPI_STATUSES_IGNORE
+    endif()
+endforeach()
+
+# The programs race on purpose, which ThreadSanitizer would report too.
+if(NOT RMA_SANITIZE MATCHES thread AND NOT CMAKE_CROSSCOMPILING AND RMA_BUILD_LIBDW)
+    add_cases(checking check)
+endif()

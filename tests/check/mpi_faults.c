@@ -1,0 +1,172 @@
+/* MPI programs on two ranks, as those of faults.c: mpi_faults NAME. */
+#include <mpi.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static MPI_Win win;
+static MPI_Group other;
+static int me;
+static double *own, data[4] = {1, 2, 3, 4}, got[4];
+
+#define PUT(rank) MPI_Put(data, 4, MPI_DOUBLE, rank, 0, 4, MPI_DOUBLE, win)
+#define GET(rank) MPI_Get(got, 4, MPI_DOUBLE, rank, 0, 4, MPI_DOUBLE, win)
+
+static void assertions(void)
+{
+    MPI_Win_fence(0, win);
+    own[9] = me;
+    MPI_Win_fence(MPI_MODE_NOSTORE, win);                        /* no_store */
+    MPI_Win_fence(MPI_MODE_NOPUT, win);                          /* no_put */
+    if (me == 0) PUT(1);                                         /* put */
+    MPI_Win_fence(MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED, win); /* no_precede */
+
+    if (me == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win), MPI_Win_unlock(1, win); /* taken */
+    if (me == 1) MPI_Win_lock_all(MPI_MODE_NOCHECK, win), MPI_Win_unlock_all(win);    /* untaken */
+    MPI_Barrier(MPI_COMM_WORLD);
+
+    if (me == 1) MPI_Win_post(other, MPI_MODE_NOCHECK, win), MPI_Win_wait(win);
+    if (me == 0) MPI_Win_start(other, MPI_MODE_NOCHECK, win), MPI_Win_complete(win); /* unposted */
+}
+
+static void true_assertions(void)
+{
+    own[9] = me;
+    MPI_Win_fence(MPI_MODE_NOPRECEDE | (me == 0 ? MPI_MODE_NOPUT : 0), win);
+    if (me == 0) PUT(1);
+    MPI_Win_fence(MPI_MODE_NOSTORE | MPI_MODE_NOPUT, win);
+    GET(!me);
+    MPI_Win_fence(MPI_MODE_NOSTORE | MPI_MODE_NOSUCCEED, win);
+    for (int turn = 0; turn < 2; turn++) {
+        if (me == turn)
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, MPI_MODE_NOCHECK, win), PUT(1), MPI_Win_unlock(1, win);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    if (me == 1) MPI_Win_post(other, MPI_MODE_NOCHECK | MPI_MODE_NOPUT, win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me == 0) MPI_Win_start(other, MPI_MODE_NOCHECK, win), GET(1), MPI_Win_complete(win);
+    if (me == 1) MPI_Win_wait(win);
+}
+
+static void leftovers(void)
+{
+    MPI_Win leaked, freed, copy;
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){0}, &freed);
+    copy = freed;
+    MPI_Win_free(&freed);
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){0}, &leaked);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (me == 0) MPI_Win_sync(copy); /* stale */
+    MPI_Win_fence(0, win);
+    if (me == 0) PUT(1); /* open */
+}
+
+static void tolerated(void)
+{
+    if (me == 0) PUT(1); /* no_epoch */
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me == 1) printf("%g\n", own[3]);
+    if (me == 1) MPI_Win_flush(0, win); /* no_lock */
+}
+
+static void unflushed(void)
+{
+    MPI_Win_lock_all(0, win);
+    if (me == 0) PUT(1); /* unflushed */
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me == 1) GET(1); /* early */
+    MPI_Win_unlock_all(win);
+}
+
+/* The ranks take turns to put to the same bytes, with another of the host's calls between each two. */
+static void messages(void)
+{
+    MPI_Request request;
+    MPI_Message message;
+    MPI_Comm reversed, alone, between;
+    int done = 0, index;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -me, &reversed);
+    MPI_Comm_split(MPI_COMM_WORLD, me, 0, &alone);
+    MPI_Intercomm_create(alone, 0, MPI_COMM_WORLD, !me, 0, &between);
+    MPI_Win_lock_all(0, win);
+#define TURN(rank) if (me == (rank) && (PUT(0), MPI_Win_flush(0, win), 1))
+#define NOTHING NULL, 0, MPI_BYTE
+    TURN(0) MPI_Send(NOTHING, 0, 1, reversed);
+    else MPI_Recv(NOTHING, MPI_ANY_SOURCE, MPI_ANY_TAG, reversed, MPI_STATUS_IGNORE);
+    TURN(1) MPI_Recv(NOTHING, 0, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    else MPI_Ssend(NOTHING, 1, 2, MPI_COMM_WORLD);
+    TURN(0) MPI_Send_init(NOTHING, 0, 3, between, &request);
+    else MPI_Recv_init(NOTHING, 0, 3, between, &request);
+    MPI_Start(&request);
+    while (!done) MPI_Testsome(1, &request, &done, &index, MPI_STATUSES_IGNORE);
+    MPI_Request_free(&request);
+    TURN(1) MPI_Send(NOTHING, 0, 4, MPI_COMM_WORLD);
+    else MPI_Mprobe(1, 4, MPI_COMM_WORLD, &message, MPI_STATUS_IGNORE),
+        MPI_Mrecv(NOTHING, &message, MPI_STATUS_IGNORE);
+    TURN(0) done = 0;
+    MPI_Ibarrier(reversed, &request);
+    MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE);
+    TURN(1) done = 0;
+    MPI_Bcast(&done, 1, MPI_INT, me == 1 ? MPI_ROOT : 0, between);
+    TURN(0) done = 0;
+    MPI_Sendrecv(NOTHING, !me, 5, NOTHING, !me, 5, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    TURN(1) MPI_Accumulate(data, 1, MPI_DOUBLE, 0, 8, 1, MPI_DOUBLE, MPI_REPLACE, win);
+    else do MPI_Win_sync(win);
+    while (((volatile double *)own)[8] == 0)
+        ;
+    TURN(0) done = 0;
+    MPI_Win_unlock_all(win);
+}
+
+/* Prints what its own timer shows around the calls on the window. */
+static void timed(void)
+{
+    static double block[1024];
+    double start = MPI_Wtime();
+    MPI_Win_lock_all(0, win);
+    for (int i = 0; i < 3000; i++) {
+        MPI_Put(block, 1024, MPI_DOUBLE, !me, 0, 1024, MPI_DOUBLE, win);
+        MPI_Win_flush(!me, win);
+    }
+    MPI_Win_unlock_all(win);
+    printf("rank %d took %f\n", me, MPI_Wtime() - start);
+}
+
+static void failing(void)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    int code = PUT(1);
+    MPI_Error_string(code, text, &(int){0});
+    if (me == 0) printf("%s: %s\n", code == MPI_ERR_RMA_SYNC ? "a class" : "another code", text);
+}
+
+static void slow(void)
+{
+    if (me == 0) sleep(2);
+}
+
+int main(int argc, char **argv)
+{
+#define PROGRAM(name) \
+    {                 \
+#name, name   \
+    }
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } programs[] = {PROGRAM(assertions), PROGRAM(true_assertions), PROGRAM(leftovers),
+                    PROGRAM(tolerated),  PROGRAM(unflushed),       PROGRAM(messages),
+                    PROGRAM(timed),      PROGRAM(failing),         PROGRAM(slow)};
+    MPI_Group world;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &me);
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_excl(world, 1, &me, &other);
+    MPI_Win_allocate(8192, 8, MPI_INFO_NULL, MPI_COMM_WORLD, &own, &win);
+    MPI_Win_set_name(win, "cells");
+    for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
+        if (argc > 1 && strcmp(argv[1], programs[i].name) == 0) programs[i].run();
+    MPI_Win_free(&win);    /* free */
+    return MPI_Finalize(); /* finalize */
+}
