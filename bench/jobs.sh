@@ -260,7 +260,7 @@ is_host() {
 
 # probe NAME COLUMN: does nothing if the probe is not for that column.
 probe() {
-    local began=$SECONDS wrong=0 failed=0 status=0 started role=$2 flavours=()
+    local began=$SECONDS wrong=0 failed=0 status=0 started role=$2 place
     if is_host "$2"; then role=host; fi
     [[ $2 != *shim ]] || record host "$2 $(mpi_of "$2")"
     case $1/$role in
@@ -268,14 +268,10 @@ probe() {
             read_job "$*" 0 sweep node "$2" threads "${option[sample]}" "${cpus[@]}" ;;
         idle/c-api | idle/*shim) read_job "$*" 0 sweep node "$2" idle "${option[sample]}" ;;
         p2p/*shim | p2p/host) read_job "$*" 0 p2p node "$2" "${option[sample]}" ;;
-        notify/*)
-            [[ $2 == *shim || -v mpi_tool[$2] ]] || return 0
-            [[ $2 != *shim ]] || flavours=(allocate create dynamic)
-            read_job "$*" 0 notify node "$2" node "${option[sample]}" "${flavours[@]}"
-            ((status)) || read_job "$*" 0 notify hosts "$2" hosts "${option[sample]}" "${flavours[@]}" ;;
-        remote/c-api)
-            read_job "$*" 0 remote node "$2" node "${option[sample]}"
-            ((status)) || read_job "$*" 0 remote hosts "$2" hosts "${option[sample]}" ;;
+        notify/*shim)
+            for place in node hosts; do
+                ((status)) || read_job "$*" 0 notify $place "$2" $place "${option[sample]}" allocate create dynamic
+            done ;;
         instructions/c-api) count_instructions "$*" "$2" sweep calls api_burst rma_put rma_fetch_op ;;
         instructions/*shim | instructions/host) count_instructions "$*" "$2" p2p count dump_counts make_calls ;;
         *) return 0 ;;

@@ -1,6 +1,5 @@
-/* Ping-pongs of 8 bytes: with a notified put; with a put, a flush, a flag and a flush; and with MPI_Send and
- * MPI_Recv. Without the shim only the last runs. Each figure is one way. It prints the lines that probes.c
- * does. */
+/* Ping-pongs of 8 bytes under the shim: with MPI_Send and MPI_Recv; with a put, a flush, a flag and a flush;
+ * and with a notified put. Each figure is one way. It prints the lines that probes.c does. */
 #include "mpi_job.h"
 
 #include <err.h>
@@ -8,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { TRIALS = 9, WINDOW_BYTES = 4096, FLAG = 256 /* words from the data */ };
+enum { TRIALS = 15, WINDOW_BYTES = 4096, FLAG = 256 /* words from the data */ };
 typedef enum way { SEND, FLAGGED, NOTIFIED, WAYS } way;
 static const char *const names[WAYS] = {"send", "flag", "notified"};
 
@@ -60,21 +59,19 @@ static double ping_pong(const void *argument, int64_t steps)
 }
 
 /* The ways take turns, so that the machine's drift touches all alike. */
-static void time_ways(const char *label, way first, way last, double sample_seconds)
+static void time_ways(const char *place, const char *flavour, double sample_seconds)
 {
     double seconds[WAYS][TRIALS];
     for (int trial = 0; trial < TRIALS; trial++)
-        for (way how = first; how <= last; how++)
+        for (way how = SEND; how < WAYS; how++)
             seconds[how][trial] = bench_time(ping_pong, &how, sample_seconds);
-    for (way how = first; how <= last && rank == ORIGIN; how++)
-        printf("probe pingpong_%s_%s %.1f\n", label, names[how],
+    for (way how = SEND; how < WAYS && rank == ORIGIN; how++)
+        printf("probe pingpong_%s_%s_%s %.1f\n", place, flavour, names[how],
                1e9 * bench_median(seconds[how], TRIALS) / 2);
 }
 
 static void time_flavour(const char *place, const char *flavour, double sample_seconds)
 {
-    char label[64];
-    snprintf(label, sizeof label, "%s_%s", place, flavour);
     window = mpi_window_open(bench_flavour_named(flavour), WINDOW_BYTES, bench_allocate);
     MPI_Aint here = 0;
     if (window.flavour >= DYNAMIC) MPI_Get_address(window.memory, &here);
@@ -84,19 +81,18 @@ static void time_flavour(const char *place, const char *flavour, double sample_s
                  MPI_STATUS_IGNORE);
     MPIX_Win_set_num_notify(window.win, MPI_INFO_NULL, 1);
     MPI_Win_lock_all(0, window.win);
-    time_ways(label, FLAGGED, NOTIFIED, sample_seconds);
+    time_ways(place, flavour, sample_seconds);
     MPI_Win_unlock_all(window.win);
     mpi_window_close(&window);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 3) errx(2, "is run by scripts/bench, with PLACE SAMPLE_MICROSECONDS [FLAVOUR...]");
+    if (argc < 4) errx(2, "is run by scripts/bench, with PLACE SAMPLE_MICROSECONDS FLAVOUR...");
     const double sample_seconds = bench_sample_seconds(argv[2]);
     alarm(10 * HANG_SECONDS);
     rank = mpi_join(false);
     if (rank == ORIGIN) printf("library %s\n", mpi_library());
-    if (argc == 3) time_ways(argv[1], SEND, SEND, sample_seconds);
     for (int i = 3; i < argc; i++) time_flavour(argv[1], argv[i], sample_seconds);
     MPI_Finalize();
     return 0;

@@ -231,20 +231,17 @@ def print_probes(results: Results) -> None:
 
 
 def print_ping_pongs(results: Results) -> None:
-    found = {column: probes(results, column) for column in results.listed("probe")}
     rows: list[list[Value]] = []
-    for column, got in found.items():
+    for column in results.listed("probe"):
+        got = probes(results, column)
         for _, place, flavour, _ in (name.split("_") for name in got if name.endswith("_notified")):
-            notified, flag = (got[f"pingpong_{place}_{flavour}_{way}"] for way in ("notified", "flag"))
-            sends = [(its[name], mpi) for mpi, its in found.items() if (name := f"pingpong_{place}_send") in its]
-            best: list[Value] = ["-", "-"]
-            if sends:
-                best = [f"{time_text(min(sends)[0])} ({min(sends)[1]})", min(sends)[0] / notified]
-            rows.append([column, f"{place}/{flavour}", time_text(notified), time_text(flag), flag / notified, *best])
+            notified, flag, send = (got[f"pingpong_{place}_{flavour}_{way}"] for way in ("notified", "flag", "send"))
+            rows.append([column, f"{place}/{flavour}", time_text(notified), time_text(flag), flag / notified,
+                         time_text(send), send / notified])
     if rows:
-        section("## Notified ping-pong", "A time is one way for 8 bytes, as the median of 9 trials. The flag's way is a put, "
-                "a flush, an accumulate and a flush, under the shim too. The sends run on each MPI without the shim.")
-        table("Through | Where | Notified | Flag | Speed-up | Best `MPI_Send` | Speed-up", 2, rows)
+        section("## Notified ping-pong", "A time is one way for 8 bytes, as the median of 15 trials in which the three ways "
+                "take turns. The flag's way is a put, a flush, an accumulate and a flush. The sends are the host's own.")
+        table("Through | Where | Notified | Flag | Speed-up | `MPI_Send` | Speed-up", 2, rows)
 
 
 def print_p2p(results: Results, shim: str, mpi: str) -> None:
