@@ -7,7 +7,7 @@ install(DIRECTORY include/ DESTINATION ${headers})
 
 # A file calls only files that come before it here.
 add_library(rma_shmem SHARED ../linker/object.c environment.c executable.c notice.c job.c segment.c variables.c context.c transfer.c
-                             access.c atomics.c watch.c lock.c active_set.c team.c collectives.c
+                             access.c atomics.c watch.c lock.c team.c active_set.c in_place.c collectives.c
                              reductions.c memory.c init.c deprecated.c)
 add_library(rma::shmem ALIAS rma_shmem)
 target_include_directories(rma_shmem PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -13,7 +13,7 @@ typedef struct active_set {
     struct set_key {
         intptr_t sync, start, log_stride, size;
     } key;
-    rma_team *team;
+    struct shmem_team *team;
     UT_hash_handle hh;
 } active_set;
 
@@ -23,7 +23,7 @@ static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static active_set *sets;
 static const active_set *_Atomic recent[RECENT]; /* in front of the table and its lock */
 
-static rma_team *make_team(int start, int log_stride, int size, const long *sync)
+static struct shmem_team *make_team(int start, int log_stride, int size, const long *sync)
 {
     if (start < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
         start + ((int64_t)(size - 1) << log_stride) >= job.size)
@@ -33,16 +33,10 @@ static rma_team *make_team(int start, int log_stride, int size, const long *sync
     if (job.me < start || me >= size || start + (me << log_stride) != job.me)
         job_fail("this PE is not in the active set (start %d, log stride %d, size %d)", start, log_stride,
                  size);
-    /* The array's address may differ between PEs, but not its place in symmetric memory. */
-    const segment *in = segment_of(sync, sizeof *sync);
-    uint64_t tag = (uint64_t)((const char *)sync - in->base) * (uint64_t)(job.data_count + 1) +
-                   (in == &job.heap ? 0 : (uint64_t)(in - job.data) + 1);
-    int *members = malloc((size_t)size * sizeof *members);
-    if (!members) job_fail("out of memory");
-    for (int i = 0; i < size; i++) members[i] = start + (i << log_stride);
-    rma_team *team;
-    must(rma_team_subset(job.world, members, size, tag, &team));
-    free(members);
+    uint64_t tag = segment_name_place(segment_of(sync, sizeof *sync), sync);
+    struct shmem_team *team = team_allocate(me, size);
+    for (int i = 0; i < size; i++) team->members[i] = start + (i << log_stride);
+    must(rma_team_subset(job.world, team->members, size, tag, &team->team));
     return team;
 }
 
@@ -53,7 +47,8 @@ static __attribute__((noinline)) const active_set *find_or_make(struct set_key k
     HASH_FIND(hh, sets, &key, sizeof key, found);
     pthread_mutex_unlock(&table_lock);
     if (found) return found;
-    rma_team *team = make_team((int)key.start, (int)key.log_stride, (int)key.size, (const long *)key.sync);
+    struct shmem_team *team =
+        make_team((int)key.start, (int)key.log_stride, (int)key.size, (const long *)key.sync);
     if (!(found = malloc(sizeof *found))) job_fail("out of memory");
     *found = (active_set){.key = key, .team = team};
     pthread_mutex_lock(&table_lock);
@@ -62,7 +57,7 @@ static __attribute__((noinline)) const active_set *find_or_make(struct set_key k
     return found;
 }
 
-rma_team *active_set_team(int start, int log_stride, int size, const long *sync)
+const struct shmem_team *active_set_team(int start, int log_stride, int size, const long *sync)
 {
     if (UNLIKELY(!job.size)) job_require_running();
     if (size == 1) log_stride = 0;
@@ -80,5 +75,8 @@ rma_team *active_set_team(int start, int log_stride, int size, const long *sync)
 void active_sets_forget(void)
 {
     for (int i = 0; i < RECENT; i++) recent[i] = NULL;
-    for (active_set *each; (each = sets); free(each)) HASH_DEL(sets, each);
+    for (active_set *each; (each = sets); free(each)) {
+        HASH_DEL(sets, each);
+        free(each->team);
+    }
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "active_set.h"
 #include "context.h"
 #include "environment.h"
 #include "executable.h"
@@ -85,6 +86,7 @@ static void finalize_wholly(void)
     context_destroy_all(SHMEM_TEAM_INVALID);
     pshmem_barrier_all();
     teams_close();
+    active_sets_forget();
     close_job();
     depth = 0;
 }

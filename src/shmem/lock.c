@@ -40,7 +40,8 @@ ROUTINE(void, clear_lock, long *lock)
 {
     if (job_excused()) return;
     rma_mutex mutex = mutex_of(lock);
-    pshmem_quiet();
+    if (!job.heap.direct || job.data_lags)
+        pshmem_quiet(); /* else all are stores, which the unlock releases */
     rma_status status = rma_mutex_unlock(&mutex);
     if (UNLIKELY(status == RMA_ERR_SYNC)) job_fail("the lock at %p is not set by this PE", (void *)lock);
     must(status);

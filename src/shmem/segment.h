@@ -38,6 +38,14 @@ static inline const segment *segment_of(const void *address, size_t bytes)
     return in;
 }
 
+/* A number for an address in a writable segment that is the same on all PEs, although the address may differ.
+ */
+static inline uint64_t segment_name_place(const segment *in, const void *address)
+{
+    return (uint64_t)((const char *)address - in->base) * (uint64_t)(job.data_count + 1) +
+           (in == &job.heap ? 0 : (uint64_t)(in - job.data) + 1);
+}
+
 static inline struct shmem_ctx *context_of(shmem_ctx_t ctx)
 {
     if (LIKELY(ctx == SHMEM_CTX_DEFAULT)) return &job.ctx;

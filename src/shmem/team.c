@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <utlist.h>
 
-#include "active_set.h"
 #include "context.h"
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -17,13 +16,19 @@ struct shmem_team *team_of(shmem_team_t team)
     return team == SHMEM_TEAM_WORLD ? world : team == SHMEM_TEAM_SHARED ? shared : team;
 }
 
+struct shmem_team *team_allocate(int me, int size)
+{
+    struct shmem_team *made = calloc(1, sizeof *made + (size_t)size * sizeof(int));
+    if (!made) job_fail("out of memory");
+    *made = (struct shmem_team){.me = me, .size = size};
+    return made;
+}
+
 /* Collective over `members`. */
 static struct shmem_team *team_make(rma_team *members)
 {
-    int size = rma_team_size(members);
-    struct shmem_team *made = calloc(1, sizeof *made + (size_t)size * sizeof(int));
-    if (!made) job_fail("out of memory");
-    *made = (struct shmem_team){.team = members, .me = rma_team_rank(members), .size = size};
+    struct shmem_team *made = team_allocate(rma_team_rank(members), rma_team_size(members));
+    made->team = members;
     JOIN(rma_allgather(members, &job.me, made->members, sizeof job.me));
     pthread_mutex_lock(&list_lock);
     DL_APPEND(teams, made);
@@ -77,7 +82,6 @@ void teams_close(void)
 {
     while (teams) team_forget(teams);
     world = shared = NULL;
-    active_sets_forget();
 }
 
 /* The i with start + i * stride == pe and 0 <= i < size, or -1. */

@@ -11,6 +11,9 @@ struct shmem_team {
     int members[];
 };
 
+/* One whose `team` and `members` are yet to be set. */
+struct shmem_team *team_allocate(int me, int size);
+
 /* Makes the predefined teams. Collective. */
 void teams_open(void);
 

@@ -204,11 +204,28 @@ static void a_psync_serves_calls_back_to_back(long *area)
     }
 }
 
+/* One PE's source is private, so none may read in place. Then a source overlaps its own PE's part of the
+ * result. */
+static void long_arrays_need_not_be_symmetric_or_apart(long *area)
+{
+    const size_t count = LONGS / (size_t)pes;
+    long *private = malloc(count * sizeof *private), *dest = area + LONGS;
+    for (int turn = 0; turn < 2; turn++) {
+        long *source = turn ? dest : me == pes - 1 ? private : area;
+        for (size_t i = 0; i < count; i++) source[i] = element(me, i, turn);
+        shmem_fcollect(SHMEM_TEAM_WORLD, dest, source, count);
+        for (size_t i = 0; i < count * (size_t)pes; i++)
+            CHECK(dest[i] == element((int)(i / count), i % count, turn));
+    }
+    free(private);
+}
+
 void test_collectives(void *area)
 {
     every_type_and_op_reduces(area);
     rounding_is_the_same_on_all(area);
     random_collectives_match_a_model(cleared(area));
+    long_arrays_need_not_be_symmetric_or_apart(cleared(area));
     barriers_wait_for_all(cleared(area));
     a_psync_serves_calls_back_to_back(cleared(area));
 }
