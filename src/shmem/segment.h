@@ -16,14 +16,14 @@ static inline size_t heap_alignment(size_t heap_bytes)
     return (size_t)1 << (63 - __builtin_clzl(heap_bytes));
 }
 
-static inline bool segment_holds(const segment *in, const void *address, size_t bytes)
+static ALWAYS_INLINE bool segment_holds(const segment *in, const void *address, size_t bytes)
 {
     size_t offset = (uintptr_t)address - (uintptr_t)in->base;
     return offset < in->bytes && bytes <= in->bytes - offset;
 }
 
 /* The segment of writable symmetric memory that holds those bytes, or NULL. */
-static inline const segment *segment_find(const void *address, size_t bytes)
+static ALWAYS_INLINE const segment *segment_find(const void *address, size_t bytes)
 {
     if (LIKELY(segment_holds(&job.heap, address, bytes))) return &job.heap;
     for (int i = 0; i < job.data_count; i++)
@@ -46,7 +46,7 @@ static inline uint64_t segment_name_place(const segment *in, const void *address
            (in == &job.heap ? 0 : (uint64_t)(in - job.data) + 1);
 }
 
-static inline struct shmem_ctx *context_of(shmem_ctx_t ctx)
+static ALWAYS_INLINE struct shmem_ctx *context_of(shmem_ctx_t ctx)
 {
     if (LIKELY(ctx == SHMEM_CTX_DEFAULT)) return &job.ctx;
     if (ctx == SHMEM_CTX_INVALID) job_fail("the context is SHMEM_CTX_INVALID");
@@ -54,7 +54,7 @@ static inline struct shmem_ctx *context_of(shmem_ctx_t ctx)
 }
 
 /* The world's number for a PE of a context's team. */
-static inline int world_pe(shmem_ctx_t ctx, int pe)
+static ALWAYS_INLINE int world_pe(shmem_ctx_t ctx, int pe)
 {
     const struct shmem_ctx *context = context_of(ctx);
     if (UNLIKELY((unsigned)pe >= (unsigned)context->size)) segment_reject_pe(pe, context->size);
@@ -79,7 +79,7 @@ static ALWAYS_INLINE place place_of(shmem_ctx_t ctx, const void *address, size_t
 }
 
 /* For loads and stores; NULL if the place is not mapped. */
-static inline char *place_pointer(place at)
+static ALWAYS_INLINE char *place_pointer(place at)
 {
     char *part = at.in->parts[at.rank];
     return part && job.shortcuts ? part + at.offset : NULL;
