@@ -116,23 +116,27 @@ static rma_status checked_request_wait(rma_request **request)
     return error_resume(&outcome);
 }
 
-static bool is_own(const rma_request *request)
+/* A test completes the operation, since the program may test until it is. False if it is not the checker's.
+ */
+static bool make_ready(const rma_request *request)
 {
     if (!request || session_passes()) return false;
     IN_SESSION;
-    return find(request) != NULL;
+    checked_request *found = find(request);
+    if (found) pending_await(found);
+    return found != NULL;
 }
 
 static rma_status checked_request_test(rma_request **request, bool *done)
 {
-    if (!request || !done || !is_own(*request)) return rma_request_test(request, done);
+    if (!request || !done || !make_ready(*request)) return rma_request_test(request, done);
     *done = true;
     return checked_request_wait(request);
 }
 
 static bool checked_request_is_ready(const rma_request *request)
 {
-    return is_own(request) || rma_request_is_ready(request);
+    return make_ready(request) || rma_request_is_ready(request);
 }
 
 /* Once the process is ending, one that is left stays. */

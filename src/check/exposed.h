@@ -20,5 +20,5 @@ void exposed_remove(exposed *self, const void *base);
 /* From now on, the loaded objects' free(), realloc() and munmap() are seen. */
 void exposed_watch_frees(void);
 
-/* The program is about to free those bytes with `call`. */
+/* The program frees those bytes with `call`. */
 void exposed_check_free(const char *call, const void *base, size_t bytes);

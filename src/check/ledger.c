@@ -71,6 +71,12 @@ static bool is_exclusive(use how)
     return how == USE_EXCLUSIVE || how == USE_UNTAKEN_EXCLUSIVE;
 }
 
+/* Integers of one width are atomic against each other, whatever their signs. */
+static int unsigned_form(int type)
+{
+    return type >= RMA_INT8 && type <= RMA_INT128 ? type + (RMA_UINT8 - RMA_INT8) : type;
+}
+
 /* Of two that overlap, of which one writes. */
 static bool conflict(const access_note *a, const access_note *b)
 {
@@ -78,7 +84,7 @@ static bool conflict(const access_note *a, const access_note *b)
         return (is_exclusive(a->use) || is_exclusive(b->use)) &&
                (a->use >= USE_UNTAKEN_SHARED || b->use >= USE_UNTAKEN_SHARED);
     if (a->use == USE_NO_PUT || b->use == USE_NO_PUT) return a->use != USE_STORE && b->use != USE_STORE;
-    return !is_atomic(a->use) || !is_atomic(b->use) || a->type != b->type;
+    return !is_atomic(a->use) || !is_atomic(b->use) || unsigned_form(a->type) != unsigned_form(b->type);
 }
 
 /* Whether `later` began after it had heard from the other's origin since that one began. */

@@ -91,8 +91,9 @@ static rma_status checked_win_detach(rma_win *win, const void *base)
 
 static rma_status checked_mem_free(rma_context *context, void *memory)
 {
+    TRY(rma_mem_free(context, memory));
     exposed_check_free("rma_mem_free", memory, memory != NULL);
-    return rma_mem_free(context, memory);
+    return RMA_OK;
 }
 
 /* Another rank's stores, and a handler's, would look like those of the part's owner. */

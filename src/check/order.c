@@ -49,12 +49,17 @@ void order_settle(bool chance)
         ledger_settle(&each->book, now, chance);
 }
 
-vclock *order_publish(void)
+static vclock *publish_to(const checked_window *self, int rank)
 {
     order_find_stores(NULL);
-    shadow_deliver();
+    shadow_deliver_before(self, rank);
     order_tick();
     return now;
+}
+
+vclock *order_publish(void)
+{
+    return publish_to(NULL, -1);
 }
 
 static void learn(vclock *clock, bool chance)
@@ -72,7 +77,7 @@ void order_learn(vclock *clock)
 
 void order_release(checked_window *self, int rank, uint64_t key)
 {
-    const vclock *clock = order_publish();
+    const vclock *clock = publish_to(self, rank);
     for (int each = rank < 0 ? 0 : rank; each < (rank < 0 ? self->size : rank + 1); each++)
         shadow_deposit(self, each, key, clock);
     shadow_deliver();

@@ -137,6 +137,14 @@ static void send_early(queue *line, bool gets_too)
     rma_push(line->handle->win->context);
 }
 
+/* For a place whose faults are known, so that the program gets past them. */
+static void send_at_once(pending *item)
+{
+    item->is_wanted = true;
+    send_wanted(item->queue, item);
+    error_hold(&item->queue->handle->error, rma_flush(item->queue->handle->win, (int)item->queue->rank));
+}
+
 /* Completing */
 
 static void close_locally(pending *item)
@@ -395,9 +403,15 @@ void pending_start(checked_handle *handle, const target *to, const operation *wh
     DL_APPEND2(line->open, item, prev_open, next_open);
     DL_APPEND2(line->unsent, item, prev_unsent, next_unsent);
     DL_APPEND2(everything, item, prev_any, next_any);
+    site *from = item->site;
+    if (from->standing == SITE_NEW)
+        from->standing = report_suppresses(from->text) ? SITE_SUPPRESSED : SITE_CHECKED;
     bool crowded = ++line->unsent_count == UNSENT_MAX || operation_is_staged(what);
-    if (++line->count == QUEUE_MAX || what->notified)
+    if (++line->count == QUEUE_MAX || what->notified) {
         complete_remotely(line, true);
-    else if (crowded || what->notifies || (writes(item) && item->site->patience_ns < PATIENCE_MIN_NS))
+    } else if (from->standing == SITE_SUPPRESSED) {
+        send_at_once(item);
+    } else if (crowded || what->notifies || (writes(item) && from->patience_ns < PATIENCE_MIN_NS)) {
         send_early(line, crowded);
+    }
 }

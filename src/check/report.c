@@ -129,6 +129,15 @@ static void put_into_words(party who, const site_text *text, wording *words)
     words->key = hash_text(hash_text(0, call), innermost.place);
 }
 
+bool report_suppresses(const site_text *text)
+{
+    wording *words = suppressions ? check_allocate(sizeof *words) : NULL;
+    if (words) put_into_words((party){0}, text, words);
+    bool suppressed = words && words->suppressed;
+    free(words);
+    return suppressed;
+}
+
 static void print(const queued *item, bool (*is_first)(void *window, uint64_t key))
 {
     wording *words = check_allocate(2 * sizeof *words);

@@ -32,6 +32,9 @@ bool report_is_first(uint64_t key);
  * window `is_first` holds. It may be NULL. */
 void report_print(bool (*is_first)(void *window, uint64_t key));
 
+/* Likewise: whether a suppression fits the site. */
+bool report_suppresses(const site_text *text);
+
 bool report_has_faults(void);
 
 rma_status report_read_suppressions(const char *path);

@@ -21,9 +21,9 @@ typedef struct flag_question {
 
 checked_window *watched_windows;
 static checked_window *checked_windows, *undelivered;
-static _Atomic int64_t entered; /* blocks, since the ledgers were last tidied */
-static int undelivered_count;
-static vclock *own_floor; /* under the state lock */
+static _Atomic int64_t entered;                 /* blocks, since the ledgers were last tidied */
+static int undelivered_count, undelivered_rank; /* the second is -1 if they are several */
+static vclock *own_floor;                       /* under the state lock */
 
 /* The target */
 
@@ -129,6 +129,7 @@ static part stamps_of(const vclock *clock)
 static void tell(checked_window *self, int rank, uint64_t kind, const part *parts)
 {
     if (send_parts(self, rank, kind, parts, NULL) != RMA_OK || rank == self->rank) return;
+    undelivered_rank = !undelivered_count || (undelivered == self && undelivered_rank == rank) ? rank : -1;
     if (!self->prev_undelivered) DL_APPEND2(undelivered, self, prev_undelivered, next_undelivered);
     if (++undelivered_count == UNDELIVERED_MAX) shadow_deliver();
 }
@@ -140,6 +141,11 @@ void shadow_deliver(void)
         DL_DELETE2(undelivered, each, prev_undelivered, next_undelivered);
     }
     undelivered_count = 0;
+}
+
+void shadow_deliver_before(const checked_window *self, int rank)
+{
+    if (undelivered != self || undelivered_rank != rank || rank < 0) shadow_deliver();
 }
 
 static vclock *ask_for_clock(checked_window *self, int rank, uint64_t kind, part question)

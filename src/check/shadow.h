@@ -49,6 +49,9 @@ void shadow_note(checked_window *self, int rank, access_note note, const site_te
 /* Returns when all that was sent has arrived. */
 void shadow_deliver(void);
 
+/* The same, unless all that is under way will arrive before the next message to that rank anyway. */
+void shadow_deliver_before(const checked_window *self, int rank);
+
 /* Adds a clock to the mailbox under a key at a rank. It has arrived after shadow_deliver(). */
 void shadow_deposit(checked_window *self, int rank, uint64_t key, const vclock *clock);
 

@@ -17,6 +17,7 @@ typedef struct site_text {
 typedef struct site {
     uint64_t stack;      /* the key of one of this process's */
     int64_t patience_ns; /* for how long its operations may be held back */
+    enum { SITE_NEW, SITE_CHECKED, SITE_SUPPRESSED } standing;
     const site_text *text;
     UT_hash_handle hh;
 } site;

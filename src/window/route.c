@@ -211,7 +211,8 @@ static rma_status try_with_signal(target *to, operation data, const dependent_si
                                   rma_request **request, bool *done)
 {
     rma_win *win = to->handle, *signal_win = signal->to->handle;
-    if (is_for_nic(to, &data) || target_view(to, data.low, data.high - data.low)) return RMA_OK;
+    if (route_filter || is_for_nic(to, &data) || target_view(to, data.low, data.high - data.low))
+        return RMA_OK;
     int64_t began = UNLIKELY(win->context->monitor) ? monitor_clock(win->context->monitor) : 0;
     worker *held = handle_lock_to_send(win);
     *done = workers_before(to, signal->to) == 1U << held->index &&

@@ -10,6 +10,7 @@ static void watch_word(const window *w, int64_t index, uint64_t value, bool asle
         if (asleep) pause_ms(2);
         if (job.size > 2) sched_yield(); /* so that spinning ranks do not crowd out the one at work */
     }
+    rma_check_poll();
 }
 
 /* Rank 0 uses every kind of operation on the others, which stay outside the library until it has done. */
