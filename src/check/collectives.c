@@ -64,6 +64,6 @@ COLLECTIVE(broadcast, root, root < INT32_MAX ? root + 1 : 0, (rma_team *team, vo
 // clang-format on
 
 const substitute collectives_substitutes[] = {
-    SUBSTITUTE(barrier) SUBSTITUTE(allreduce) SUBSTITUTE(allgather) SUBSTITUTE(allgather_ragged)
-        SUBSTITUTE(alltoall) SUBSTITUTE(team_split) SUBSTITUTE(reduce) SUBSTITUTE(gather) SUBSTITUTE(scan)
-            SUBSTITUTE(exscan) SUBSTITUTE(broadcast){0}};
+    SUBSTITUTE(barrier),  SUBSTITUTE(allreduce),  SUBSTITUTE(allgather), SUBSTITUTE(allgather_ragged),
+    SUBSTITUTE(alltoall), SUBSTITUTE(team_split), SUBSTITUTE(reduce),    SUBSTITUTE(gather),
+    SUBSTITUTE(scan),     SUBSTITUTE(exscan),     SUBSTITUTE(broadcast), {0}};

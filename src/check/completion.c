@@ -154,7 +154,14 @@ void completion_report_requests(void)
                    ": a wait is missing");
 }
 
-const substitute completion_substitutes[] = {
-    SUBSTITUTE(flush) SUBSTITUTE(flush_all) SUBSTITUTE(flush_local) SUBSTITUTE(flush_local_all)
-        SUBSTITUTE(order) SUBSTITUTE(call) SUBSTITUTE(request_wait) SUBSTITUTE(request_test)
-            SUBSTITUTE(request_is_ready) SUBSTITUTE(request_free){0}};
+const substitute completion_substitutes[] = {SUBSTITUTE(flush),
+                                             SUBSTITUTE(flush_all),
+                                             SUBSTITUTE(flush_local),
+                                             SUBSTITUTE(flush_local_all),
+                                             SUBSTITUTE(order),
+                                             SUBSTITUTE(call),
+                                             SUBSTITUTE(request_wait),
+                                             SUBSTITUTE(request_test),
+                                             SUBSTITUTE(request_is_ready),
+                                             SUBSTITUTE(request_free),
+                                             {0}};

@@ -11,6 +11,7 @@ typedef struct entry {
     vclock *start;
     stamp done[MOMENTS];
     struct piece *pieces;
+    blocks stores; /* too many for pieces, so those of a comparison share one */
     struct entry *prev, *next;
     struct entry *prev_unseen, *next_unseen;
 } entry;
@@ -56,6 +57,7 @@ static void remove_piece(ledger *book, piece *part)
     if (access->prev_unseen) DL_DELETE2(unseen_flags, access, prev_unseen, next_unseen);
     DL_DELETE(book->entries, access);
     vclock_drop(access->start);
+    free(access->stores.list);
     free(access);
 }
 
@@ -145,9 +147,13 @@ static void hold_against(span *item, void *argument)
     piece *part = CONTAINER_OF(item, piece, in_tree);
     const entry *earlier = item->owner;
     if (part->prev_landing && writes(now->access->note.use)) part->alone = now->part->alone = false;
-    if (earlier != now->access && conflict(&earlier->note, &now->access->note) &&
-        !is_done(earlier, now->access->start))
-        report_conflict(now->book, earlier, now->access, block_common(item->range, now->part->in_tree.range));
+    if (earlier == now->access || !conflict(&earlier->note, &now->access->note) ||
+        is_done(earlier, now->access->start))
+        return;
+    const blocks *stores = earlier->stores.count ? &earlier->stores : &now->access->stores;
+    block bytes = block_common(item->range, now->part->in_tree.range);
+    if (stores->count) bytes = blocks_first_in(stores, bytes);
+    if (bytes.low < bytes.high) report_conflict(now->book, earlier, now->access, bytes);
 }
 
 /* For a store that no comparison has yet told this rank's clock of, so that nobody can be ordered with it. */
@@ -172,7 +178,7 @@ static void begin_landing(ledger *book, piece *part)
     DL_APPEND2(book->landing, part, prev_landing, next_landing);
 }
 
-void ledger_add(ledger *book, const access_note *note, vclock *start, const block *list)
+static void enter(ledger *book, const access_note *note, vclock *start, const block *list, blocks stores)
 {
     uint64_t tag = hash_mix(hash_mix(note->site, note->use), note->type);
     span **tree = &book->trees[writes(note->use)];
@@ -184,7 +190,7 @@ void ledger_add(ledger *book, const access_note *note, vclock *start, const bloc
     if (note->is_again || !note->blocks) return;
 
     entry *access = check_allocate(sizeof *access);
-    *access = (entry){.note = *note, .start = vclock_retain(start), .done = {note->done}};
+    *access = (entry){.note = *note, .start = vclock_retain(start), .done = {note->done}, .stores = stores};
     DL_APPEND(book->entries, access);
     if (note->is_flag) DL_APPEND2(unseen_flags, access, prev_unseen, next_unseen);
     for (const block *range = list; range < list + note->blocks; range++) {
@@ -200,6 +206,11 @@ void ledger_add(ledger *book, const access_note *note, vclock *start, const bloc
         book->size++;
         if (note->use == USE_PUT || note->use == USE_UPDATE) begin_landing(book, part);
     }
+}
+
+void ledger_add(ledger *book, const access_note *note, vclock *start, const block *list)
+{
+    enter(book, note, start, list, (blocks){0});
 }
 
 /* Flags */
@@ -267,12 +278,11 @@ bool ledger_find_stores(ledger *book, uint64_t site, vclock *now, stamp done)
     watch_compare(&book->memory, (block){0, INT64_MAX}, &changed);
     if (!changed.count) return false;
     blocks own = own_changes(book, &changed);
-    ledger_add(book, &(access_note){.site = site, .done = done, .blocks = own.count, .use = USE_STORE}, now,
-               own.list);
-    book->stored |= own.count > 0;
     free(changed.list);
-    free(own.list);
-    return own.count > 0;
+    if (!own.count) return false;
+    enter(book, &(access_note){.site = site, .done = done, .blocks = 1, .use = USE_STORE}, now,
+          &(block){0, book->memory.bytes}, own);
+    return book->stored = true;
 }
 
 void ledger_settle(ledger *book, const vclock *now, bool chance)

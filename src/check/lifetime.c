@@ -228,9 +228,11 @@ static rma_status checked_finalize(rma_team *world)
     return error_resume(&met);
 }
 
-const substitute lifetime_substitutes[] = {
-    SUBSTITUTE(win_allocate) SUBSTITUTE(win_allocate_shared) SUBSTITUTE(win_create)
-        SUBSTITUTE(win_create_dynamic) SUBSTITUTE(win_stream) SUBSTITUTE(win_attach) SUBSTITUTE(win_detach)
-            SUBSTITUTE(mem_free) SUBSTITUTE(win_pointer) SUBSTITUTE(win_set_handler) SUBSTITUTE(win_close)
-                SUBSTITUTE(win_free) SUBSTITUTE(context_close) SUBSTITUTE(context_destroy)
-                    SUBSTITUTE(finalize){0}};
+const substitute lifetime_substitutes[] = {SUBSTITUTE(win_allocate),  SUBSTITUTE(win_allocate_shared),
+                                           SUBSTITUTE(win_create),    SUBSTITUTE(win_create_dynamic),
+                                           SUBSTITUTE(win_stream),    SUBSTITUTE(win_attach),
+                                           SUBSTITUTE(win_detach),    SUBSTITUTE(mem_free),
+                                           SUBSTITUTE(win_pointer),   SUBSTITUTE(win_set_handler),
+                                           SUBSTITUTE(win_close),     SUBSTITUTE(win_free),
+                                           SUBSTITUTE(context_close), SUBSTITUTE(context_destroy),
+                                           SUBSTITUTE(finalize),      {0}};

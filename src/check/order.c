@@ -42,6 +42,12 @@ void order_find_stores(checked_window *only)
     if (found) order_tick();
 }
 
+void order_forget_stores(checked_window *self)
+{
+    STATE_LOCKED;
+    self->book.stored = false;
+}
+
 void order_settle(bool chance)
 {
     STATE_LOCKED;

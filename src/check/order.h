@@ -22,6 +22,9 @@ void order_tick(void);
 /* Compares the watched memory of a window, or with NULL of all. */
 void order_find_stores(checked_window *only);
 
+/* At a synchronisation of the window, after which MPI_MODE_NOSTORE holds. The stores must have been found. */
+void order_forget_stores(checked_window *self);
+
 /* Takes as landed the watched writes that the clock knows to be done. See ledger_settle(). */
 void order_settle(bool chance);
 

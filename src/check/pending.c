@@ -137,14 +137,6 @@ static void send_early(queue *line, bool gets_too)
     rma_push(line->handle->win->context);
 }
 
-/* For a place whose faults are known, so that the program gets past them. */
-static void send_at_once(pending *item)
-{
-    item->is_wanted = true;
-    send_wanted(item->queue, item);
-    error_hold(&item->queue->handle->error, rma_flush(item->queue->handle->win, (int)item->queue->rank));
-}
-
 /* Completing */
 
 static void close_locally(pending *item)
@@ -160,6 +152,15 @@ static void finish_request(pending *item)
     if (item->request && item->engine_request)
         error_hold(&item->request->error, rma_request_wait(&item->engine_request));
     if (item->request) pending_disown(item->request);
+}
+
+/* For a place whose faults are known, so that the program gets past them. */
+static void send_at_once(pending *item)
+{
+    item->is_wanted = true;
+    send_wanted(item->queue, item);
+    finish_request(item);
+    error_hold(&item->queue->handle->error, rma_flush(item->queue->handle->win, (int)item->queue->rank));
 }
 
 static void mark_ending(pending *item)

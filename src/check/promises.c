@@ -92,7 +92,11 @@ void rma_check_promise(rma_win *win, rma_promise promised, int rank, const char 
     case RMA_PROMISE_ATOMIC: shadow_unwatch(handle->window, handle->window->rank); break;
     case RMA_PROMISE_SHARED: promise_open(handle->window, USE_UNTAKEN_SHARED, rank); break;
     case RMA_PROMISE_EXCLUSIVE: promise_open(handle->window, USE_UNTAKEN_EXCLUSIVE, rank); break;
-    case RMA_PROMISE_UNLOCKED: promise_close(handle->window, (int)max64(rank, -1)); break;
+    case RMA_PROMISE_UNLOCKED:
+        if (promise_close(handle->window, (int)max64(rank, -1)) == USE_GET) break;
+        order_find_stores(handle->window);
+        order_forget_stores(handle->window);
+        break;
     }
     thread_caller.name = outer;
 }

@@ -147,7 +147,7 @@ static void print(const queued *item, bool (*is_first)(void *window, uint64_t ke
     uint64_t key = hash_text(words[0].key + words[1].key, item->verb);
     bool wanted = !words[0].suppressed && !words[1].suppressed;
     if (wanted && !item->found.warning) any_fault = true;
-    if (wanted && is_first && item->found.window) {
+    if (wanted && is_first) {
         wanted = is_first(item->found.window, key);
     } else if (wanted) {
         STATE_LOCKED;

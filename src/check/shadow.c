@@ -257,6 +257,7 @@ bool shadow_is_first(void *window, uint64_t key)
 {
     checked_window *self = checked_windows;
     while (self && self != window) self = self->next;
+    if (!self) self = checked_windows;
     bool first = true;
     if (self &&
         send_parts(self, 0, ON_FINDING, PARTS(PART_OF(key)), &(rma_reply){&first, 1, NULL}) == RMA_OK &&

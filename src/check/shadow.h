@@ -72,5 +72,5 @@ void shadow_set_floor(vclock *floor);
 /* Has each ledger forget what no rank can be unordered with, if it has grown enough for that to pay. */
 void shadow_tidy(void);
 
-/* For report_print(): rank 0 decides which rank prints a finding. */
+/* For report_print(): rank 0 of the window, or else of the oldest, decides which rank prints a finding. */
 bool shadow_is_first(void *window, uint64_t key);

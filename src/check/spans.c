@@ -60,6 +60,19 @@ blocks blocks_of(const side *memory, int64_t bytes, block *twice)
     return all;
 }
 
+block blocks_first_in(const blocks *all, block range)
+{
+    int64_t low = 0;
+    for (int64_t high = all->count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if (all->list[middle].high <= range.low)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < all->count ? block_common(all->list[low], range) : (block){0};
+}
+
 /* The tree */
 
 static bool comes_after(block range, uint64_t tag, const span *other)

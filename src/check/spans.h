@@ -21,6 +21,9 @@ void blocks_add(blocks *all, int64_t low, int64_t high);
  * a block that the side names more than once, if there is one. */
 blocks blocks_of(const side *memory, int64_t bytes, block *twice);
 
+/* The first of their bytes that lie in a range, as a block that is empty if there are none. */
+block blocks_first_in(const blocks *all, block range);
+
 static inline bool block_meets(block left, block right)
 {
     return left.low < right.high && right.low < left.high;

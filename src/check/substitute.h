@@ -9,7 +9,10 @@ typedef struct substitute {
 } substitute;
 
 /* A row for checked_NAME() in the place of rma_NAME(), which must have the same type. */
-#define SUBSTITUTE(name) {"rma_" #name, (void (*)(void))(1 ? checked_##name : rma_##name)},
+#define SUBSTITUTE(name)                                                \
+    {                                                                   \
+        "rma_" #name, (void (*)(void))(1 ? checked_##name : rma_##name) \
+    }
 
 /* Returns the engine's status, or else an error that the checker has met for the handle. */
 static inline rma_status substitute_status(checked_handle *handle, rma_status status)

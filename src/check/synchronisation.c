@@ -13,12 +13,6 @@ static checked_handle *own_handle(const rma_win *win)
     return handle && !win->stream ? handle : NULL;
 }
 
-static void forget_stores(checked_window *self)
-{
-    STATE_LOCKED;
-    self->book.stored = false;
-}
-
 /* Fences */
 
 /* A rank is at most one meeting ahead of another, so two mailboxes do. */
@@ -29,7 +23,7 @@ void synchronisation_arrive(checked_handle *handle)
     pending_complete(handle, -1, true);
     promise_close(self, PROMISE_OWN_PART);
     order_release(self, 0, key_of(KEY_MEETING, ++self->meetings % 2));
-    forget_stores(self);
+    order_forget_stores(self);
 }
 
 void synchronisation_depart(checked_handle *handle)
@@ -57,7 +51,7 @@ static void release_to(checked_window *self, const int *ranks, int count, uint64
     for (int i = 0; ranks && i < count && count <= self->size; i++)
         shadow_deposit(self, ranks[i], key, clock);
     shadow_deliver();
-    forget_stores(self);
+    order_forget_stores(self);
 }
 
 static rma_status checked_post(rma_win *win, const int *ranks, int count, unsigned flags)
@@ -111,7 +105,7 @@ static void end_exposure(const rma_win *win)
     promise_close(handle->window, PROMISE_OWN_PART);
     order_find_stores(NULL);
     order_learn(shadow_take(handle->window, key_of(KEY_COMPLETE, 0)));
-    forget_stores(handle->window);
+    order_forget_stores(handle->window);
 }
 
 static rma_status checked_post_wait(rma_win *win)
@@ -146,7 +140,7 @@ static void end_locked(checked_handle *handle, int rank)
     pending_complete(handle, rank, true);
     use how = promise_close(handle->window, rank);
     if (how != USE_GET) order_release(handle->window, rank, key_of(KEY_LOCK, how));
-    forget_stores(handle->window);
+    order_forget_stores(handle->window);
 }
 
 /* The flush makes sure that the lock is held. */
@@ -255,19 +249,31 @@ static rma_status checked_wait_signal(rma_win *win, int64_t offset, rma_compare 
     return checked_wait_signals(&(rma_signal){win, offset, compare, value}, 1, RMA_FOREVER, &(int){0}, seen);
 }
 
-/* The shim waits in it for the host, and not for memory. */
+/* The shim makes the next two calls for the host's waits, and not for memory. */
+static bool waits_for_memory(void)
+{
+    return thread_caller.name && strncmp(thread_caller.name, "MPI", 3) != 0;
+}
+
+static void checked_push(rma_context *context)
+{
+    if (waits_for_memory()) begin_wait();
+    rma_push(context);
+}
+
 static rma_status checked_wait_until(rma_context *context, const char *what, int rank, bool (*done)(void *),
                                      void *argument)
 {
-    bool for_memory = thread_caller.name && strncmp(thread_caller.name, "MPI", 3) != 0;
-    if (for_memory) begin_wait();
+    if (waits_for_memory()) begin_wait();
     rma_status status = rma_wait_until(context, what, rank, done, argument);
-    if (for_memory) session_note_poll();
+    if (waits_for_memory()) session_note_poll();
     return status;
 }
 
 const substitute synchronisation_substitutes[] = {
-    SUBSTITUTE(fence) SUBSTITUTE(post) SUBSTITUTE(start) SUBSTITUTE(complete) SUBSTITUTE(post_wait)
-        SUBSTITUTE(post_test) SUBSTITUTE(lock) SUBSTITUTE(lock_all) SUBSTITUTE(unlock) SUBSTITUTE(unlock_all)
-            SUBSTITUTE(mutex_lock) SUBSTITUTE(mutex_try_lock) SUBSTITUTE(mutex_unlock) SUBSTITUTE(wait_signal)
-                SUBSTITUTE(wait_signals) SUBSTITUTE(wait_until){0}};
+    SUBSTITUTE(fence),        SUBSTITUTE(post),        SUBSTITUTE(start),
+    SUBSTITUTE(complete),     SUBSTITUTE(post_wait),   SUBSTITUTE(post_test),
+    SUBSTITUTE(lock),         SUBSTITUTE(lock_all),    SUBSTITUTE(unlock),
+    SUBSTITUTE(unlock_all),   SUBSTITUTE(mutex_lock),  SUBSTITUTE(mutex_try_lock),
+    SUBSTITUTE(mutex_unlock), SUBSTITUTE(wait_signal), SUBSTITUTE(wait_signals),
+    SUBSTITUTE(wait_until),   SUBSTITUTE(push),        {0}};

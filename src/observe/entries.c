@@ -23,7 +23,7 @@ typedef struct entry {
 
 static entry *entries;
 static unsigned count;
-static bool checking, profiling, timing;
+static bool checking, profiling, tracing;
 static int64_t unmeasured_ns; /* of a stub's time, which the program's own timers see too */
 
 /* The frame of the outermost call. One that longjmp() has left lies no higher than the next. */
@@ -45,12 +45,12 @@ static void *enter(unsigned index, stub_frame *frame)
 {
     const entry *call = &entries[index];
     if (!outermost || frame >= outermost) {
+        if (profiling || tracing) frame->start = clock_ns();
         caller *now = &thread_caller;
         outermost = frame;
         now->name = call->name;
         now->monitor = NULL;
         now->bytes = now->window[0] = now->awaited[0] = 0;
-        if (timing) frame->notes[0] = clock_ns();
     }
     if (call->takes_window) note_window(&frame->arguments[0]);
     return call->function;
@@ -61,9 +61,8 @@ static void leave(unsigned index, stub_frame *frame)
     if (checking && entries[index].polls) rma_check_poll();
     if (frame != outermost) return;
     caller *now = &thread_caller;
-    int64_t end = timing ? clock_ns() : 0;
-    if (profiling) profile_add(now, end - frame->notes[0] + unmeasured_ns);
-    if (timing && !now->bytes) monitor_call(now->monitor, frame->notes[0], end);
+    if (tracing && !now->bytes) monitor_call(now->monitor, frame->start, clock_ns());
+    if (profiling) profile_add(now, frame->start - unmeasured_ns);
     outermost = NULL;
     now->name = NULL;
     now->window[0] = 0;
@@ -141,7 +140,7 @@ bool entries_interpose(const settings *values)
 {
     checking = values->check;
     profiling = values->profile;
-    timing = profiling || *values->trace;
+    tracing = *values->trace;
     stubs_call = (stub_hooks){enter, leave};
     if (!(entries = calloc(STUB_COUNT, sizeof *entries))) return false;
     if (profiling) calibrate();

@@ -16,24 +16,29 @@ typedef struct row {
 static spinlock lock;
 static row *by_call, *by_window;
 
-static void add(row **table, const char *name, int64_t bytes, int64_t nanoseconds)
+static row *row_named(row **table, const char *name)
 {
     uint64_t key = hash_text(0, name);
     row *found;
     HASH_FIND_WORD(*table, key, found);
     if (!found && (found = HASH_INSERT(*table, key, (row){.key = key})))
         snprintf(found->name, sizeof found->name, "%s", name);
-    if (!found) return;
-    found->calls++;
-    found->bytes += bytes;
-    found->nanoseconds += nanoseconds;
+    return found;
 }
 
-void profile_add(const caller *call, int64_t nanoseconds)
+/* It reads the clock last, since the program's own timers see these look-ups too. */
+void profile_add(const caller *call, int64_t start)
 {
     spinlock_take(&lock);
-    add(&by_call, call->name, call->bytes, nanoseconds);
-    if (*call->window) add(&by_window, call->window, call->bytes, nanoseconds);
+    row *rows[] = {row_named(&by_call, call->name),
+                   *call->window ? row_named(&by_window, call->window) : NULL};
+    int64_t nanoseconds = clock_ns() - start;
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        if (!rows[i]) continue;
+        rows[i]->calls++;
+        rows[i]->bytes += call->bytes;
+        rows[i]->nanoseconds += nanoseconds;
+    }
     spinlock_release(&lock);
 }
 

@@ -3,7 +3,8 @@
 
 #include "runtime/caller.h"
 
-void profile_add(const caller *call, int64_t nanoseconds);
+/* A call that has lasted from `start` until now. */
+void profile_add(const caller *call, int64_t start);
 
 /* Forgets all, and returns the time that it had counted. */
 int64_t profile_clear(void);

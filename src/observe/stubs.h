@@ -8,7 +8,7 @@
 /* What a stub keeps on its stack. */
 typedef struct stub_frame {
     void *arguments[8]; /* the first six or more that are integers or pointers */
-    int64_t notes[2];   /* for the hooks */
+    int64_t start;      /* for the hooks */
 } stub_frame;
 
 /* A stub calls `enter`, then the function that this returns, with up to 16 words of arguments on the stack,

@@ -139,6 +139,7 @@ CASE(a_region_stays_in_reach_while_others_come_and_go, ONCE)
 
 CASE(a_mapped_region_needs_no_help_from_its_owner, ONCE)
 {
+    NEEDS(!rma_check_is_on()); /* which needs it */
     NEEDS(job.size == 2 && job.one_node && !job.network_forced);
     window w = window_open_on(job.world, DYNAMIC_MEM, WORD, 0);
     w.words[0] = (uint64_t)getpid();
