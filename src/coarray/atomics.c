@@ -3,17 +3,68 @@
 
 #include <limits.h>
 
+#define DEFINE_INSTRUCTIONS(name, T)                                               \
+    static inline T name(_Atomic T *word, rma_op op, T operand, const T *expected) \
+    {                                                                              \
+        T old = expected ? *expected : 0;                                          \
+        if (expected) atomic_compare_exchange_strong(word, &old, operand);         \
+        if (expected) return old;                                                  \
+        switch (op) {                                                              \
+        case RMA_NO_OP: return atomic_load(word);                                  \
+        case RMA_SUM: return atomic_fetch_add(word, operand);                      \
+        case RMA_BAND: return atomic_fetch_and(word, operand);                     \
+        case RMA_BOR: return atomic_fetch_or(word, operand);                       \
+        case RMA_BXOR: return atomic_fetch_xor(word, operand);                     \
+        default: return atomic_exchange(word, operand);                            \
+        }                                                                          \
+    }
+DEFINE_INSTRUCTIONS(update_32, uint32_t)
+DEFINE_INSTRUCTIONS(update_64, uint64_t)
+
+/* With `expected` it is a compare-and-swap. Without `old` it does not wait. */
+static inline void update_word(const place *at, const char *word, int kind, rma_op op, const void *operand,
+                               const void *expected, void *old)
+{
+    if (at->of->pool->takes_instructions && at->mapped) {
+        void *theirs = at->mapped + (word - at->of->memory);
+        if (kind == 4)
+            *(uint32_t *)(old ? old : &(uint32_t){0}) =
+                update_32(theirs, op, *(const uint32_t *)operand, expected);
+        else
+            *(uint64_t *)(old ? old : &(uint64_t){0}) =
+                update_64(theirs, op, *(const uint64_t *)operand, expected);
+        return;
+    }
+    rma_type type = kind == 4 ? RMA_UINT32 : RMA_UINT64;
+    int64_t position = place_offset(at, word);
+    must(expected ? rma_compare_swap(at->win, at->rank, position, expected, operand, old, type)
+         : old    ? rma_fetch_op(at->win, at->rank, position, operand, old, type, op)
+                  : rma_accumulate(at->win, at->rank, position, operand, 1, type, op));
+    must(rma_flush_local(at->win, at->rank));
+    if (op == RMA_REPLACE && !old) rma_push(job.context); /* it is a flag that someone waits for */
+}
+
 uint64_t atomics_fetch_word(const place *at, const char *word, uint64_t operand, rma_op op)
 {
     uint64_t old;
-    must(rma_fetch_op(at->win, at->rank, place_offset(at, word), &operand, &old, RMA_UINT64, op));
-    must(rma_flush_local(at->win, at->rank));
+    update_word(at, word, sizeof old, op, &operand, NULL, &old);
+    return old;
+}
+
+uint64_t atomics_swap_word(const place *at, const char *word, uint64_t expected, uint64_t desired)
+{
+    uint64_t old;
+    update_word(at, word, sizeof old, RMA_REPLACE, &desired, &expected, &old);
     return old;
 }
 
 void atomics_release(const place *at, char *word, uint64_t addend)
 {
     pools_complete(image_initial_rank(at->of->pool->owner, at->rank));
+    if (at->of->pool->takes_instructions && at->mapped) {
+        update_word(at, word, sizeof addend, RMA_SUM, &addend, NULL, NULL);
+        return;
+    }
     place_announce(at, ACCESS_UPDATE, (range){word, word});
     must(rma_put_notify(at->win, at->rank, 0, NULL, 0, at->win, place_offset(at, word), addend, RMA_SUM));
 }
@@ -24,22 +75,15 @@ static void serve_if_own(const place *at)
     if (job.networked && at->mapped) rma_progress(job.context);
 }
 
-/* With `expected` it is a compare-and-swap. Without `old` it does not wait. */
-static bool update(coarray *of, size_t offset, int image, int kind, rma_op op, const void *operand,
-                   const void *expected, void *old, const int *stat)
+static inline bool update(coarray *of, size_t offset, int image, int kind, rma_op op, const void *operand,
+                          const void *expected, void *old, const int *stat)
 {
     place at;
     char *word;
     if (!atomics_find(&at, &word, of, job.current, image, offset, (size_t)kind, stat)) return false;
-    rma_type type = kind == 8 ? RMA_INT64 : RMA_INT32;
-    int64_t position = place_offset(&at, word);
     if (!at.mapped) place_announce(&at, old ? ACCESS_FETCH : ACCESS_UPDATE, (range){word, word + kind});
     if (op == RMA_NO_OP) serve_if_own(&at);
-    must(expected ? rma_compare_swap(at.win, at.rank, position, expected, operand, old, type)
-         : old    ? rma_fetch_op(at.win, at.rank, position, operand, old, type, op)
-                  : rma_accumulate(at.win, at.rank, position, operand, 1, type, op));
-    must(rma_flush_local(at.win, at.rank));
-    if (op == RMA_REPLACE && !old) rma_push(job.context); /* it is a flag that someone waits for */
+    update_word(&at, word, kind, op, operand, expected, old);
     return true;
 }
 

@@ -14,5 +14,8 @@ static inline bool atomics_find(place *at, char **word, coarray *of, const team 
 
 uint64_t atomics_fetch_word(const place *at, const char *word, uint64_t operand, rma_op op);
 
+/* Returns the word as it was. */
+uint64_t atomics_swap_word(const place *at, const char *word, uint64_t expected, uint64_t desired);
+
 /* Ends a segment by adding to a word. */
 void atomics_release(const place *at, char *word, uint64_t addend);

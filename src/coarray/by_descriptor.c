@@ -32,20 +32,28 @@ static void describe(section *made, const coarray *of, size_t offset, const desc
     }
 }
 
-/* The fast path: one mapped element that needs no conversion. NULL for anything else. */
-static inline char *mapped_scalar(const place *at, size_t offset, const descriptor *there,
-                                  const descriptor *here, bool same_kind)
+/* Of a scalar, or a vector without gaps; else 0. */
+static inline size_t run_bytes(const descriptor *it)
 {
-    size_t bytes = there->element_bytes;
-    place_settle(at);
-    return at->mapped && !(there->rank | here->rank) && same_kind && there->type == here->type &&
-                   there->type != TYPE_DERIVED && bytes == here->element_bytes &&
-                   offset < (size_t)at->of->bytes && bytes <= (size_t)at->of->bytes - offset
-               ? at->mapped + offset
-               : NULL;
+    if (!it->rank) return it->element_bytes;
+    bool is_run = it->rank == 1 && it->dimensions->stride == 1 && it->span == (ptrdiff_t)it->element_bytes;
+    return is_run ? (size_t)dimension_count(it->dimensions) * it->element_bytes : 0;
 }
 
-static inline void copy_scalar(char *to, const char *from, size_t bytes)
+/* The fast path: the size of one mapped run of bytes that needs no conversion, and 0 for anything else. */
+static inline __attribute__((always_inline)) size_t
+mapped_run(const place *at, size_t offset, const descriptor *there, const descriptor *here)
+{
+    if (!at->mapped || there->type != here->type || there->type == TYPE_DERIVED ||
+        there->element_bytes != here->element_bytes)
+        return 0;
+    bool scalars = LIKELY(!(there->rank | here->rank));
+    size_t bytes = scalars ? there->element_bytes : run_bytes(there), all = (size_t)at->of->bytes;
+    place_settle(at);
+    return (scalars || bytes == run_bytes(here)) && offset < all && bytes <= all - offset ? bytes : 0;
+}
+
+static inline void copy_run(char *to, const char *from, size_t bytes)
 {
     if (bytes == 8)
         memmove(to, from, 8);
@@ -81,9 +89,9 @@ ENTRY(void, get, coarray *of, size_t offset, int image, const descriptor *shape,
     (void)may_overlap;
     place at;
     bool good = place_find(&at, of, job.current, image) && place_is_alive(&at, stat);
-    const char *scalar = good ? mapped_scalar(&at, offset, shape, result, kind == result_kind) : NULL;
-    if (scalar)
-        copy_scalar(result->base, scalar, shape->element_bytes);
+    size_t bytes = good && kind == result_kind && !subscripts ? mapped_run(&at, offset, shape, result) : 0;
+    if (bytes)
+        copy_run(result->base, at.mapped + offset, bytes);
     else
         good = good && move(&at, offset, shape, subscripts, kind, result, result_kind, false);
     fault_report(good, (outcome){.stat = stat});
@@ -96,9 +104,9 @@ ENTRY(void, send, coarray *of, size_t offset, int image, const descriptor *shape
     place at;
     const team *in = team_select(handle, NULL, &image);
     bool good = in && place_find(&at, of, in, image) && place_is_alive(&at, stat);
-    char *scalar = good ? mapped_scalar(&at, offset, shape, value, kind == value_kind) : NULL;
-    if (scalar)
-        copy_scalar(scalar, value->base, shape->element_bytes);
+    size_t bytes = good && kind == value_kind && !subscripts ? mapped_run(&at, offset, shape, value) : 0;
+    if (bytes)
+        copy_run(at.mapped + offset, value->base, bytes);
     else
         good = good && move(&at, offset, shape, subscripts, kind, value, value_kind, true);
     fault_report(good, (outcome){.stat = stat});

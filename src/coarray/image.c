@@ -20,7 +20,25 @@ void team_open(team *it, rma_team *ranks)
     options.flags = RMA_WIN_HOST_BUFFERS;
     must(rma_win_allocate(ranks, (int64_t)(sizeof *it->words + 2 * (size_t)it->size * sizeof(uint64_t)),
                           &options, (void *)&it->words, &it->win));
+    if (window_takes_instructions(it->win)) it->mapped = must_allocate_zeroed(it->size, sizeof *it->mapped);
     if (!it->parent) known_endings = must_allocate_zeroed(it->size, sizeof *known_endings);
+}
+
+void image_signal(team *in, int rank, const _Atomic uint64_t *word, uint64_t value, rma_op op)
+{
+    ptrdiff_t offset = (const char *)word - (char *)in->words;
+    /* Others read `ending` through the engine. */
+    if (!in->mapped || word == &in->words->ending ||
+        (!in->mapped[rank] && rma_win_pointer(in->win, rank, (void *)&in->mapped[rank]) != RMA_OK)) {
+        must(rma_put_notify(in->win, rank, 0, NULL, 0, in->win, offset, value, op));
+        return;
+    }
+
+    _Atomic uint64_t *theirs = (void *)((char *)in->mapped[rank] + offset);
+    if (op == RMA_SUM)
+        atomic_fetch_add_explicit(theirs, value, memory_order_release);
+    else
+        atomic_store_explicit(theirs, value, memory_order_release);
 }
 
 int image_status(const team *in, int rank)

@@ -39,6 +39,7 @@ typedef struct team {
     uint32_t barriers;
     uint32_t history; /* a checksum of the sizes of its coarrays */
     bool allocation_failed;
+    team_words **mapped; /* by rank and as they are needed, if instructions serve; else NULL */
     struct pool *pools;
     struct coarray *coarrays; /* the allocatable ones, latest first */
 } team;
@@ -48,6 +49,13 @@ extern struct job {
     team *initial, *current;
     bool networked; /* some image is not mapped, so this one has requests to serve */
 } job;
+
+/* Whether the images use instructions on the window's words. One that fails to map a part uses the engine,
+ * whose updates of single words are instructions too. */
+static inline bool window_takes_instructions(const rma_win *win)
+{
+    return (rma_win_flags(win) & (RMA_WIN_ALL_MAPPED | RMA_WIN_OBSERVED)) == RMA_WIN_ALL_MAPPED;
+}
 
 /* Gives a team its window. Collective. */
 void team_open(team *it, rma_team *ranks);
@@ -76,12 +84,8 @@ int64_t image_clock_ms(void);
 /* Records a status as a fault. */
 bool image_fault(int status, const char *statement, int image);
 
-/* Updates a word of an image, after this thread's earlier writes to that image. */
-static inline void image_signal(team *in, int rank, const _Atomic uint64_t *word, uint64_t value, rma_op op)
-{
-    must(rma_put_notify(in->win, rank, 0, NULL, 0, in->win, (const char *)word - (char *)in->words, value,
-                        op));
-}
+/* Replaces or adds to a word of an image, after this thread's earlier writes to that image. */
+void image_signal(team *in, int rank, const _Atomic uint64_t *word, uint64_t value, rma_op op);
 
 /* What a wait is for: `done` must hold, which only `rank` can bring about, or any other image if that is -1.
  */

@@ -60,9 +60,7 @@ static bool is_served(void *argument)
 static bool try_to_take(claim *it)
 {
     for (uint64_t word = look(it), seen; !ahead_of(next_ticket(word), (uint32_t)word); word = seen) {
-        must(rma_compare_swap(it->at.win, it->at.rank, place_offset(&it->at, it->word), &word,
-                              &(uint64_t){word + ONE_TICKET}, &seen, RMA_UINT64));
-        must(rma_flush_local(it->at.win, it->at.rank));
+        seen = atomics_swap_word(&it->at, it->word, word, word + ONE_TICKET);
         it->ticket = next_ticket(word);
         it->lower = (uint32_t)word;
         if (seen == word) return true;

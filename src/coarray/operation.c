@@ -13,17 +13,17 @@ typedef long double _Complex complex_quad;
 typedef float _Complex __attribute__((mode(TC))) complex_quad;
 #endif
 
-#define NUMBERS(X)                                                           \
-    X(i1, int8_t, TYPE_INTEGER)                                              \
-    X(i2, int16_t, TYPE_INTEGER)                                             \
-    X(i4, int32_t, TYPE_INTEGER)                                             \
-    X(i8, int64_t, TYPE_INTEGER)                                             \
-    X(i16, __int128, TYPE_INTEGER)                                           \
-    X(r4, float, TYPE_REAL)                                                  \
-    X(r8, double, TYPE_REAL)                                                 \
-    X(r16, quad, TYPE_REAL)                                                  \
-    X(c4, float _Complex, TYPE_COMPLEX) X(c8, double _Complex, TYPE_COMPLEX) \
-        X(c16, complex_quad, TYPE_COMPLEX)
+#define NUMBERS(X)                      \
+    X(i1, int8_t, TYPE_INTEGER)         \
+    X(i2, int16_t, TYPE_INTEGER)        \
+    X(i4, int32_t, TYPE_INTEGER)        \
+    X(i8, int64_t, TYPE_INTEGER)        \
+    X(i16, __int128, TYPE_INTEGER)      \
+    X(r4, float, TYPE_REAL)             \
+    X(r8, double, TYPE_REAL)            \
+    X(r16, quad, TYPE_REAL)             \
+    X(c4, float _Complex, TYPE_COMPLEX) \
+    X(c8, double _Complex, TYPE_COMPLEX) X(c16, complex_quad, TYPE_COMPLEX)
 
 #define DEFINE_APPLY(name, T, type)                                                             \
     static void apply_##name(const operation *it, char *into, const char *other, int64_t count) \

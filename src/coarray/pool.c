@@ -62,6 +62,7 @@ bool pool_add(team *owner, int64_t bytes)
     for (int i = 0; i < HANDLER_COUNT; i++) must(rma_win_set_handler(made->win, i, pool_handlers[i], NULL));
     made->pending_ranks = must_allocate_zeroed(owner->size, sizeof(int));
     made->owner = owner;
+    made->takes_instructions = window_takes_instructions(made->win);
     made->next = owner->pools;
     owner->pools = made;
     return true;
@@ -103,6 +104,7 @@ static void examine(pool *in, int rank)
     char *base;
     pthread_mutex_lock(&pending.lock);
     its->on_node = rma_win_pointer(in->win, rank, (void *)&base) == RMA_OK;
+
     /* Statistics and traces see only calls. */
     if (its->on_node && !(rma_win_flags(in->win) & RMA_WIN_OBSERVED)) its->mapped = base;
     if (rank == in->owner->me) its->mapped = in->base;

@@ -20,6 +20,7 @@ typedef struct pool {
     rma_heap *heap;
     char *base;
     int64_t bytes;
+    bool takes_instructions;
     int coarrays, pending_count;
     int *pending_ranks;
     part parts[];
@@ -66,7 +67,7 @@ void pool_give_back(coarray *old, bool all_active);
 /* The pool of the current team or an ancestor that holds an address, or NULL. */
 const pool *pool_holding(const void *address);
 
-COLD bool place_find_slowly(place *found, coarray *of, const team *in, int image);
+bool place_find_slowly(place *found, coarray *of, const team *in, int image);
 
 static inline bool place_find(place *found, coarray *of, const team *in, int image)
 {

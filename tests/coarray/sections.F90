@@ -32,26 +32,26 @@ contains
 #define NAME 'static'
 #define OWN fixed
 #define ON(x, y, z, image) fixed(x, y, z)[image]
-#define FORMS 12
+#define FORMS 13
 #include "sections.inc"
 
 #define NAME 'allocatable'
 #define OWN grown
 #define ON(x, y, z, image) grown(x, y, z)[image]
-#define FORMS 12
+#define FORMS 13
 #include "sections.inc"
 
 #define NAME 'allocatable component'
 #define OWN box%grown
 #define ON(x, y, z, image) box[image]%grown(x, y, z)
-#define FORMS 12
+#define FORMS 13
 #include "sections.inc"
 
 ! gfortran 12 cannot compile a vector subscript of such a component.
 #define NAME 'fixed component'
 #define OWN box%fixed
 #define ON(x, y, z, image) box[image]%fixed(x, y, z)
-#define FORMS 10
+#define FORMS 11
 #include "sections.inc"
   end subroutine
 

@@ -52,12 +52,18 @@ do segment = 1, 12
     case (10)
       model(k(1), k(2), k(3), p) = model(1, 1, 1, q)
       if (me == actor) ON(k(1), k(2), k(3), p) = ON(1, 1, 1, q)
-#if FORMS > 10
     case (11)
+      model(S1, k(2), k(3), p) = local(T1, 1, 1)
+      if (me == actor) ON(S1, k(2), k(3), p) = local(T1, 1, 1)
+      got = local
+      if (me == actor) got(T1, 2, 2) = ON(S1, k(2), k(3), p)
+      if (me == actor) call check(all(got(T1, 2, 2) == local(T1, 1, 1)), NAME // ': a column and back')
+#if FORMS > 11
+    case (12)
       call draw_vector(vector, n(2), lbound(model, 2), ubound(model, 2))
       model(S1, vector, k(3), p) = local(T1, T2, k(3))
       if (me == actor) ON(S1, vector, k(3), p) = local(T1, T2, k(3))
-    case (12)
+    case (13)
       call draw_vector(vector, n(1), lbound(model, 1), ubound(model, 1))
       expected = local
       expected(T1, k(2), T3) = model(vector, k(2), S3, p)
