@@ -66,7 +66,7 @@ RMA_API rma_status rma_win_allocate_shared(rma_team *team, int64_t bytes, const 
                                            void *base, rma_win **win);
 
 /** Makes a window on the `bytes` at `base`, which must outlive it. The node's other ranks can map that
- * memory only if it is from rma_mem_alloc() or an allocated window. The range may have holes or be
+ * memory only if it is from rma_mem_alloc() or an allocated or shared window. The range may have holes or be
  * read-only, as long as no operation minds; with a `base` of NULL, offsets are addresses. Collective. */
 RMA_API rma_status rma_win_create(rma_team *team, void *base, int64_t bytes, const rma_win_options *options,
                                   rma_win **win);

@@ -16,8 +16,7 @@ static bool holds(allocation *in, uintptr_t address, int process, bool as_owner,
 {
     int rank = in->members->handle.abs_to_grp[process];
     if (rank < 0) return false;
-    uint64_t start = in->parts[rank].address;
-    if (as_owner) must(rma_win_note(in->win, rank, &start));
+    uintptr_t start = as_owner ? in->parts[rank].owners_address : in->parts[rank].address;
     *found = (place){in, &in->parts[rank], rank, (int64_t)(address - start)};
     return address - start < (uint64_t)in->parts[rank].bytes;
 }
@@ -64,13 +63,14 @@ void memory_allocate(group *members, void **addresses, int64_t bytes)
     bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     must((node->size > 1 ? rma_win_allocate_shared : rma_win_allocate)(node->team, bytes, &options, &base,
                                                                        &made->shared));
-    options.note = (uintptr_t)base;
-    must(rma_win_create(all->team, base, bytes, &options, &made->win));
+    made->win = made->shared;
+    if (node->size < all->size) must(rma_win_create(all->team, base, bytes, NULL, &made->win));
+    must(rma_allgather(all->team, &base, addresses, sizeof base));
     bool is_empty = true;
     for (int rank = 0, seat = 0; rank < all->size; rank++) {
         part *each = &made->parts[rank];
         must(rma_win_size(made->win, rank, &each->bytes));
-        must(rma_win_note(made->win, rank, &each->address));
+        each->address = each->owners_address = (uintptr_t)addresses[rank];
         if (seat < node->size && node->processes[seat] == all->processes[rank])
             must(rma_win_pointer(made->shared, seat++, &each->address));
         addresses[rank] = each->bytes ? (void *)each->address : NULL;
@@ -113,7 +113,7 @@ void memory_free(allocation *gone)
     rma_win *win = gone->win, *shared = gone->shared;
     forget(gone);
     must(rma_win_free(win));
-    must(rma_win_free(shared));
+    if (shared != win) must(rma_win_free(shared));
 }
 
 void memory_forget(void)

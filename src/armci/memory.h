@@ -5,7 +5,7 @@
 
 /* One rank's share of an allocation. */
 typedef struct part {
-    uintptr_t address; /* as the caller was given it */
+    uintptr_t address, owners_address; /* as the caller was given it, and as its owner was */
     int64_t bytes;
     /* If `round` is the allocation's, what the caller's writes since its last fence there have spanned. */
     int64_t low, high;
@@ -18,7 +18,7 @@ typedef struct allocation {
     struct allocation *next, *previous; /* the latest to be used comes first */
     struct allocation *next_unfenced;
     rma_win *win;
-    rma_win *shared; /* which holds the memory of the caller's domain */
+    rma_win *shared; /* which holds the memory of the caller's domain; `win` itself if there is no other */
     group *members;
     uint64_t id, round;
     bool is_unfenced;

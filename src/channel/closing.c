@@ -31,9 +31,11 @@ static void await_served(channel *with, int64_t deadline, const char *what)
         wait_turn(&wait);
 }
 
-void closing_drain(const group *members)
+void closing_drain_if_failed(const group *members)
 {
     worker *self = context_main(members->context);
+    if (!group_has_failed(members)) return;
+    worker_lock(self);
     for (int rank = 0; rank < members->size; rank++) {
         const peer *member = members->members[rank];
         channel *with;
@@ -48,6 +50,7 @@ void closing_drain(const group *members)
         waiter wait = waiter_for(self, NULL, -1, "the last transfers of a failed window");
         while (!failure_is_drained(self, member)) wait_turn(&wait);
     }
+    worker_unlock(self);
 }
 
 void closing_take_leave(worker *self)

@@ -94,3 +94,17 @@ static inline bool worker_seems_quiet(const worker *self)
     return !atomic_load_explicit(&self->eventful, memory_order_relaxed) &&
            node_seems_quiet(self->transports[TRANSPORT_NODE]);
 }
+
+/* With the lock held: a transport's transfer(). One that copies before it returns does so without the lock.
+ */
+static inline bool worker_transfer(worker *held, endpoint *direct, bool put, const transport_block *blocks,
+                                   size_t count, transport_key *key, uint64_t *number)
+{
+    const transport *carrier = direct->transport;
+    direct->copying += carrier->copies_at_once;
+    if (carrier->copies_at_once) worker_unlock(held);
+    bool taken = carrier->ops->transfer(direct, put, blocks, count, key, number);
+    if (carrier->copies_at_once) worker_lock(held);
+    direct->copying -= carrier->copies_at_once;
+    return taken;
+}

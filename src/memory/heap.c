@@ -313,6 +313,22 @@ bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *p
     return inside;
 }
 
+void *heap_address(heap *memory, const heap_place *place)
+{
+    void *address = NULL;
+    spinlock_take(&memory->lock);
+    /* From the latest, which is the likeliest. */
+    for (const segment *first = memory->segments.all, *each = first; each && !address;) {
+        each = each->prev;
+        if (each->offset != SEGMENT_PRIVATE &&
+            (uint64_t)(place->start - each->offset) < (uint64_t)each->length)
+            address = address_at(segment_base(each), place->offset - each->offset);
+        if (each == first) break;
+    }
+    spinlock_release(&memory->lock);
+    return address;
+}
+
 int64_t heap_offset(heap *memory, const void *block)
 {
     heap_place place = {0};

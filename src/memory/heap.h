@@ -54,6 +54,9 @@ void heap_quarantine(heap *memory, const void *address);
 /* False unless the bytes lie in one segment that peers can map. */
 bool heap_locate(heap *memory, const void *address, int64_t bytes, heap_place *place);
 
+/* The address of a place in the heap's own file; NULL if its range has been freed. */
+void *heap_address(heap *memory, const heap_place *place);
+
 /* The offset of a block from heap_alloc(). */
 int64_t heap_offset(heap *memory, const void *block);
 

@@ -114,21 +114,6 @@ static char *block_take(block_reader *reader, int64_t bytes)
     return address;
 }
 
-/* A transport that copies before it returns does so without the lock. */
-static bool try_post(const target *to, bool put, const transport_block *blocks, size_t count,
-                     uint64_t *number)
-{
-    endpoint *direct = to->rdma.endpoint;
-    const transport *carrier = direct->transport;
-    worker *held = channel_worker(to->channel);
-    direct->copying += carrier->copies_at_once;
-    if (carrier->copies_at_once) worker_unlock(held);
-    bool taken = carrier->ops->transfer(direct, put, blocks, count, to->rdma.key, number);
-    if (carrier->copies_at_once) worker_lock(held);
-    direct->copying -= carrier->copies_at_once;
-    return taken;
-}
-
 static rma_status post(target *to, bool put, const transport_block *blocks, size_t count, bool *done)
 {
     endpoint *direct = to->rdma.endpoint;
@@ -136,7 +121,7 @@ static rma_status post(target *to, bool put, const transport_block *blocks, size
     uint64_t number;
     for (;;) {
         TRY(group_status(wait.group)); /* the target may be freeing the memory */
-        if (try_post(to, put, blocks, count, &number)) break;
+        if (worker_transfer(wait.worker, direct, put, blocks, count, to->rdma.key, &number)) break;
         *done = direct->transport->ops->direct_threshold(direct, put) != SIZE_MAX;
         if (!*done) return RMA_OK;
         TRY(wait_turn(&wait));

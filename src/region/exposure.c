@@ -66,11 +66,29 @@ static rma_status check_neighbours(void *argument, int64_t *memo)
     return group_status(self->group);
 }
 
+void exposure_locate_borrowed(exposure *self)
+{
+    ASSERT_LOCKED(main_of(self));
+    const exposure *lender = self->group->context->borrowers;
+    while (lender && ((uintptr_t)self->base < (uintptr_t)lender->base ||
+                      (uintptr_t)self->base - (uintptr_t)lender->base + (uint64_t)self->bytes >
+                          (uint64_t)lender->bytes))
+        lender = lender->next;
+    for (int rank = 0; lender && rank < self->group->size; rank++) {
+        if (self->group->members[rank] != lender->group->members[lender->control->data_rank]) continue;
+        self->control->data = lender->control->data;
+        self->control->data.offset += self->base - lender->base;
+        self->control->data_rank = rank;
+    }
+}
+
 rma_status exposure_publish(exposure *self)
 {
     ASSERT_LOCKED(main_of(self));
     update_area_init(&self->area, self->base, self->bytes, &self->control->updates, self->group->rank,
                      check_neighbours, self);
+    if (self->flavour == FLAVOUR_SHARED && self->control->data_rank != self->group->rank)
+        DL_PREPEND(self->group->context->borrowers, self);
     HASH_ADD_WORD(self->group->context->exposures, id, self);
     return HASH_ADDED(self) ? RMA_OK : FAIL(RMA_ERR_NO_MEMORY, "no memory for a window");
 }
@@ -89,6 +107,7 @@ void exposure_withdraw(exposure *self)
         unlist(self, listed->entries[catalogue_find(listed, INT64_MAX)].low);
     if (self->catalogue && !group_has_failed(self->group)) heap_free(&context->heap, self->catalogue);
     context->latest_exposure = NULL;
+    if (self->prev) DL_DELETE(context->borrowers, self);
     if (HASH_ADDED(self)) HASH_DEL(context->exposures, self);
     for (int kind = 0; kind < TRANSPORT_KINDS; kind++) {
         transport *carrier = main_of(self)->transports[kind];

@@ -37,6 +37,8 @@ typedef struct exposure {
     int64_t attached;            /* bytes */
     struct catalogue *catalogue; /* NULL until a region lies in the heap */
     registration *registered[TRANSPORT_KINDS];
+    struct exposure *prev,
+        *next; /* in the context's `borrowers`: parts of shared windows in another rank's heap */
     UT_hash_handle hh;
 } exposure;
 
@@ -61,6 +63,10 @@ static inline bool exposure_must_stage(const exposure *self, const void *source,
 /* Registers the part with a transport that has RDMA. If that refuses, as for a read-only range or one past
  * ulimit -l, the part has no key, and messages reach it. */
 rma_status exposure_register(exposure *self, transport_kind kind);
+
+/* For a part that is not in the caller's heap: if it lies in one of a shared window, whose holder is in its
+ * group too, tells the node's other ranks to map it there. */
+void exposure_locate_borrowed(exposure *self);
 
 /* From here on requests find it, once `base`, `bytes` and `control` are set. */
 rma_status exposure_publish(exposure *self);

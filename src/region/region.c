@@ -103,10 +103,10 @@ static rma_status map_neighbour(region *self, int64_t window_id, void **base, bo
     int holder = self->control->data_rank;
     rma_status status = RMA_OK;
     if (holder == own->group->rank) /* rank 0 holds all parts of a shared window */
-        *base = address_at(own->base, place.offset - own->control->data.offset);
+        *base = heap_address(&own->group->context->heap, &place);
     else if (holder >= 0 && place.length)
         status = region_map(own->group, holder, &place, &self->data_mapping, base);
-    *mapped = holder >= 0 && status == RMA_OK;
+    *mapped = holder >= 0 && status == RMA_OK && (*base || !place.length);
     /* A part that finds no addresses here is reached as private memory is. */
     return status == RMA_ERR_NO_MEMORY && own->flavour != FLAVOUR_SHARED ? RMA_OK : status;
 }

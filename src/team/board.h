@@ -5,6 +5,7 @@
  * ahead of another, so nothing more is needed to keep a slot from being overwritten. All without a lock. */
 #pragma once
 
+#include "base/stream.h"
 #include "channel/wait.h"
 #include "memory/heap.h"
 
@@ -35,6 +36,8 @@ typedef struct board {
     uint64_t meetings;
     int me, size; /* the caller's seat, and their number */
     int *ranks;   /* by seat */
+    int resting;  /* attach.c: calls until it tries again */
+    stream_costs streaming;
 } board;
 
 /* For a board whose members, seats and ranks are set. The first seat's rank makes the memory and finds its

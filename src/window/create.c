@@ -158,6 +158,7 @@ static rma_status publish(window *common)
         TRY(region_map(own->group, 0, &own->control->data, &common->base_mapping, &base));
         own->base = base;
     }
+    if (own->flavour == FLAVOUR_CREATED && own->control->data_rank < 0) exposure_locate_borrowed(own);
     TRY(exposure_register(own, TRANSPORT_NODE));
     TRY(exposure_register(own, network));
     if (own->bytes && !own->registered[network]) own->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;

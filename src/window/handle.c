@@ -87,7 +87,7 @@ void window_destroy(window *common)
         heap_free(&context->heap, common->allocation);
         heap_free(&context->heap, own->control);
     } else if (own->flavour == FLAVOUR_CREATED && own->bytes && own->control &&
-               own->control->data_rank >= 0) {
+               own->control->data_rank == own->group->rank) {
         heap_quarantine(&context->heap, own->base);
     }
     rma_team_free(common->team);
@@ -99,18 +99,10 @@ void window_destroy(window *common)
     free(common);
 }
 
-static void drain_if_failed(const group *members)
-{
-    if (!group_has_failed(members)) return;
-    worker_lock(context_main(members->context));
-    closing_drain(members);
-    worker_unlock(context_main(members->context));
-}
-
 void window_drain_failed(window *common)
 {
     if (!group_has_failed(common->exposure.group)) return;
-    drain_if_failed(common->exposure.group);
+    closing_drain_if_failed(common->exposure.group);
     /* No survivor takes what it reads here for a result any more. A shared window's parts are theirs. */
     if (common->exposure.flavour == FLAVOUR_ALLOCATED && common->allocation)
         heap_drop_pages(common->allocation, common->exposure.bytes);
@@ -135,7 +127,7 @@ static rma_status quiesce(window *common)
     for (rma_win *each = common->handles; each; each = each->next) error_hold(&flushed, finish(each));
     error_hold(&met, team_barrier_at(common->team, common->last_step));
     common->last_step ^= UINT64_C(1) << 62; /* a closed shared window meets once more */
-    drain_if_failed(common->exposure.group);
+    closing_drain_if_failed(common->exposure.group);
     return error_resume(met.status == RMA_OK ? &flushed : &met);
 }
 
@@ -164,7 +156,7 @@ static rma_status free_stream(rma_win *stream)
 {
     held_error flushed = {0};
     error_hold(&flushed, finish(stream));
-    drain_if_failed(stream->group);
+    closing_drain_if_failed(stream->group);
     channels_push(stream->context);
     handle_destroy(stream);
     return error_resume(&flushed);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 /* Around a cache line, a slot of the board, a letter and the change from trees to rings. */
 static int64_t draw_count(uint64_t *state)
@@ -117,6 +118,21 @@ CASE(so_do_those_of_new_teams_in_any_order, ONCE)
         try_calls(team, round, 12);
         rma_team_free(team);
     }
+}
+
+/* Large blocks go by cross-memory attach while the kernel lets every rank do so. */
+CASE(so_do_those_in_which_one_rank_cannot_be_attached_to, ONCE)
+{
+    rma_team *team;
+    int dumpable = prctl(PR_GET_DUMPABLE);
+    OK(rma_team_split(job.world, 0, 0, &team));
+    for (int round = 0; round < 8; round++) {
+        if (round == 6 && job.rank == job.size - 1) EQUAL(prctl(PR_SET_DUMPABLE, 0), 0);
+        try_alltoall(team, round, 40 * KIB + 1);
+    }
+    try_calls(team, 99, 20);
+    rma_team_free(team);
+    EQUAL(prctl(PR_SET_DUMPABLE, dumpable), 0);
 }
 
 CASE(a_subset_is_made_by_its_members_alone, ONCE)

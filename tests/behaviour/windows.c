@@ -136,6 +136,33 @@ CASE(shared_parts_are_adjacent_unless_told_otherwise, ONCE)
     rma_team_free(node);
 }
 
+/* The first rank of each node holds the shared memory, and its own part of the second window lies elsewhere.
+ */
+CASE(a_window_on_a_shared_window_s_memory_is_mapped_too, ONCE)
+{
+    rma_team *node;
+    rma_win *win;
+    rma_route route;
+    uint64_t elsewhere = 0;
+    OK(rma_team_split(job.world, rma_team_node(job.world, job.rank), 0, &node));
+    window shared = window_open_on(node, SHARED, 2 * WORD, 0);
+    uint64_t *own = rma_team_rank(node) ? shared.words + 1 : &elsewhere;
+    OK(rma_win_create(job.world, own, WORD, NULL, &win));
+    for (int rank = 0; rank < job.size; rank++) {
+        int first = rma_team_node(job.world, rank);
+        OK(rma_accumulate(win, rank, 0, &(uint64_t){(uint64_t)rank + 1}, 1, RMA_UINT64, RMA_SUM));
+        OK(rma_flush(win, rank));
+        OK(rma_win_route(win, rank, &route));
+        if (first != rank && first == rma_team_node(job.world, job.rank) && !job.network_forced)
+            EQUAL(route, RMA_ROUTE_MAPPED);
+    }
+    OK(rma_win_free(win));
+    EQUAL(*own, job.size * (job.rank + 1));
+    EQUAL(shared.words[0], 0);
+    window_close(&shared);
+    rma_team_free(node);
+}
+
 CASE(a_shared_window_cannot_span_nodes, ONCE)
 {
     NEEDS(!job.one_node);

@@ -5,10 +5,10 @@
  * the latest few descriptors are kept. A timer looks a few times a second for peers that have died. */
 #pragma once
 
+#include "base/stream.h"
 #include "transport/shm/inbox.h"
 #include "transport/shm/mapping.h"
 #include "transport/shm/sockets.h"
-#include "transport/shm/stream.h"
 
 enum { FILES_KEPT = 4, STAGES = 4 };
 

@@ -93,7 +93,9 @@ static bool unstage(shm_link *link, size_t bytes)
     const char *message = link->stage;
     self->stages_taken ^= 1U << (message - self->stages[0]) / INBOX_MESSAGE_MAX;
     link->stage = NULL;
-    if (bytes >= STREAM_MIN) return !stream_copy(&link->streaming, ring_data(&link->writer), message, bytes);
+    if (bytes >= STREAM_MIN)
+        return !stream_copy(&link->streaming, ring_data(&link->writer), message,
+                            (size_t)round_up((int64_t)bytes, CACHE_LINE));
     if (bytes > RING_INLINE) memcpy(ring_data(&link->writer), message, bytes);
     return true;
 }

@@ -1,5 +1,5 @@
-/* Copies long messages into a ring, in the way that has been the quicker for the link. */
-#include "transport/shm/stream.h"
+/* Copies into memory that another core reads, in the way that has been the quicker. */
+#include "base/stream.h"
 
 #if defined(__x86_64__)
 #include <emmintrin.h>
@@ -12,9 +12,11 @@ enum {
 
 static void copy_streaming(char *to, const char *from, size_t bytes)
 {
+    size_t whole = bytes - bytes % CACHE_LINE;
 #pragma GCC unroll 4
-    for (size_t at = 0; at < bytes; at += sizeof(__m128i))
-        _mm_stream_si128((__m128i *)(to + at), _mm_load_si128((const __m128i *)(from + at)));
+    for (size_t at = 0; at < whole; at += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+    if (bytes > whole) memcpy(to + whole, from + whole, bytes - whole);
     _mm_sfence();
 }
 
@@ -27,7 +29,6 @@ bool stream_copy(stream_costs *costs, char *to, const char *from, size_t bytes)
     bool other = number % OTHER_EVERY == TIMED_EVERY || (known[way] && !known[!way]);
     way ^= other;
     int64_t began = other || number % TIMED_EVERY == 0 ? clock_ns() : 0;
-    bytes = (size_t)round_up((int64_t)bytes, CACHE_LINE);
     if (way)
         copy_streaming(to, from, bytes);
     else
