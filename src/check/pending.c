@@ -12,6 +12,7 @@ enum {
     QUEUE_MAX = 1 << 17,    /* beyond which they count as complete */
     COPIES_MAX = 256 << 20, /* bytes */
     LOOK_BACK = 64,         /* for the updates that a fetch completes */
+    BURST_GAP_NS = 10000,
     PATIENCE_MIN_NS = 5000000,
     FLAG_WORD = 8,
     FLAG_ARRAY = 64, /* bytes of the largest put and the largest update that may be a flag */
@@ -407,12 +408,17 @@ void pending_start(checked_handle *handle, const target *to, const operation *wh
     site *from = item->site;
     if (from->standing == SITE_NEW)
         from->standing = report_suppresses(from->text) ? SITE_SUPPRESSED : SITE_CHECKED;
+    /* Within a burst it is left to the timer, since each sending may take a round trip. */
+    static int64_t latest_at;
+    bool due =
+        writes(item) && from->patience_ns < PATIENCE_MIN_NS && item->started_at - latest_at > BURST_GAP_NS;
     bool crowded = ++line->unsent_count == UNSENT_MAX || operation_is_staged(what);
     if (++line->count == QUEUE_MAX || what->notified) {
         complete_remotely(line, true);
     } else if (from->standing == SITE_SUPPRESSED) {
         send_at_once(item);
-    } else if (crowded || what->notifies || (writes(item) && from->patience_ns < PATIENCE_MIN_NS)) {
+    } else if (crowded || what->notifies || due) {
         send_early(line, crowded);
     }
+    latest_at = clock_ns();
 }

@@ -6,10 +6,12 @@
 
 #include <elfutils/libdwfl.h>
 
-#define LIBDW_FUNCTIONS(X)                                                                      \
-    X(dwfl_begin)                                                                               \
-    X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_build_id_find_debuginfo) X(dwfl_module_nextcu) \
-        X(dwfl_module_addrname) X(dwarf_haspc) X(dwarf_getsrc_die) X(dwarf_linesrc) X(dwarf_lineno)
+// clang-format off
+#define LIBDW_FUNCTIONS(X)                                                                                  \
+    X(dwfl_begin) X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_build_id_find_debuginfo)                     \
+    X(dwfl_module_nextcu) X(dwfl_module_addrname) X(dwarf_haspc) X(dwarf_getsrc_die) X(dwarf_linesrc)       \
+    X(dwarf_lineno)
+// clang-format on
 
 static struct {
     LIBDW_FUNCTIONS(LIBRARY_POINTER)

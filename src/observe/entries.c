@@ -50,7 +50,8 @@ static void *enter(unsigned index, stub_frame *frame)
         outermost = frame;
         now->name = call->name;
         now->monitor = NULL;
-        now->bytes = now->window[0] = now->awaited[0] = 0;
+        now->bytes = 0;
+        now->window[0] = now->awaited[0] = 0;
     }
     if (call->takes_window) note_window(&frame->arguments[0]);
     return call->function;

@@ -13,9 +13,11 @@ stub_hooks stubs_call __attribute__((used));
 // clang-format off
 #if defined(__x86_64__)
 __asm__(
-    ".pushsection .text\n .balign 16\n"
+    ".pushsection .text.stubs, \"ax\"\n .balign 16\n"
     "stubs:\n .set stub_index, 0\n .rept " TEXT_OF(STUB_COUNT) "\n"
-    "    endbr64\n movl $stub_index, %r11d\n .byte 0xe9\n .long stub_common - . - 4\n int3\n"
+    /* endbr64, a move to r11d, a jump and int3. They are data, since the assembler may pad instructions. */
+    "    .byte 0xf3, 0x0f, 0x1e, 0xfa, 0x41, 0xbb\n .long stub_index\n"
+    "    .byte 0xe9\n .long stub_common - . - 4\n .byte 0xcc\n"
     "    .set stub_index, stub_index + 1\n .endr\n"
     "stub_common:\n .cfi_startproc\n"
     "    pushq %rbp\n .cfi_def_cfa_offset 16\n .cfi_offset %rbp, -16\n"
@@ -36,7 +38,7 @@ __asm__(
     "    leave\n .cfi_def_cfa %rsp, 8\n ret\n .cfi_endproc\n .popsection\n");
 #elif defined(__aarch64__)
 __asm__(
-    ".pushsection .text\n .balign 16\n"
+    ".pushsection .text.stubs, \"ax\"\n .balign 16\n"
     "stubs:\n .set stub_index, 0\n .rept " TEXT_OF(STUB_COUNT) "\n"
     "    hint 34\n mov w17, stub_index\n b stub_common\n nop\n"
     "    .set stub_index, stub_index + 1\n .endr\n"

@@ -16,6 +16,8 @@ endforeach()
 # The programs race on purpose, which ThreadSanitizer would report too.
 if(NOT RMA_SANITIZE MATCHES thread AND NOT CMAKE_CROSSCOMPILING AND RMA_BUILD_LIBDW)
     add_cases(checking check)
+endif()
+if(NOT RMA_SANITIZE AND NOT CMAKE_CROSSCOMPILING AND RMA_BUILD_LIBDW)
     rma_add_job_test(behaviour.checked node 2 LABELS check
                      ENVIRONMENT RMA_CHECK=on RMA_CHECK_SUPPRESS=${CMAKE_CURRENT_SOURCE_DIR}/deliberate.supp
                      COMMAND behaviour --quick requests ordering passive locks epochs threads dynamic vectors calls signals)
