@@ -40,7 +40,8 @@ static inline void update_word(const place *at, const char *word, int kind, rma_
     must(expected ? rma_compare_swap(at->win, at->rank, position, expected, operand, old, type)
          : old    ? rma_fetch_op(at->win, at->rank, position, operand, old, type, op)
                   : rma_accumulate(at->win, at->rank, position, operand, 1, type, op));
-    must(rma_flush_local(at->win, at->rank));
+    /* No later flush is due for mapped memory, where this one is free. */
+    must(at->mapped ? rma_flush(at->win, at->rank) : rma_flush_local(at->win, at->rank));
     if (op == RMA_REPLACE && !old) rma_push(job.context); /* it is a flag that someone waits for */
 }
 

@@ -40,8 +40,8 @@ function(add_tests_with prefix compiler)
         return()
     endif()
     rma_add_job_test(${prefix} node 2 ${suite})
-    # With statistics on, even mapped memory is reached through librma.
-    rma_add_job_test(${prefix}.counted node 3 ENVIRONMENT RMA_STATS=1 ${suite})
+    # Even mapped memory is then reached through librma, and the runtime's own operations must not be reported.
+    rma_add_job_test(${prefix}.checked node 3 ENVIRONMENT RMA_CHECK=on ${suite})
     set(scope $<IF:$<VERSION_LESS:${version},15>,all,accessors>)
     add_script_test(${prefix}.endings.node node endings ${folder}/endings/endings ${scope} ${launch} node 5)
     if(prefix STREQUAL coarray)

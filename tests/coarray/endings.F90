@@ -26,7 +26,7 @@ program endings
     if (me == 2 .and. name == 'stopped') stop
     if (me == 2) fail image
     do i = 1, 3
-      numbers(1)[merge(3, 1, me == 1)] = i
+      if (me <= 3) numbers(1)[merge(3, 1, me == 1)] = i
       sync all(stat=stat, errmsg=message)
       call check(stat == ending .and. message == 'SYNC ALL: image 2 has ' // name, 'sync all')
       call check(me > 3 .or. numbers(1) == i, 'the active images still synchronise')
