@@ -55,7 +55,8 @@ int access_any_with_request(struct window *window, const struct access *a, MPI_R
     ACCESS(.kind = COMPARE_AND_SWAP, ONE_ELEMENT, .op = RMA_REPLACE, .expected = expected)
 
 /* The calls that have request forms and large counts: name, that form's name, and kind. */
-#define ARRAY_CALLS(X)                                       \
-    X(Put, Rput, PUT)                                        \
-    X(Get, Rget, GET) X(Accumulate, Raccumulate, ACCUMULATE) \
-        X(Get_accumulate, Rget_accumulate, GET_ACCUMULATE)
+#define ARRAY_CALLS(X)                     \
+    X(Put, Rput, PUT)                      \
+    X(Get, Rget, GET)                      \
+    X(Accumulate, Raccumulate, ACCUMULATE) \
+    X(Get_accumulate, Rget_accumulate, GET_ACCUMULATE)

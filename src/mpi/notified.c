@@ -35,6 +35,7 @@ int notified_request(const struct window *window, int index, MPI_Count value, MP
     TRY(error_unless_given(handle, "request"));
     *handle = MPI_REQUEST_NULL;
     TRY(threshold_new(window, index, value, &threshold));
+    if (!window->threaded) requests_allow_spares();
     return requests_track(window->handle, NULL, threshold, handle);
 }
 
