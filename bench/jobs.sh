@@ -272,6 +272,9 @@ probe() {
             for place in node hosts; do
                 ((status)) || read_job "$*" 0 notify $place "$2" $place "${option[sample]}" allocate create dynamic
             done ;;
+        remote/c-api)
+            read_job "$*" 0 remote node "$2" node "${option[sample]}"
+            ((status)) || read_job "$*" 0 remote hosts "$2" hosts "${option[sample]}" ;;
         instructions/c-api) count_instructions "$*" "$2" sweep calls api_burst rma_put rma_fetch_op ;;
         instructions/*shim | instructions/host) count_instructions "$*" "$2" p2p count dump_counts make_calls ;;
         *) return 0 ;;
