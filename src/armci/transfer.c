@@ -105,6 +105,14 @@ static inline rma_status start_box(const transfer *how, const place *to, void *l
                                    const rma_strided *shape, rma_request **request)
 {
     rma_win *win = to->in->win;
+    /* One element is an atomic instruction where the memory is mapped. */
+    if (how->scale && !shape->dimensions && shape->length == how->size && to->part->completes == AT_ONCE) {
+        double complex product;
+        *request = NULL;
+        must(
+            rma_reduce_local(memcpy(&product, local, (size_t)how->size), how->scale, 1, how->type, RMA_PROD));
+        return rma_accumulate(win, to->rank, to->offset, &product, 1, how->type, RMA_SUM);
+    }
     if (shape->dimensions || how->scale || shape->length % how->size)
         return how->kind == PUT   ? rma_put_strided(win, to->rank, to->offset, local, shape, request)
                : how->kind == GET ? rma_get_strided(win, to->rank, to->offset, local, shape, request)

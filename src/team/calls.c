@@ -115,7 +115,7 @@ static rma_status run_in_circle(const call *self, call_kind kind, const circle *
     int64_t bytes = self->sizes.bytes;
     if (kind == BROADCAST) return circle_broadcast(ring, self->result, bytes, root);
     return root == EVERY_SEAT ? circle_allreduce(ring, self->result, bytes, &self->how)
-                              : circle_reduce(ring, self->result, bytes, &self->how, root);
+                              : circle_reduce(ring, self->source, self->result, bytes, &self->how, root);
 }
 
 /* One rank of each node leads: the root on its own node, and else the first. */
@@ -132,9 +132,11 @@ static rma_status run_in_levels(call *self, call_kind kind)
     bool has_neighbours = team->has_boards && table->size > 1, leads = !has_neighbours || table->me == lead;
     int64_t bytes = self->sizes.bytes;
     circle ring = everyone(team);
-    if (kind == REDUCE && !has_neighbours) work_copy(self->result, self->source, bytes);
-    if (kind == REDUCE && has_neighbours)
+    if (kind == REDUCE && has_neighbours) {
         TRY(local_reduce(table, self->signature, self->source, self->result, bytes, &self->how, lead));
+        self->source = self->result;
+    }
+    if (kind == REDUCE && leads && root < 0) work_copy(self->result, self->source, bytes);
     if (leads) {
         if (team->has_boards)
             ring = (circle){ring.members, ring.step, team->leaders, leader_index(team, rank),
@@ -148,11 +150,12 @@ static rma_status run_in_levels(call *self, call_kind kind)
     return local_broadcast(table, self->signature, self->result, bytes, lead);
 }
 
-/* Ranks other than the root have no result, but may need room for a partial one. */
+/* Ranks other than the root have no result, but one that leads a node needs room for a partial one. */
 static rma_status reduce_to_root(call self)
 {
     rma_team *team = self.team;
-    bool needs_room = team->group.rank != self.root && (!team->has_boards || team->board.me == 0);
+    bool needs_room =
+        team->group.rank != self.root && team->has_boards && team->board.size > 1 && team->board.me == 0;
     if (needs_room && !(self.result = malloc((size_t)self.sizes.bytes + 1)))
         return FAIL(RMA_ERR_NO_MEMORY, "no memory for %" PRId64 " bytes of a reduction", self.sizes.bytes);
     rma_status status = run_in_levels(&self, REDUCE);

@@ -87,6 +87,13 @@ static branch branch_of(const circle *ring, int root)
                     : (branch){0, size, -1};
 }
 
+/* A piece is sent as a part of the whole, since a transport may send from where it lies only what has bytes
+ * before it. */
+static rma_status send_piece(const circle *ring, int64_t to, const char *whole, int64_t start, int64_t bytes)
+{
+    return swap(ring, to, (arc){address_at(whole, 0), start + bytes, start, bytes}, -1, NOTHING, false);
+}
+
 rma_status circle_broadcast(const circle *ring, char *data, int64_t bytes, int root)
 {
     branch own = branch_of(ring, root);
@@ -95,22 +102,30 @@ rma_status circle_broadcast(const circle *ring, char *data, int64_t bytes, int r
         int64_t piece = min64(bytes - done, PIECE);
         if (own.parent >= 0) TRY(receive_from(ring, own.parent, data + done, piece));
         for (int64_t child = farthest; child; child /= 2)
-            TRY(send_to(ring, (ring->me + child) % ring->size, data + done, piece));
+            TRY(send_piece(ring, (ring->me + child) % ring->size, data, done, piece));
     }
     return RMA_OK;
 }
 
-rma_status circle_reduce(const circle *ring, char *data, int64_t bytes, const reduction *how, int root)
+/* The first child's piece is received where the sum is to be, unless the caller's own lies there. */
+rma_status circle_reduce(const circle *ring, const char *source, char *result, int64_t bytes,
+                         const reduction *how, int root)
 {
     branch own = branch_of(ring, root);
-    SCRATCH(other, own.span > 1 ? min64(bytes, PIECE) : 0);
+    int64_t most = min64(bytes, PIECE);
+    SCRATCH(room, own.span > 1 ? 2 * most : 0);
+    if (ring->size == 1) work_copy(result, source, bytes);
     for (int64_t done = 0; done < bytes; done += PIECE) {
         int64_t piece = min64(bytes - done, PIECE);
+        char *sum = own.parent < 0 ? result + done : room.data + most;
         for (int64_t child = 1; child < own.span; child *= 2) {
-            TRY(receive_from(ring, (ring->me + child) % ring->size, other.data, piece));
-            reduction_apply(how, data + done, other.data, piece);
+            bool begins = child == 1 && sum != source + done;
+            TRY(receive_from(ring, (ring->me + child) % ring->size, begins ? sum : room.data, piece));
+            reduction_apply(how, sum, begins ? source + done : room.data, piece);
         }
-        if (own.parent >= 0) TRY(send_to(ring, own.parent, data + done, piece));
+        if (own.parent >= 0)
+            TRY(own.span > 1 ? send_to(ring, own.parent, sum, piece)
+                             : send_piece(ring, own.parent, source, done, piece));
     }
     return RMA_OK;
 }
@@ -200,10 +215,12 @@ rma_status circle_scan(const circle *ring, const char *source, char *result, int
 {
     SCRATCH(room, inclusive ? bytes : 2 * bytes);
     char *other = room.data, *sum = inclusive ? result : room.data + bytes;
-    work_copy(sum, source, bytes);
+    if (ring->size == 1) work_copy(sum, source, bytes);
     for (int64_t distance = 1, me = ring->me; distance < ring->size; distance *= 2) {
-        TRY(swap(ring, me + distance < ring->size ? me + distance : -1, arc_of(sum, bytes),
-                 max64(me - distance, -1), arc_of(other, bytes), false));
+        TRY(swap(ring, me + distance < ring->size ? me + distance : -1,
+                 arc_of(distance == 1 ? source : sum, bytes), max64(me - distance, -1), arc_of(other, bytes),
+                 false));
+        if (distance == 1) work_copy(sum, source, bytes);
         if (me < distance) continue;
         reduction_apply(how, sum, other, bytes);
         if (!inclusive && distance == 1) work_copy(result, other, bytes);
@@ -221,7 +238,7 @@ rma_status circle_alltoall(const circle *ring, const char *source, char *result,
         TRY(send_to(ring, (me + i) % size, source + (me + i) % size * bytes, bytes));
     for (int64_t i = 1; i < size; i++) {
         int64_t to = (me + i) % size, from = (me + size - i) % size;
-        TRY(swap(ring, ahead ? -1 : to, arc_of(source + to * bytes, bytes), from,
+        TRY(swap(ring, ahead ? -1 : to, (arc){address_at(source, 0), size * bytes, to * bytes, bytes}, from,
                  arc_of(result + from * bytes, bytes), false));
     }
     return RMA_OK;

@@ -32,8 +32,11 @@ rma_status circle_allgather(const circle *ring, char *all, const blocks *sizes);
 
 rma_status circle_broadcast(const circle *ring, char *data, int64_t bytes, int root);
 
-/* These work on `data` in place. Only the root's holds the result of the first. */
-rma_status circle_reduce(const circle *ring, char *data, int64_t bytes, const reduction *how, int root);
+/* Only the root needs a `result`. */
+rma_status circle_reduce(const circle *ring, const char *source, char *result, int64_t bytes,
+                         const reduction *how, int root);
+
+/* In place. */
 rma_status circle_allreduce(const circle *ring, char *data, int64_t bytes, const reduction *how);
 
 rma_status circle_scan(const circle *ring, const char *source, char *result, int64_t bytes,
