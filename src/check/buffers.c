@@ -4,6 +4,7 @@
 #include "check/report.h"
 
 enum { SOURCE, RESULT };
+enum { GUARDED_MAX = 16 << 20 }; /* bytes of one buffer */
 
 /* As floating point of any width it is a NaN, and as an integer or an address far from anything. */
 static const unsigned char poison[2] = {0xfb, 0xff};
@@ -33,7 +34,7 @@ static void report_sharing(span *other, void *argument)
 /* Returns whether another operation holds some of it too, for reading or writing. */
 static bool hold(buffers *self, int role, const side *memory, int64_t bytes)
 {
-    blocks where = blocks_of(memory, bytes, NULL);
+    blocks where = blocks_of(memory, min64(bytes, GUARDED_MAX), NULL);
     struct held *own = &self->held[role];
     bool shared = false;
     *own = (struct held){check_allocate((size_t)where.count * sizeof(span)), where.count};
@@ -95,8 +96,9 @@ void buffers_open(buffers *self, const operation *what, const target *to, bool h
     if (!operation_reads(what) || hold(self, RESULT, &what->result, what->bytes) ||
         reads_in_place(self, what, to))
         return;
+    int64_t bytes = min64(what->bytes, GUARDED_MAX);
     if (to->region.owner_checks)
-        side_pack(&what->result, 0, self->before = check_allocate((size_t)what->bytes), what->bytes);
+        side_pack(&what->result, 0, self->before = check_allocate((size_t)bytes), bytes);
     self->poisoned = poison_is_in(&self->held[RESULT], true);
 }
 
@@ -114,7 +116,7 @@ void buffers_hand_over(buffers *self, const operation *what)
 {
     if (self->poisoned && !poison_is_in(&self->held[RESULT], false))
         report_change(self, &self->held[RESULT], "has its result buffer written to before it is complete");
-    if (self->before) side_unpack(&what->result, 0, self->before, what->bytes);
+    if (self->before) side_unpack(&what->result, 0, self->before, min64(what->bytes, GUARDED_MAX));
     free(self->before);
     self->before = NULL;
     self->poisoned = false;

@@ -86,7 +86,10 @@ static bool conflict(const access_note *a, const access_note *b)
         return (is_exclusive(a->use) || is_exclusive(b->use)) &&
                (a->use >= USE_UNTAKEN_SHARED || b->use >= USE_UNTAKEN_SHARED);
     if (a->use == USE_NO_PUT || b->use == USE_NO_PUT) return a->use != USE_STORE && b->use != USE_STORE;
-    return !is_atomic(a->use) || !is_atomic(b->use) || unsigned_form(a->type) != unsigned_form(b->type);
+    if (!is_atomic(a->use) || !is_atomic(b->use)) return true;
+    /* One origin's updates apply in order, and plain bytes have no type to differ in. */
+    if (a->done.process == b->done.process && (a->type == RMA_BYTE || b->type == RMA_BYTE)) return false;
+    return unsigned_form(a->type) != unsigned_form(b->type);
 }
 
 /* Whether `later` began after it had heard from the other's origin since that one began. */

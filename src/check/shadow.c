@@ -6,13 +6,19 @@
 #include <rma/call.h>
 
 enum { ON_SITE, ON_ACCESS, ON_DEPOSIT, ON_COLLECT, ON_READ_FLAGS, ON_FLOOR, ON_WATCH, ON_FINDING };
-enum { UNDELIVERED_MAX = 1024, TIDY_FROM = 2048 };
+enum { UNDELIVERED_MAX = 4096, OUTBOX_BYTES = 32 << 10, TIDY_FROM = 2048 };
 
 typedef struct mailbox {
     uint64_t key;
     vclock *clock;
     UT_hash_handle hh;
 } mailbox;
+
+/* Accesses wait here, since each message may wake its target. It is a message of its own. */
+typedef struct outbox {
+    size_t used;
+    char bytes[OUTBOX_BYTES];
+} outbox;
 
 typedef struct flag_question {
     block range;
@@ -47,7 +53,7 @@ static rma_status reply_with_clock(rma_invocation *call, const vclock *clock)
 }
 
 /* Accesses that follow each other often start at the same clock, which they then share. */
-static void enter_access(ledger *book, const access_note *note)
+static const void *enter_access(ledger *book, const access_note *note)
 {
     static vclock *latest;
     const stamp *stamps = (const stamp *)(note + 1);
@@ -58,6 +64,7 @@ static void enter_access(ledger *book, const access_note *note)
     }
     entered += note->blocks;
     ledger_add(book, note, latest, (const block *)(stamps + note->stamps));
+    return (const block *)(stamps + note->stamps) + note->blocks;
 }
 
 /* A message starts with its kind, in a word. */
@@ -71,7 +78,9 @@ static rma_status serve(rma_invocation *call)
     STATE_LOCKED;
     switch (words[-1]) {
     case ON_SITE: site_learn(body); break;
-    case ON_ACCESS: enter_access(&self->book, body); break;
+    case ON_ACCESS:
+        while (body != address_at(call->payload, call->payload_bytes)) body = enter_access(&self->book, body);
+        break;
     case ON_DEPOSIT:
         vclock_join(&mailbox_at(self, *words)->clock, (const stamp *)(words + 1),
                     call->payload_bytes / (int64_t)sizeof(stamp) - 1);
@@ -99,6 +108,33 @@ typedef struct part {
     size_t bytes;
 } part;
 
+static void send_outbox(checked_window *self, int rank)
+{
+    outbox *box = self->outboxes && rank >= 0 && rank < self->size ? self->outboxes[rank] : NULL;
+    if (!box) return;
+    rma_call(self->shadow, rank, 0, box->bytes, (int64_t)box->used, NULL, NULL);
+    self->outboxes[rank] = NULL;
+    free(box);
+}
+
+static void send_outboxes(void)
+{
+    for (checked_window *each = undelivered; each; each = each->next_undelivered)
+        for (int rank = 0; rank < each->size; rank++) send_outbox(each, rank);
+}
+
+static char *outbox_room(checked_window *self, int rank, size_t bytes)
+{
+    if (!self->outboxes) self->outboxes = check_allocate((size_t)self->size * sizeof(outbox *));
+    if (self->outboxes[rank] && self->outboxes[rank]->used + bytes > OUTBOX_BYTES) send_outbox(self, rank);
+    outbox *box = self->outboxes[rank];
+    if (!box) {
+        box = self->outboxes[rank] = check_got(malloc(sizeof *box));
+        memcpy(box->bytes, &(uint64_t){ON_ACCESS}, box->used = sizeof(uint64_t));
+    }
+    return box->bytes + (box->used += bytes) - bytes;
+}
+
 /* `parts` ends with one that has no data. */
 static rma_status send_parts(checked_window *self, int rank, uint64_t kind, const part *parts,
                              const rma_reply *reply)
@@ -107,9 +143,12 @@ static rma_status send_parts(checked_window *self, int rank, uint64_t kind, cons
     size_t bytes = sizeof kind;
     if (!self->shadow) return RMA_ERR_SYNC;
     for (const part *each = parts; each->data; each++) bytes += each->bytes;
-    char *message = bytes <= sizeof small ? small : check_allocate(bytes);
-    char *end = mempcpy(message, &kind, sizeof kind);
+    bool waits = kind == ON_ACCESS && rank != self->rank && bytes <= OUTBOX_BYTES;
+    char *message = waits || bytes <= sizeof small ? small : check_allocate(bytes);
+    char *end = waits ? outbox_room(self, rank, bytes - sizeof kind) : mempcpy(message, &kind, sizeof kind);
     for (const part *each = parts; each->data; each++) end = mempcpy(end, each->data, each->bytes);
+    if (waits) return RMA_OK;
+    send_outbox(self, rank);
     rma_status status = rma_call(self->shadow, rank, 0, message, (int64_t)bytes, reply, NULL);
     if (message != small) free(message);
     return status == RMA_OK && reply ? rma_flush_local(self->shadow, rank) : status;
@@ -136,6 +175,7 @@ static void tell(checked_window *self, int rank, uint64_t kind, const part *part
 
 void shadow_deliver(void)
 {
+    send_outboxes();
     for (checked_window *each; (each = undelivered); each->prev_undelivered = NULL) {
         rma_flush_all(each->shadow);
         DL_DELETE2(undelivered, each, prev_undelivered, next_undelivered);
@@ -248,6 +288,7 @@ static void tidy(checked_window *self)
 
 void shadow_tidy(void)
 {
+    send_outboxes();
     if (entered < TIDY_FROM) return;
     entered = 0;
     for (checked_window *each = checked_windows; each; each = each->next) tidy(each);
@@ -316,4 +357,5 @@ void shadow_forget(checked_window *self)
     ledger_close(&self->book);
     HASH_DESTROY(self->mailboxes, free_mailbox);
     free(self->members);
+    free((void *)self->outboxes);
 }

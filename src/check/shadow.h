@@ -16,7 +16,8 @@ typedef struct checked_window {
     rma_win *shadow; /* NULL once the window is closed, or if there could be none */
     int rank, size;
     member *members;
-    ledger book; /* under the state lock, as are the mailboxes */
+    struct outbox **outboxes; /* by rank */
+    ledger book;              /* under the state lock, as are the mailboxes */
     struct mailbox *mailboxes;
     exposed memory;
     struct checked_handle *handles; /* session.c */
@@ -69,7 +70,8 @@ void shadow_ask_watched(checked_window *self, int rank);
 /* Tells whoever asks that no access of this process's that is still to be sent starts before that clock. */
 void shadow_set_floor(vclock *floor);
 
-/* Has each ledger forget what no rank can be unordered with, if it has grown enough for that to pay. */
+/* Sends the accesses that have gathered. Has each ledger forget what no rank can be unordered with, if it has
+ * grown enough for that to pay. */
 void shadow_tidy(void);
 
 /* For report_print(): rank 0 of the window, or else of the oldest, decides which rank prints a finding. */

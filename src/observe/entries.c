@@ -23,7 +23,7 @@ typedef struct entry {
 
 static entry *entries;
 static unsigned count;
-static bool checking, profiling, tracing;
+static bool checking, profiling, tracing, naming;
 static int64_t unmeasured_ns; /* of a stub's time, which the program's own timers see too */
 
 /* The frame of the outermost call. One that longjmp() has left lies no higher than the next. */
@@ -37,6 +37,7 @@ static void note_window(void **argument)
         *argument = NULL; /* which the call refuses */
         return;
     }
+    if (!naming) return;
     memcpy(thread_caller.window, win->window->name, WINDOW_NAME);
     thread_caller.monitor = win->context->monitor;
 }
@@ -142,6 +143,7 @@ bool entries_interpose(const settings *values)
     checking = values->check;
     profiling = values->profile;
     tracing = *values->trace;
+    naming = profiling || tracing || values->stall;
     stubs_call = (stub_hooks){enter, leave};
     if (!(entries = calloc(STUB_COUNT, sizeof *entries))) return false;
     if (profiling) calibrate();
