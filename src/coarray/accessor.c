@@ -51,7 +51,7 @@ ENTRY(int, get_remote_function_index, int hash)
     FATAL("the compiler has not registered the accessor function %d", hash);
 }
 
-typedef enum accessor_task { TASK_GET, TASK_PUT, TASK_PRESENCE } accessor_task;
+typedef enum accessor_task { TASK_GET, TASK_PUT, TASK_PRESENCE, TASK_PRESENCE_BY_POINTER } accessor_task;
 
 /* A function's arguments, with this process's addresses. */
 typedef struct run {
@@ -251,12 +251,12 @@ static bool serve_get(rma_invocation *call, const accessor_request *asked, const
     return true;
 }
 
-static int32_t run_tester(const run *it, bool has_shape)
+static int32_t run_tester(const run *it, bool by_pointer)
 {
     int32_t present;
     current_subscripts = it->subscripts;
     functions[it->index].test(it->subscripts, &it->image, &present,
-                              has_shape ? it->object : (void *)&it->object, &accessor_subscripts, 0);
+                              by_pointer ? (void *)&it->object : it->object, &accessor_subscripts, 0);
     return present;
 }
 
@@ -291,8 +291,8 @@ rma_status accessor_serve(rma_invocation *call)
         if (given.array) given.array->base = given.scalar;
         run_setter(&it, &given);
     } else {
-        memcpy(message_answer(call, sizeof(int32_t)), &(int32_t){run_tester(&it, asked->shape)},
-               sizeof(int32_t));
+        memcpy(message_answer(call, sizeof(int32_t)),
+               &(int32_t){run_tester(&it, asked->task == TASK_PRESENCE_BY_POINTER)}, sizeof(int32_t));
     }
     return message_served(call, true);
 }
@@ -343,11 +343,12 @@ bool accessor_put(const coindexed *to, const value *given, bool waits)
     return send(to, TASK_PUT, given, 0, waits ? &answer : NULL);
 }
 
-bool accessor_is_present(const coindexed *on, int32_t *present)
+bool accessor_is_present(const coindexed *on, bool by_pointer, int32_t *present)
 {
     message answer;
     message_begin(&answer);
-    if (!send(on, TASK_PRESENCE, NULL, sizeof *present, &answer)) return false;
+    if (!send(on, by_pointer ? TASK_PRESENCE_BY_POINTER : TASK_PRESENCE, NULL, sizeof *present, &answer))
+        return false;
     memcpy(present, answer.data, sizeof *present);
     return true;
 }

@@ -27,7 +27,9 @@ typedef struct value {
 bool accessor_get(const coindexed *from, value *result, message *answer);
 
 bool accessor_put(const coindexed *to, const value *given, bool waits);
-bool accessor_is_present(const coindexed *on, int32_t *present);
+
+/* With `by_pointer`, the function takes the address of a pointer to the coarray. */
+bool accessor_is_present(const coindexed *on, bool by_pointer, int32_t *present);
 
 /* A function that needs a vector subscript gets it from this pseudo-coarray, with a function of its own. */
 extern coarray accessor_subscripts;

@@ -132,13 +132,14 @@ void by_accessor_between(coindexed to, selector target, coindexed from, selector
     message_end(&answer);
 }
 
-ENTRY(int32_t, is_present_on_remote, coarray *of, int image, int index, void *subscripts,
-      size_t subscript_bytes)
+int32_t by_accessor_is_present(coindexed on, selector named, bool scalar_by_pointer)
 {
+    const coarray *of = named.of;
     if (!of) return false;
     int32_t present = false;
-    const descriptor *shape = allocation_shape(of);
-    coindexed on = {.index = index, shape->rank ? shape : NULL, subscripts, subscript_bytes, NULL};
-    fault_report(find(&on, (selector){.of = of, image}) && accessor_is_present(&on, &present), (outcome){0});
+    if (allocation_shape(of)->rank) on.shape = allocation_shape(of);
+    bool is_scalar = !on.shape && (of->holder || of->bytes == of->element_bytes);
+    fault_report(find(&on, named) && accessor_is_present(&on, is_scalar && scalar_by_pointer, &present),
+                 (outcome){0});
     return present;
 }

@@ -15,3 +15,6 @@ typedef struct selector {
 /* An assignment with two coindexed sides. The source's `length` is not changed. */
 void by_accessor_between(coindexed to, selector target, coindexed from, selector source, size_t bytes,
                          bool is_scalar);
+
+/* ALLOCATED of a coindexed component. */
+int32_t by_accessor_is_present(coindexed on, selector named, bool scalar_by_pointer);

@@ -62,6 +62,14 @@ ENTRY(void, transfer_between_remotes, coarray *of, const descriptor *shape, size
         bytes, is_scalar);
 }
 
+/* From gfortran 16, the function takes a scalar coarray as a pointer. */
+ENTRY(int32_t, is_present_on_remote, coarray *of, int image, int index, void *subscripts,
+      size_t subscript_bytes)
+{
+    return by_accessor_is_present((coindexed){.index = index, NULL, subscripts, subscript_bytes, NULL},
+                                  (selector){.of = of, image}, GFORTRAN_16);
+}
+
 /* As in gfortran's own libraries, an image beyond the last counts as stopped. */
 static int status_in(const team *in, int image)
 {

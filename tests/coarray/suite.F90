@@ -15,6 +15,7 @@ program suite
 #endif
   call elements_move_between_other_images()
   call components_differ_between_images()
+  call allocated_asks_every_kind_of_coarray()
   call a_pointer_and_its_target_agree()
   call components_are_ordinary_allocatables()
   call a_whole_value_brings_its_components()

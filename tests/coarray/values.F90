@@ -140,6 +140,17 @@ contains
     deallocate(it)
   end subroutine
 
+  subroutine allocated_asks_every_kind_of_coarray()
+    type(tree), save :: one[*], fixed(3)[*]
+    type(tree), allocatable, save :: grown(:)[:]
+    allocate(grown(2:4)[*])
+    if (me == images) allocate(one%single, fixed(2)%single, grown(4)%single)
+    sync all
+    call check(allocated(one[next]%single) .eqv. next == images, 'allocated, in a scalar')
+    call check(allocated(fixed(2)[images]%single) .and. .not. allocated(fixed(1)[images]%single), 'in an array')
+    call check(allocated(grown(4)[images]%single) .and. .not. allocated(grown(3)[images]%single), 'in an allocatable')
+  end subroutine
+
   subroutine a_pointer_and_its_target_agree()
     type(tree), save :: it[*]
     integer, target, save :: numbers(4)[*]
