@@ -326,7 +326,7 @@ static rma_status share_every_part(rma_win *win)
 
 rma_status rma_lock_all(rma_win *win)
 {
-    bool granted;
+    bool granted = false;
     TRY(handle_check_own(win, "rma_lock_all"));
     TRY(group_status(win->group));
     TRY(lock_check_none(win));
