@@ -1,6 +1,6 @@
-/* A hash table of words, spread over all ranks and served by remote calls. A word's owner chains it in its own
- * memory, so the table grows freely and each operation is one message. All ranks count the same words at once, and then
- * look them up.
+/* A hash table of words, spread over all ranks and served by remote calls. A word's owner chains it in its
+ * own memory, so the table grows freely and each operation is one message. All ranks count the same words at
+ * once, and then look them up.
  *
  *     rmarun -n 4 dictionary
  */
@@ -76,12 +76,14 @@ int main(void)
     MUST(rma_fence(win));
 
     /* Half of these were never counted. */
-    for (int i = 0; i < 2 * WORDS; i++) ask(win, LOOK_UP, i, &(rma_reply){.data = &counts[i], .room = sizeof *counts});
+    for (int i = 0; i < 2 * WORDS; i++)
+        ask(win, LOOK_UP, i, &(rma_reply){.data = &counts[i], .room = sizeof *counts});
     MUST(rma_flush_local_all(win));
     int wrong = 0, rank = rma_team_rank(world), size = rma_team_size(world);
     for (int i = 0; i < 2 * WORDS; i++) wrong += counts[i] != (i < WORDS ? size : 0);
     if (rank == 0 || wrong)
-        printf("dictionary: %d ranks each counted %d words; %d look-ups of rank %d were wrong\n", size, WORDS, wrong, rank);
+        printf("dictionary: %d ranks each counted %d words; %d look-ups of rank %d were wrong\n", size, WORDS,
+               wrong, rank);
 
     MUST(rma_win_free(win));
     for (int i = 0; i < BUCKETS; i++)

@@ -237,9 +237,16 @@ RMA_ARMCI_VALUES(DEFINE_VALUE_CALLS)
 
 CALL(int, PutS_flag, RMA_ARMCI_SHAPE_S, int *flag, int value, int process)
 {
+    rma_request *request;
     PARMCI_PutS(source, source_strides, destination, destination_strides, counts, levels, process);
     must(rma_order(job.context));
-    PARMCI_PutValueInt(value, flag, process);
+    job_lock();
+    place to = memory_find(flag, process);
+    if (to.part->completes == LATER)
+        completion_order(&to, UPDATE, to.offset, to.offset + (int64_t)sizeof value);
+    must(rma_raccumulate(to.in->win, to.rank, to.offset, &value, 1, RMA_INT, RMA_REPLACE, &request));
+    job_unlock();
+    completion_take(request, process, BLOCKING);
     rma_push(job.context);
     return 0;
 }

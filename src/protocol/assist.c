@@ -64,7 +64,10 @@ static uint64_t offer(target *to, const operation *piece, int64_t rest)
     char *at = channel_try_append(to->channel, (record){.kind = WIRE_ASSIST,
                                                         .op = (uint8_t)piece->kind,
                                                         .bytes = sizeof(wire_target) + sizeof body});
-    if (!at) return *word = 0;
+    if (!at) {
+        *word = 0;
+        return 0;
+    }
     wire_put(wire_put(at, &(wire_target){to->id, piece->offset}, sizeof(wire_target)), &body, sizeof body);
     channel_send(to->channel);
     return body.token;

@@ -27,6 +27,7 @@ if(TARGET armci.openmpi)
     add_test(NAME armci.mistakes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mistakes $<TARGET_FILE:armci.openmpi> all
                                          ${PROJECT_SOURCE_DIR}/tests/rigs/launch --mpi openmpi node 2)
     set_tests_properties(armci.mistakes PROPERTIES LABELS armci SKIP_RETURN_CODE 77 TIMEOUT 300)
+    rma_add_job_test(armci.checked node 2 MPI openmpi LABELS armci ENVIRONMENT RMA_CHECK=on COMMAND armci.openmpi)
     if(TARGET transport-ofi)
         # This stand-in has RMA, and reorders it.
         rma_add_job_test(armci.efa ofi 2 MPI openmpi WITH --mca btl self,vader --mca pml ob1 LABELS armci

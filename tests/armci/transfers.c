@@ -150,7 +150,8 @@ void a_flag_follows_its_data(void)
     for (int round = 1; round < 20; round++) {
         local[LONGS - 1] = round;
         ARMCI_Put_flag(local, data[next], sizeof local, flags[next], round, next);
-        while (ARMCI_GetValueInt(flags[me], me) != round) ARMCIX_Progress();
+        for (int seen = 0; seen != round; ARMCIX_Progress())
+            ARMCI_Rmw(ARMCI_FETCH_AND_ADD, &seen, flags[me], 0, me);
         CHECK(((long *)data[me])[LONGS - 1] == round);
         armci_msg_barrier();
     }

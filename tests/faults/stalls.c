@@ -215,7 +215,8 @@ CASE(a_stopped_peer_is_reported_and_loses_nothing, BY_NAME_ONLY)
     if (job.rank == SLEEPER) OK(rma_lock(s.locked.win, SLEEPER, RMA_LOCK_EXCLUSIVE));
     pid_t process = (pid_t)sum_over_ranks(job.rank == SLEEPER ? (uint64_t)getpid() : 0);
     /* On some networks a stopped rank's last message would stay with it. */
-    if (job.rank == WAITER) OK(rma_put_notify(AT(s.fenced, SLEEPER, 0), NULL, 0, s.fenced.win, 0, 1, RMA_SUM));
+    if (job.rank == WAITER)
+        OK(rma_put_notify(AT(s.fenced, SLEEPER, 0), NULL, 0, s.fenced.win, 0, 1, RMA_SUM));
     if (job.rank == SLEEPER) OK(rma_wait_signal(s.fenced.win, 0, RMA_EQ, 1, NULL));
 
     if (job.rank == WAITER)

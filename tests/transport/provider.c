@@ -246,8 +246,9 @@ static int perform(fabric *self, const work *item)
     if (item->verb != FI_READ && has_fault(self, "drop")) return 0;
     if (item->verb == FI_SEND) {
         struct sockaddr_un address = address_of(peer);
-        return sendto(self->sockets[item->peer] < 0 ? self->socket : self->sockets[item->peer], item->local.iov_base, item->local.iov_len, MSG_DONTWAIT,
-                      (struct sockaddr *)&address, sizeof address) < 0
+        return sendto(self->sockets[item->peer] < 0 ? self->socket : self->sockets[item->peer],
+                      item->local.iov_base, item->local.iov_len, MSG_DONTWAIT, (struct sockaddr *)&address,
+                      sizeof address) < 0
                    ? errno
                    : 0;
     }
@@ -350,8 +351,8 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     return 0;
 }
 
-/* A socket for each peer, since a sender's buffer is charged for what any receiver has not read. An adapter needs no
- * descriptor for a peer, so without one the endpoint's own serves. */
+/* A socket for each peer, since a sender's buffer is charged for what any receiver has not read. An adapter
+ * needs no descriptor for a peer, so without one the endpoint's own serves. */
 static int insert_address(struct fid_av *av, const void *address, size_t count, fi_addr_t *index,
                           uint64_t flags, void *context)
 {

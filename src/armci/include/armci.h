@@ -138,7 +138,7 @@ RMA_ARMCI_TRANSFERS(, RMA_ARMCI_SHAPE);
 RMA_ARMCI_TRANSFERS(S, RMA_ARMCI_SHAPE_S);
 RMA_ARMCI_TRANSFERS(V, RMA_ARMCI_SHAPE_V);
 
-/* A put, and after it one of `value` to `flag` in the same process. */
+/* A put, and after it an atomic store of `value` to `flag` in the same process. */
 RMA_ARMCI_CALL(int, Put_flag, RMA_ARMCI_SHAPE, int *flag, int value, int process);
 RMA_ARMCI_CALL(int, PutS_flag, RMA_ARMCI_SHAPE_S, int *flag, int value, int process);
 

@@ -57,10 +57,12 @@ RMA_ARMCI_API void armci_msg_reduce(void *values, int count, char *op, int type)
 RMA_ARMCI_API void armci_msg_reduce_scope(int scope, void *values, int count, char *op, int type);
 
 /* armci_msg_dgop() and its like: over the job, a group, and the caller's domain. */
-#define RMA_ARMCI_GOPS(X)                                                                      \
-    X(igop, int, ARMCI_INT)                                                                    \
-    X(lgop, long, ARMCI_LONG) X(llgop, long long, ARMCI_LONG_LONG) X(fgop, float, ARMCI_FLOAT) \
-        X(dgop, double, ARMCI_DOUBLE)
+#define RMA_ARMCI_GOPS(X)                \
+    X(igop, int, ARMCI_INT)              \
+    X(lgop, long, ARMCI_LONG)            \
+    X(llgop, long long, ARMCI_LONG_LONG) \
+    X(fgop, float, ARMCI_FLOAT)          \
+    X(dgop, double, ARMCI_DOUBLE)
 #define RMA_ARMCI_GOP_CALLS(name, T, type)                                                          \
     RMA_ARMCI_API void armci_msg_##name(T values[], int count, char *op);                           \
     RMA_ARMCI_API void armci_msg_group_##name(T values[], int count, char *op, ARMCI_Group *group); \

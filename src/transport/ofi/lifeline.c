@@ -117,12 +117,13 @@ void ofi_lifelines_look(ofi_transport *ofi)
     }
 }
 
-/* The provider tries for ever to make a connection that it has no descriptor for, and the peer takes this process
- * for a stopped one. So it ends all lifelines, as a death would. */
+/* The provider tries for ever to make a connection that it has no descriptor for, and the peer takes this
+ * process for a stopped one. So it ends all lifelines, as a death would. */
 void ofi_lifelines_judge_shortage(ofi_transport *ofi, int64_t passed)
 {
     bool due = ofi->callers > reorder_senders(&ofi->arrivals);
-    for (const ofi_endpoint *to = ofi->endpoints; to && !due; to = to->hh.next) due = !to->connected && !to->failed_at && to->sending;
+    for (const ofi_endpoint *to = ofi->endpoints; to && !due; to = to->hh.next)
+        due = !to->connected && !to->failed_at && to->sending;
     int spare = due && ofi->listener >= 0 ? fcntl(ofi->listener, F_DUPFD_CLOEXEC, 0) : -1;
     ofi->starved_for = due && ofi->listener >= 0 && spare < 0 ? ofi->starved_for + passed : 0;
     if (spare >= 0) close(spare);
