@@ -75,6 +75,8 @@ int armci_msg_rcvany(int tag, void *data, int room, int *received)
 __attribute__((weak, alias("parmci_msg_group_barrier"))) void armci_msg_group_barrier(ARMCI_Group *handle);
 void parmci_msg_group_barrier(ARMCI_Group *handle)
 {
+    /* Global Arrays fences only a group's own processes before this, also after a copy to others. */
+    PARMCI_AllFence();
     must(rma_barrier(group_of(handle)->scopes[SCOPE_ALL].team));
 }
 
@@ -86,7 +88,6 @@ void parmci_msg_barrier(void)
 
 CALL(void, Barrier, void)
 {
-    PARMCI_AllFence();
     parmci_msg_barrier();
 }
 

@@ -57,6 +57,17 @@ static void a_group_has_its_own_memory_and_collectives(void)
     armci_msg_group_bcast_scope(SCOPE_ALL, &root, sizeof root, ranks[count - 1], &half);
     armci_msg_group_barrier(&half);
     CHECK(root == me % 2 && ARMCI_GetValueInt(parts[0], ranks[0]) == 2 * count);
+    /* Its barrier completes puts to a process outside it too. */
+    void *anywhere[PROCESSES_MAX];
+    ARMCI_Malloc(anywhere, PROCESSES_MAX * sizeof(int));
+    int outsider = (ranks[0] + processes - 1) % processes, *cells = anywhere[outsider];
+    for (int round = 1; round <= 20; round++) {
+        ARMCI_PutValueInt(round, cells + me, outsider);
+        armci_msg_group_barrier(&half);
+        CHECK(ARMCI_GetValueInt(cells + ranks[(rank + 1) % count], outsider) == round);
+        armci_msg_group_barrier(&half);
+    }
+    ARMCI_Free(anywhere[me]);
     ARMCI_Group_set_default(&half);
     ARMCI_Group_create(1, &(int){count - 1}, &child);
     CHECK((child.comm != MPI_COMM_NULL) == (me == me % 2));

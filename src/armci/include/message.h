@@ -24,7 +24,7 @@ RMA_ARMCI_API void armci_msg_snd(int tag, void *data, int bytes, int to);
 RMA_ARMCI_API void armci_msg_rcv(int tag, void *data, int room, int *received, int from);
 RMA_ARMCI_API int armci_msg_rcvany(int tag, void *data, int room, int *received);
 
-/* These complete no transfers. */
+/* These complete the caller's transfers first, as ARMCI_Barrier() does. */
 RMA_ARMCI_API void armci_msg_barrier(void);
 RMA_ARMCI_API void armci_msg_group_barrier(ARMCI_Group *group);
 RMA_ARMCI_API void parmci_msg_barrier(void);
