@@ -33,6 +33,7 @@ static void waiters_go_before_a_returning_holder(long *lock, long *served, long 
         long before = shmem_atomic_fetch_inc(served, 0);
         shmem_clear_lock(lock);
         done[1] = before == pes - 1;
+        shmem_barrier_all(); /* a broadcast would let PE 0 take the lock again before all have had it */
         shmem_broadcast(SHMEM_TEAM_WORLD, done, done + 1, 1, 0);
     }
 }
