@@ -7,8 +7,9 @@
  *
  * A handler may use its process's memory, call the C library, and call what needs neither a context nor a
  * window, such as rma_reduce_local(). It may put, get and update its own rank's part of its window, unless
- * that is dynamic; its plain stores are not atomic against updates. It must not wait for another thread's
- * call of librma. Any call that could send or wait returns RMA_ERR_SYNC there.
+ * that is dynamic, or for an update in the NIC domain; its plain stores are not atomic against updates. It
+ * must not wait for another thread's call of librma. Any call that could send or wait returns RMA_ERR_SYNC
+ * there.
  */
 #ifndef RMA_CALL_H
 #define RMA_CALL_H

@@ -49,7 +49,10 @@ static rma_status misbehave(rma_invocation *call)
     FAILS(RMA_ERR_SYNC, rma_win_set_handler(call->win, MISSING, count, NULL));
     if (job.size > 1 && origin_route != RMA_ROUTE_MAPPED)
         FAILS(RMA_ERR_SYNC, rma_put(call->win, call->origin, 0, &word, WORD));
-    return rma_accumulate(call->win, job.rank, 0, &word, 1, RMA_UINT64, RMA_SUM);
+    rma_status status = rma_accumulate(call->win, job.rank, 0, &word, 1, RMA_UINT64, RMA_SUM);
+    if (!(rma_win_flags(call->win) & RMA_WIN_NIC_ATOMICS)) return status;
+    FAILS(RMA_ERR_SYNC, status);
+    return rma_put(call->win, job.rank, 0, &word, WORD);
 }
 
 /* With a payload, it claims too long a reply. */
