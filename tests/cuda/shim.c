@@ -2,6 +2,8 @@
 #include "gpu.h"
 #include "mpi/check.h"
 
+#include <sys/mman.h>
+
 static const char asserted[] = "mpi_assert_memory_alloc_kinds";
 
 static bool reports(MPI_Win win, const char *key, const char *wanted)
@@ -66,11 +68,14 @@ TEST(an_assertion_of_host_memory_keeps_the_driver_out)
         MPI_Win_allocate(sizeof i, 1, info, MPI_COMM_WORLD, &cell, &win);
         CHECK(reports(win, asserted, kinds[i]));
         MPI_Win_fence(0, win);
+        int *source = mmap(NULL, sizeof i, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        *source = i; /* librma would know the stack for the host's without asking */
         int64_t before = driver ? driver->questions : 0;
-        MPI_Put(&i, 1, MPI_INT, next, 0, 1, MPI_INT, win);
+        MPI_Put(source, 1, MPI_INT, next, 0, 1, MPI_INT, win);
         if (driver) CHECK_EQUAL(driver->questions != before, i == 2);
         MPI_Win_fence(0, win);
         CHECK_EQUAL(*cell, i);
+        munmap(source, sizeof i);
         MPI_Win_free(&win);
         MPI_Info_free(&info);
     }
