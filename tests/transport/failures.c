@@ -203,3 +203,20 @@ void many_silent_peers_are_lost_and_harm_no_other(void **state)
     TURN_UNTIL(station_send(parent, 1, TRANSPORT_MESSAGE_MIN, 0));
     TURN_UNTIL(child->received[0] == 2);
 }
+
+/* Each has a message to take before its own leaves. */
+void the_time_before_a_first_message_is_no_silence(void **state)
+{
+    if (kind_under_test != TRANSPORT_OFI) {
+        print_message("this concerns libfabric only\n");
+        skip();
+    }
+    station_settings.timeout = 1;
+    assert_int_equal(stations_open(state), 0);
+    usleep(1100000);
+    for (int i = 0; i < 2; i++) TURN_UNTIL(station_send(&stations[i], 1 - i, STATION_HEADER, 0));
+    TURN_UNTIL(stations[0].received[1] && stations[1].received[0]);
+    const int64_t until = clock_ns() + 200000000;
+    TURN_UNTIL(clock_ns() > until);
+    assert_false(stations[0].lost || stations[1].lost);
+}

@@ -79,6 +79,7 @@ size_t random_below(size_t bound);
     X(the_hooks_of_a_host_that_came_first_stay)                  \
     X(the_kernel_tells_of_a_death_before_the_adapter_gives_up)   \
     X(a_peer_that_is_stopped_at_the_first_contact_is_waited_for) \
+    X(the_time_before_a_first_message_is_no_silence)             \
     X(a_killed_peer_is_lost)                                     \
     X(messages_before_close_arrive)                              \
     X(a_wrong_device_names_its_setting)                          \

@@ -41,8 +41,9 @@ static bool look_after_peers(ofi_transport *ofi, int64_t now)
     for (ofi_endpoint *to = ofi->endpoints; to; to = to->hh.next) {
         if (to->base.lost) continue;
         if (probes && !to->sending) ofi_probe(to);
-        if (!to->connected && !to->lifeline_held && (to->sending || to->accessing) &&
-            (to->tried_for += passed) / SECOND >= ofi->host->settings->timeout)
+        if (to->trying) to->tried_for += passed;
+        to->trying = !to->connected && !to->lifeline_held && (to->sending || to->accessing);
+        if (to->trying && to->tried_for / SECOND >= ofi->host->settings->timeout)
             ofi_endpoint_fail(to,
                               "its process has ended, or it cannot be reached (RMA_TIMEOUT is %" PRId64 " s)",
                               ofi->host->settings->timeout);

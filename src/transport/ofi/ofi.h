@@ -55,6 +55,7 @@ typedef struct ofi_endpoint {
     bool refused;           /* the latest transfer, since its local side could not be registered */
     bool probing, answered; /* a probe is under way; the peer has acknowledged something */
     bool connected;         /* anything has left */
+    bool trying;            /* to connect, at the latest look */
     bool blocked;           /* it is on the transport's list of those */
     int lifeline;           /* or -1 */
     bool lifeline_held;     /* it has been connected */
