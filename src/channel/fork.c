@@ -12,9 +12,10 @@
 
 enum { PATIENCE_NS = 1000000000 };
 
-/* Held from the first handler to the last, so it guards `done` too. */
+/* Held from the first handler to the last, so it guards `statics` and `done` too. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static rma_context *contexts;
+static segments *statics;
 static int done[2]; /* a pipe from the child, or -1 twice */
 
 /* A crash handler may fork in the thread that holds the lock. */
@@ -28,8 +29,9 @@ static bool lock_unless_stuck(worker *self)
 static void before(void)
 {
     pthread_mutex_lock(&lock);
-    if (!(contexts || statics_shared()) || pipe2(done, O_CLOEXEC)) done[0] = done[1] = -1;
-    if (statics_shared() && done[0] < 0) segments_copy_ahead(statics_shared());
+    statics = statics_shared();
+    if (!(contexts || statics) || pipe2(done, O_CLOEXEC)) done[0] = done[1] = -1;
+    if (statics && done[0] < 0) segments_copy_ahead(statics);
     for (rma_context *each = contexts; each; each = each->next_watched) {
         FOR_EACH_WORKER (each, self) self->locked_for_fork = lock_unless_stuck(self);
         pthread_mutex_lock(&each->directory.lock);
@@ -53,7 +55,7 @@ static void in_parent(void)
         close(done[0]);
     }
     for (rma_context *each = contexts; each; each = each->next_watched) heap_in_parent(&each->heap);
-    if (statics_shared()) segments_discard_copies(statics_shared());
+    if (statics) segments_discard_copies(statics);
     pthread_mutex_unlock(&lock);
     pthread_setcancelstate(cancel, NULL);
     errno = error;
@@ -76,7 +78,7 @@ static void in_child(void)
 {
     int error = errno, cancel;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-    if (statics_shared()) segments_make_private(statics_shared());
+    if (statics) segments_make_private(statics);
     for (rma_context *each = contexts; each; each = each->next_watched) {
         FOR_EACH_WORKER (each, self) {
             if (!each->forked) disconnect(self);

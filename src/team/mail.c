@@ -140,8 +140,19 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
     return true;
 }
 
-static rma_status await_letter(const group *members, int rank, const letter *kept, const arc *data)
+/* What is still to come of an early letter goes straight to its reader. */
+static void letter_take_over(rma_context *context, letter *early, letter *own)
 {
+    own->label = early->label;
+    own->spoilt = early->spoilt;
+    if (own->place.bytes == early->label.total) arc_fill(&own->place, 0, early->data, early->label.position);
+    DL_REPLACE_ELEM(context->letters, early, own);
+    free(early);
+}
+
+static rma_status await_letter(const group *members, int rank, const letter *kept)
+{
+    const arc *data = &kept->place;
     waiter wait = waiter_for(context_main(members->context), members, rank,
                              data->bytes ? "the part in a collective call of" : "a barrier to hear from");
     while (!is_complete(kept)) TRY(wait_turn(&wait));
@@ -149,7 +160,6 @@ static rma_status await_letter(const group *members, int rank, const letter *kep
         return FAIL(RMA_ERR_COUNT,
                     "collective calls differ: rank %d sent %" PRId64 " bytes where rank %d expects %" PRId64,
                     rank, kept->label.total, members->rank, data->bytes);
-    if (kept->place.buffer == kept->data) arc_fill(data, 0, kept->data, data->bytes);
     return kept->spoilt ? FAIL(RMA_ERR_COUNT, "collective calls differ, as rank %d has found", rank) : RMA_OK;
 }
 
@@ -158,14 +168,15 @@ rma_status mail_swap(const group *members, uint64_t step, int to, arc out, int f
     rma_context *context = members->context;
     letter own = {
         .sender = from < 0 ? NULL : members->members[from], .label = {members->id, step, -1, 0}, .place = in};
-    letter *early = from < 0 ? NULL : letter_find(context, own.sender, &own.label, false),
-           *kept = early ? early : &own;
-    if (!early) DL_APPEND(context->letters, kept);
+    letter *early = from < 0 ? NULL : letter_find(context, own.sender, &own.label, false);
+    if (early)
+        letter_take_over(context, early, &own);
+    else
+        DL_APPEND(context->letters, &own);
     rma_status status =
         to < 0 ? RMA_OK : group_fail_on_error(members, send_letter(members, step, to, &out, spoilt));
-    if (status == RMA_OK && from >= 0) status = await_letter(members, from, kept, &in);
-    DL_DELETE(context->letters, kept);
-    free(early);
+    if (status == RMA_OK && from >= 0) status = await_letter(members, from, &own);
+    DL_DELETE(context->letters, &own);
     return status;
 }
 
