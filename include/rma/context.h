@@ -69,7 +69,7 @@ RMA_API rma_status rma_mem_share(void *base, int64_t bytes);
 RMA_API const char *rma_context_network(rma_context *context);
 
 /** Serves peers' requests and sends what is buffered, without waiting; returns whether there was work.
- * While requests keep coming it may stay for up to 80 microseconds.
+ * While requests keep coming on a node, it may stay for about 50 microseconds.
  * Never needed for correctness: an embedder calls it from its own waits to answer sooner than the
  * progress thread would. Safe to re-enter. */
 RMA_API bool rma_progress(rma_context *context);

@@ -279,7 +279,7 @@ static ALWAYS_INLINE bool admit_request(channel *self, const void *writer)
     progress_soon(&owner->thread);
     unsigned bit = 1U << owner->index;
     thread_use = (worker_use){(thread_use.context == owner->context ? thread_use.unpushed : 0) | bit,
-                              thread_use.ever | bit, owner->context};
+                              thread_use.ever | bit, owner->context, true};
     return true;
 }
 

@@ -8,8 +8,7 @@
 enum {
     LOOKS_PER_POLL = 32, /* of a quiet worker, since a poll also keeps house */
     LOOKS_PER_CLOCK = 64,
-    NODE_GAP_NS = 1500, /* between the requests of a run: a round trip and a little more */
-    NETWORK_GAP_NS = 30000,
+    GAP_NS = 1500, /* between the requests of a run: a round trip and a little more */
     STAY_NS = 50000,
     LONG_RUN = 8,
     PASSES_MAX = 63,
@@ -96,27 +95,29 @@ bool worker_try_poll(worker *self)
 }
 
 /* Waits for more work until a time. */
-static bool work_comes(worker *self, bool networked, int64_t until)
+static bool work_comes(worker *self, int64_t until)
 {
     do {
-        for (int looks = networked ? 1 : LOOKS_PER_CLOCK; looks; looks--)
+        for (int looks = LOOKS_PER_CLOCK; looks; looks--)
             if (!worker_seems_quiet(self) && worker_try_poll(self)) return true;
     } while (clock_ns() < until);
     return false;
 }
 
-/* Requests come in runs, and the rest of a caller's loop takes longer than the answer to one. But the wait at
- * a run's end delays the caller, so after each short run it lets twice as many chances pass. */
+/* On a node, requests come in runs, and the rest of a caller's loop takes longer than the answer to one. But
+ * staying delays the caller. So one with operations of its own does not, or two such ranks would work in
+ * turn; and after each short run it lets twice as many chances pass. */
 static NOINLINE void linger(worker *self)
 {
     static _Thread_local struct {
         int run, passes, passed;
     } lately __attribute__((tls_model("initial-exec")));
-    if (lately.passed++ < lately.passes) return;
+    bool busy = thread_use.active;
+    thread_use.active = false;
+    if (busy || lately.passed++ < lately.passes) return;
     lately.passed = lately.passes;
-    bool networked = self->networked;
     int64_t now = clock_ns(), end = now + STAY_NS;
-    for (; work_comes(self, networked, now + (networked ? NETWORK_GAP_NS : NODE_GAP_NS));) {
+    while (work_comes(self, now + GAP_NS)) {
         lately.run += lately.run < LONG_RUN;
         if ((now = clock_ns()) >= end) return;
     }
@@ -128,7 +129,7 @@ bool rma_progress(rma_context *context)
 {
     if (!context || thread_in_handler) return false;
     bool worked = worker_try_poll(context_main(context));
-    if (worked) linger(context_main(context));
+    if (worked && !context_main(context)->networked) linger(context_main(context));
     for (unsigned further = thread_use.ever & ~1U; UNLIKELY(further); further &= further - 1) {
         worker *used = context->workers[__builtin_ctz(further)];
         worked |= used && worker_try_poll(used);

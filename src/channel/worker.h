@@ -42,6 +42,7 @@ typedef struct worker {
 typedef struct worker_use {
     unsigned unpushed, ever;
     const rma_context *context; /* of the unpushed ones; only compared */
+    bool active;                /* it has written one since rma_progress() last found work */
 } worker_use;
 
 extern _Thread_local worker_use thread_use __attribute__((tls_model("initial-exec"), visibility("hidden")));
