@@ -1,13 +1,13 @@
 /* Both ends of a copy that the target helps with, by cross-memory attach to the origin.
  *
- * The origin offers the target the second half, copies the first, and takes its offer back unless the target
- * has taken it up. So it never waits for a target that has not begun. Only the owner may check and touch a
- * dynamic window's private regions, so there the offer is for the whole, and stands for about as long as the
- * copy would take.
+ * The origin offers the target the first half, copies the second, and takes its offer back unless the target
+ * has taken it up. So it never waits for a target that has not begun. Only the owner knows a dynamic window's
+ * private regions, so there the origin copies its half only once the offer is taken, which vouches for the
+ * whole range. That offer stands for about as long as the copy would take.
  *
  * An offer is a token in the target's control words, and a WIRE_ASSIST: a wire_target and a wire_offer, with
- * the access_kind in `op`. It has no reply. The token's low bits go from OFFERED to TAKEN, and on to COPIED
- * or DECLINED. */
+ * the access_kind in `op`. It has no reply. The token's low bits go from OFFERED to DECLINED, or through
+ * TAKEN to that or COPIED. The origin clears it once its own half is done. */
 #include "protocol/assist.h"
 
 #include "protocol/rdma.h"
@@ -36,7 +36,7 @@ bool assist_suits(target *to, const operation *what)
         return false;
     bool pays = to->region.route == ROUTE_RDMA
                     ? rdma_suits(to, what)
-                    : !operation_updates(what) && !operation_is_staged(what) &&
+                    : to->region.owner_checks && !operation_updates(what) && !operation_is_staged(what) &&
                           link->transport->ops->direct_threshold(link, what->kind == ACCESS_PUT) <=
                               (size_t)what->bytes;
     return pays && link->peer_polls;
@@ -73,44 +73,57 @@ static uint64_t offer(target *to, const operation *piece, int64_t rest)
     return body.token;
 }
 
-/* Leaves an offer standing for up to `patience` nanoseconds, and then finds out what has become of it. */
-static rma_status settle(const target *to, uint64_t token, int64_t patience, bool *copied)
+/* Leaves an offer standing for up to `patience` nanoseconds. Clears `taken` unless the target takes it. */
+static rma_status await_taking(const target *to, uint64_t token, int64_t patience, bool *taken)
 {
     _Atomic uint64_t *word = &to->region.control->offer;
     waiter wait = target_waiter(to, "its share of a copy from");
-    rma_status status = RMA_OK;
-    for (int64_t end = patience ? clock_ns() + patience : 0;
-         end && *word == token && status == RMA_OK && clock_ns() < end;)
-        status = wait_turn(&wait);
-    *copied = false;
-    if (atomic_compare_exchange_strong(word, &(uint64_t){token}, 0)) return status;
+    for (int64_t end = clock_ns() + patience; *word == token && clock_ns() < end;) TRY(wait_turn(&wait));
+    uint64_t state = *word - token;
+    *taken = state == TAKEN || state == COPIED;
+    return RMA_OK;
+}
+
+/* Takes an offer back, or finds out what has become of it. */
+static rma_status settle(const target *to, uint64_t token, bool *copied)
+{
+    _Atomic uint64_t *word = &to->region.control->offer;
+    waiter wait = target_waiter(to, "its share of a copy from");
+    if (atomic_compare_exchange_strong(word, &(uint64_t){token}, 0)) return RMA_OK;
     while (*word == token + TAKEN) TRY(wait_turn(&wait));
     *copied = atomic_exchange(word, 0) == token + COPIED;
-    return status;
+    return RMA_OK;
 }
 
 rma_status assist_transfer(target *to, const operation *what, bool *done)
 {
-    bool halves = to->region.route == ROUTE_RDMA, copied = true;
+    bool keyed = to->region.route == ROUTE_RDMA, copied = true;
     endpoint *link = channel_endpoint(to->channel);
+    /* Without a key, that endpoint takes offsets for the owner's addresses, as a dynamic window does. */
+    if (!keyed)
+        TRY(channel_direct_endpoint(to->channel, to->handle->group, to->region.rank, TRANSPORT_NODE,
+                                    &to->rdma.endpoint));
     int64_t position = 0;
     for (*done = true; *done && copied && position < what->bytes;) {
-        int64_t left = what->bytes - position, theirs = min64(halves ? left / 2 : left, SHARE_MAX),
-                own = !halves              ? 0
-                      : theirs < SHARE_MAX ? left - theirs
-                                           : theirs;
-        operation first = piece_of(what, position, own), second = piece_of(what, position + own, theirs);
-        uint64_t token = theirs ? offer(to, &second, left - own) : 0;
-        rma_status status = own ? rdma_transfer(to, &first, done) : RMA_OK;
+        int64_t left = what->bytes - position, theirs = min64(left / 2, SHARE_MAX),
+                own = theirs < SHARE_MAX || left - 2 * theirs < ASSIST_MIN ? left - theirs : theirs;
+        operation first = piece_of(what, position, theirs), second = piece_of(what, position + theirs, own);
+        uint64_t token = offer(to, &first, left);
+        bool may_copy = keyed;
+        rma_status status =
+            !keyed && token ? await_taking(to, token, (theirs + own) / BYTES_PER_NS, &may_copy) : RMA_OK;
+        if (may_copy) status = rdma_transfer(to, &second, done);
         copied = false;
-        if (token) TRY(settle(to, token, halves ? 0 : theirs / BYTES_PER_NS, &copied));
+        if (token) TRY(settle(to, token, &copied));
         TRY(status);
-        link->assisted = copied && halves;
-        position += own + (copied ? theirs : 0);
+        link->assisted = copied &= may_copy;
+        if (keyed && *done && !copied) TRY(rdma_transfer(to, &first, done));
+        position += theirs + own;
     }
+    *done &= keyed || copied;
     if (!*done || position == what->bytes) return RMA_OK;
     operation rest = piece_of(what, position, what->bytes - position);
-    return (*done = halves) ? rdma_transfer(to, &rest, done) : RMA_OK;
+    return rdma_transfer(to, &rest, done);
 }
 
 /* The target */
@@ -127,14 +140,25 @@ bool assist_serve(channel *from, const record *head, const char *body, int64_t *
     endpoint *back = channel_endpoint(from);
     if (request_is_stale(&in) || !back || !back->transport->copies_at_once) return true;
     exposure *own = in.exposure;
-    if (!atomic_compare_exchange_strong(&own->control->offer, &(uint64_t){share.token}, share.token + TAKEN))
-        return true;
     const transport_ops *ops = back->transport->ops;
-    transport_block block = {address_at(own->base, in.place.offset), share.address, (size_t)share.bytes};
     bool writes = head->op == ACCESS_GET;
-    bool copied = !own->kind && in.place.offset >= 0 && exposure_holds(own, in.place.offset, share.rest) &&
-                  ops->direct_threshold(back, writes) != SIZE_MAX &&
-                  ops->transfer(back, writes, &block, 1, NULL, &(uint64_t){0});
+    bool able = !own->kind && in.place.offset >= 0 && exposure_holds(own, in.place.offset, share.rest) &&
+                ops->direct_threshold(back, writes) != SIZE_MAX;
+    if (!atomic_compare_exchange_strong(&own->control->offer, &(uint64_t){share.token},
+                                        share.token + (able ? TAKEN : DECLINED)) ||
+        !able)
+        return true;
+    transport_block block = {address_at(own->base, in.place.offset), share.address, (size_t)share.bytes};
+    bool copied = ops->transfer(back, writes, &block, 1, NULL, &(uint64_t){0});
     own->control->offer = share.token + (copied ? COPIED : DECLINED);
     return true;
+}
+
+rma_status assist_await_origin(const rma_win *win)
+{
+    const _Atomic uint64_t *word = &win->window->exposure.control->offer;
+    waiter wait = handle_word_waiter(win, -1, "a neighbour to finish its share of a copy");
+    for (uint64_t seen = *word; seen % STATES != OFFERED && *word / STATES == seen / STATES;)
+        TRY(wait_turn_unlocked(&wait));
+    return RMA_OK;
 }

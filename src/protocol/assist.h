@@ -14,3 +14,6 @@ rma_status assist_transfer(target *to, const operation *what, bool *done);
 
 /* The handler of WIRE_ASSIST. */
 bool assist_serve(channel *from, const record *head, const char *body, int64_t *progress);
+
+/* Without the lock, after a detach: waits for an origin that copies on the owner's earlier word. */
+rma_status assist_await_origin(const rma_win *win);

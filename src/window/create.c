@@ -1,6 +1,7 @@
 /* Making windows, and giving a dynamic one its memory. Each rank prepares its part, and one exchange tells
  * every rank of the others'. */
 #include "base/options.h"
+#include "protocol/assist.h"
 #include "protocol/nic.h"
 #include "team/collective.h"
 #include "window/handle.h"
@@ -300,5 +301,6 @@ rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
 rma_status rma_win_detach(rma_win *win, const void *base)
 {
     TRY(check_dynamic(win, "rma_win_detach"));
-    return exposure_detach(&win->window->exposure, base);
+    TRY(exposure_detach(&win->window->exposure, base));
+    return assist_await_origin(win);
 }
