@@ -91,10 +91,11 @@ static letter *letter_find(const rma_context *context, const peer *sender, const
     return found;
 }
 
-static int letters_from(const rma_context *context, const peer *sender)
+static int letters_from(const rma_context *context, const peer *sender, uint64_t team)
 {
     int count = 0;
-    for (const letter *each = context->letters; each; each = each->next) count += each->sender == sender;
+    for (const letter *each = context->letters; each; each = each->next)
+        count += each->sender == sender && each->label.group == team;
     return count;
 }
 
@@ -114,7 +115,7 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
     int64_t bytes = (int64_t)head->bytes - (int64_t)sizeof label;
     letter *kept = letter_find(context, sender, &label, true);
     if (!kept && label.position == 0 && label.total >= 0) {
-        if (letters_from(context, sender) == MAIL_UNREAD_MAX) {
+        if (letters_from(context, sender, label.group) == MAIL_UNREAD_MAX) {
             peer_fail(context, sender, "it has begun too many collective calls");
             return true;
         }

@@ -6,7 +6,8 @@
 
 enum { RECORD_MAIL = RECORD_FIRST_REQUEST };
 
-/* Of one sender's letters. A team holds back a rank that runs ahead, long before it has sent that many. */
+/* Of one sender's letters in one team, which holds back a rank that runs ahead, long before it has sent that
+ * many. */
 enum { MAIL_UNREAD_MAX = 1024 };
 
 /* Bytes in a circular buffer of `around` bytes. They may run over its end into its start. */

@@ -191,6 +191,21 @@ CASE(a_root_that_runs_ahead_loses_nothing, ONCE)
     }
 }
 
+CASE(nor_does_one_that_runs_ahead_in_many_teams, ONCE)
+{
+    enum { TEAMS = 12, CALLS = 100 };
+    NEEDS(job.size <= 3);
+    rma_team *teams[TEAMS];
+    for (int i = 0; i < TEAMS; i++) OK(rma_team_split(job.world, 0, job.rank, &teams[i]));
+    if (job.rank) pause_ms(300);
+    for (int step = 0; step < TEAMS * CALLS; step++) {
+        int value = job.rank ? -1 : step;
+        OK(rma_broadcast(teams[step / CALLS], &value, sizeof value, 0));
+        EQUAL(value, step);
+    }
+    for (int i = 0; i < TEAMS; i++) rma_team_free(teams[i]);
+}
+
 CASE(bad_collective_calls_are_refused_before_they_begin, ONCE)
 {
     uint64_t word = 0;
