@@ -21,7 +21,15 @@ void completion_order(const place *to, action kind, int64_t low, int64_t high)
         must(kind == GET ? rma_flush(in->win, to->rank) : rma_order(job.context));
         if (kind == GET) at->round = 0;
     }
-    if (kind == GET) return;
+    if (kind == GET) {
+        at->read_low = at->read_high && at->read_low < low ? at->read_low : low;
+        at->read_high = at->read_high > high ? at->read_high : high;
+        return;
+    }
+    if (low < at->read_high && at->read_low < high) {
+        must(rma_flush_local(in->win, to->rank));
+        at->read_high = 0;
+    }
     at->only_updates = kind == UPDATE && (!written || at->only_updates);
     at->low = written && at->low < low ? at->low : low;
     at->high = written && at->high > high ? at->high : high;

@@ -6,7 +6,7 @@
 typedef enum action { PUT, GET, UPDATE } action;
 
 /* With the job's lock held, before an operation on the bytes from `low` to `high` of a part that completes
- * LATER: makes it come after the caller's earlier writes there, and notes it for the next fence. */
+ * LATER: makes it come after the caller's earlier operations there, and notes it for the next fence. */
 void completion_order(const place *to, action kind, int64_t low, int64_t high);
 
 /* The handle of a blocking call. */

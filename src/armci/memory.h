@@ -10,6 +10,7 @@ typedef struct part {
     /* If `round` is the allocation's, what the caller's writes since its last fence there have spanned. */
     int64_t low, high;
     uint64_t round;
+    int64_t read_low, read_high;                  /* what its gets that may be under way have spanned */
     enum { UNTOUCHED, AT_ONCE, LATER } completes; /* an operation on it */
     bool only_updates;                            /* among those writes */
 } part;

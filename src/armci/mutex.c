@@ -7,7 +7,8 @@
 struct armci_mutexes {
     rma_win *win;
     group *members;
-    int64_t starts[]; /* the number of each rank's first mutex, and then their count */
+    _Atomic bool *claimed; /* by number: a thread of this process holds that mutex, or asks for it */
+    int64_t starts[];      /* the number of each rank's first mutex, and then their count */
 };
 
 armcix_mutex_hdl_t ARMCIX_Create_mutexes_hdl(int count, ARMCI_Group *handle)
@@ -19,6 +20,7 @@ armcix_mutex_hdl_t ARMCIX_Create_mutexes_hdl(int count, ARMCI_Group *handle)
     set->members = members;
     must(rma_allgather(team, &(int64_t){count}, set->starts + 1, sizeof *set->starts));
     for (int rank = 0; rank < handle->size; rank++) set->starts[rank + 1] += set->starts[rank];
+    set->claimed = job_allocate((size_t)set->starts[handle->size], sizeof *set->claimed);
     must(rma_win_allocate(team, set->starts[handle->size] * 8, NULL, &(void *){NULL}, &set->win));
     return set;
 }
@@ -28,6 +30,7 @@ int ARMCIX_Destroy_mutexes_hdl(armcix_mutex_hdl_t set)
     if (!set) job_fail("there are no mutexes to destroy");
     must(rma_win_free(set->win));
     group_release(set->members);
+    free(set->claimed);
     free(set);
     return 0;
 }
@@ -41,9 +44,23 @@ static rma_mutex find(armcix_mutex_hdl_t set, int mutex, int process)
     return (rma_mutex){set->win, rank, 8 * number, 8 * number + 4};
 }
 
+static _Atomic bool *claim_of(armcix_mutex_hdl_t set, const rma_mutex *found)
+{
+    return &set->claimed[found->offset / 8];
+}
+
+/* A process has one place in a mutex's queue, so its threads take turns. */
+static bool try_to_claim(void *claim)
+{
+    return !job.threaded || !atomic_exchange((_Atomic bool *)claim, true);
+}
+
 void ARMCIX_Lock_hdl(armcix_mutex_hdl_t set, int mutex, int process)
 {
     rma_mutex found = find(set, mutex, process);
+    if (job.threaded)
+        must(rma_wait_until(job.context, "another thread to release a mutex", -1, try_to_claim,
+                            claim_of(set, &found)));
     must(rma_mutex_lock(&found));
 }
 
@@ -52,7 +69,9 @@ int ARMCIX_Trylock_hdl(armcix_mutex_hdl_t set, int mutex, int process)
     rma_mutex found = find(set, mutex, process);
     bool taken;
     job_turn_mpi_if_due();
+    if (!try_to_claim(claim_of(set, &found))) return 1;
     must(rma_mutex_try_lock(&found, &taken));
+    if (!taken) *claim_of(set, &found) = false;
     return !taken;
 }
 
@@ -61,6 +80,7 @@ void ARMCIX_Unlock_hdl(armcix_mutex_hdl_t set, int mutex, int process)
     rma_mutex found = find(set, mutex, process);
     PARMCI_AllFence();
     must(rma_mutex_unlock(&found));
+    atomic_store_explicit(claim_of(set, &found), false, memory_order_release);
 }
 
 CALL(int, Create_mutexes, int count)

@@ -88,8 +88,8 @@ static void copy_box(const rma_strided *shape, int dimensions, char *array, char
         copy_box(shape, dimensions - 1, array + i * shape->local[dimensions - 1], packed, packs);
 }
 
-/* A process may name a source in the very memory that it writes. This gives a copy of that, or NULL if it is
- * apart. */
+/* A process may name a buffer in the very memory that it accesses. This gives a packed stand-in for that
+ * buffer, or NULL if it is apart. */
 static inline char *copy_if_overlapping(box *all, char *local, const char *remote)
 {
     span from = span_of(&all->shape, all->local, (intptr_t)local),
@@ -139,13 +139,15 @@ static int move_S(transfer how, RMA_ARMCI_SHAPE_S)
         span there = span_of(&all.shape, all.remote, to.offset);
         completion_order(&to, how.kind, there.low, there.high);
     }
-    char *copy = gets || job.domains[how.process] != job.domains[job.rank]
-                     ? NULL
-                     : copy_if_overlapping(&all, local, remote);
+    char *copy =
+        job.domains[how.process] != job.domains[job.rank] ? NULL : copy_if_overlapping(&all, local, remote);
     must(start_box(&how, &to, copy ? copy : local, &all.shape, &request));
     job_unlock();
     completion_take(request, how.process, copy ? BLOCKING : how.handle);
-    if (copy) free(copy);
+    if (LIKELY(!copy)) return 0;
+    all.shape.local = all.local;
+    if (gets) copy_box(&all.shape, all.shape.dimensions, local, &(char *){copy}, false);
+    free(copy);
     return 0;
 }
 

@@ -24,3 +24,5 @@ void every_type_accumulates_with_its_scale(void);
 void a_flag_follows_its_data(void);
 void more_requests_than_are_kept_all_complete(void);
 void strided_copies_go_both_ways(void);
+void a_write_does_not_overtake_a_get(void);
+void a_get_may_overlap_its_source(void);

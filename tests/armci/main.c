@@ -2,10 +2,11 @@
  */
 #include "check.h"
 
+#include <pthread.h>
 #include <string.h>
 
 int me, processes, next;
-static int profiled;
+static int profiled, threads = 1;
 
 void ARMCI_Fence(int process)
 {
@@ -76,11 +77,9 @@ static void a_group_has_its_own_memory_and_collectives(void)
     ARMCI_Group_free(&half);
 }
 
-static void mutexes_guard_a_counter(void)
+static void *count_under_mutexes(void *argument)
 {
-    void *parts[PROCESSES_MAX];
-    ARMCI_Malloc(parts, sizeof(long));
-    ARMCI_Create_mutexes(me + 1);
+    void **parts = argument;
     for (int round = 0; round < 50; round++) {
         ARMCI_Lock(processes - 1, processes - 1);
         if (processes > 1) ARMCI_Lock(0, 0);
@@ -88,9 +87,21 @@ static void mutexes_guard_a_counter(void)
         ARMCI_Unlock(processes - 1, processes - 1);
         if (processes > 1) ARMCI_Unlock(0, 0);
     }
+    return NULL;
+}
+
+static void mutexes_guard_a_counter(void)
+{
+    void *parts[PROCESSES_MAX];
+    pthread_t other;
+    ARMCI_Malloc(parts, sizeof(long));
+    ARMCI_Create_mutexes(me + 1);
+    if (threads > 1) CHECK(pthread_create(&other, NULL, count_under_mutexes, parts) == 0);
+    count_under_mutexes(parts);
+    if (threads > 1) CHECK(pthread_join(other, NULL) == 0);
     ARMCI_Fence(0);
     ARMCI_Destroy_mutexes();
-    CHECK(profiled == 1 && ARMCI_GetValueLong(parts[0], 0) == 50L * processes);
+    CHECK(profiled == 1 && ARMCI_GetValueLong(parts[0], 0) == 50L * threads * processes);
     ARMCI_Free(parts[me]);
 }
 
@@ -141,7 +152,11 @@ static void err(const char *mistake)
 
 int main(int argc, char **argv)
 {
-    ARMCI_Init_args(&argc, &argv);
+    if (getenv("TWO_THREADS")) threads = 2;
+    if (threads > 1)
+        ARMCI_Init_thread(MPI_THREAD_MULTIPLE);
+    else
+        ARMCI_Init_args(&argc, &argv);
     ARMCI_Init();
     ARMCI_Finalize();
     me = armci_msg_me();
@@ -154,6 +169,8 @@ int main(int argc, char **argv)
     a_flag_follows_its_data();
     more_requests_than_are_kept_all_complete();
     strided_copies_go_both_ways();
+    a_write_does_not_overtake_a_get();
+    a_get_may_overlap_its_source();
     a_domain_s_parts_lie_in_order_and_take_stores();
     a_group_has_its_own_memory_and_collectives();
     mutexes_guard_a_counter();

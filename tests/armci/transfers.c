@@ -185,3 +185,32 @@ void strided_copies_go_both_ways(void)
     armci_read_strided(array, 1, (int[]){3}, (int[]){2, 3}, (char[]){"uvwxyz"});
     CHECK(!strcmp(array, "uv.wx.yz"));
 }
+
+void a_write_does_not_overtake_a_get(void)
+{
+    enum { ROWS = 8, ROW = 512 };
+    static long fresh[2 * ROWS * ROW];
+    void *parts[PROCESSES_MAX];
+    int strides[] = {2 * ROW * sizeof(long)}, counts[] = {ROW * sizeof(long), ROWS};
+    ARMCI_Malloc(parts, sizeof fresh);
+    ARMCI_Put(fresh, parts[next], sizeof fresh, next);
+    for (long round = 0; round < 20; round++) {
+        armci_hdl_t handle;
+        for (int i = 0; i < 2 * ROWS * ROW; i++) fresh[i] = round + 1;
+        ARMCI_NbGetS(parts[next], strides, local, counts, counts, 1, next, &handle);
+        ARMCI_Put(fresh, parts[next], sizeof fresh, next);
+        ARMCI_Wait(&handle);
+        for (int i = 0; i < ROWS * ROW; i++) CHECK(local[i] == round);
+    }
+    ARMCI_Free(parts[me]);
+}
+
+void a_get_may_overlap_its_source(void)
+{
+    void *parts[PROCESSES_MAX];
+    ARMCI_Malloc(parts, sizeof "ab.cd.ef.gh");
+    char *own = memcpy(parts[me], "ab.cd.ef.gh", sizeof "ab.cd.ef.gh");
+    ARMCI_GetS(own, (int[]){3}, own + 3, (int[]){3}, (int[]){2, 3}, 1, me);
+    CHECK(!strcmp(own, "ab.ab.cd.ef"));
+    ARMCI_Free(own);
+}
