@@ -106,19 +106,25 @@ void allocation_end_team(bool all_active)
     }
 }
 
+/* The one barrier of a coarray's deallocation. Compiled code frees the components first, which other images
+ * may still be using, so the first of those brings it forward. */
+static enum { NOT_MET, MET, MET_IN_VAIN } deallocation;
+
+static bool meet_for_deallocation(void)
+{
+    if (deallocation == NOT_MET) deallocation = sync_team(job.current, "DEALLOCATE") ? MET : MET_IN_VAIN;
+    return deallocation == MET;
+}
+
 static bool deregister(void **token)
 {
-    if (component_owns_token(token)) {
-        component_free(token);
-        return true;
-    }
     for (team *owner = job.current; owner; owner = owner->parent)
         for (coarray **link = &owner->coarrays; *link; link = &(*link)->next) {
             if (*link != *token) continue;
             if (owner != job.current)
                 return fault(STAT_INVALID, "DEALLOCATE: the coarray was allocated outside the current team");
             /* Compiled code keeps a coarray whose STAT= is not 0. */
-            if (!sync_team(owner, "DEALLOCATE")) return false;
+            if (!meet_for_deallocation()) return false;
             release(link, true);
             *token = NULL;
             return true;
@@ -126,8 +132,12 @@ static bool deregister(void **token)
     return true;
 }
 
+/* A component keeps its token unless it goes with its whole coarray. */
 ENTRY(void, deregister, void **token, int keeps_token, int *stat, char *message, size_t room)
 {
-    (void)keeps_token;
-    fault_report(deregister(token), (outcome){stat, message, room});
+    bool is_component = component_owns_token(token);
+    if (is_component && !keeps_token) meet_for_deallocation();
+    if (is_component) component_free(token);
+    fault_report(is_component || deregister(token), (outcome){stat, message, room});
+    if (!is_component) deallocation = NOT_MET;
 }

@@ -74,6 +74,10 @@ static bool collective(const char *name, const descriptor *array, int image, ope
     section all;
     section_of_descriptor(&all, array, 0);
     element it = all.element;
+    /* gfortran broadcasts a derived type by components, and sets no span in the vectors that it makes for
+     * them. */
+    if (!how && array->rank == 1 && array->dimensions->lower == 1 && array->dimensions->stride == 1)
+        all.axes->stride = it.bytes;
     bool by_function = how && (how->function || it.type == TYPE_CHARACTER);
     if (by_function) {
         how->element = (element){it.type,

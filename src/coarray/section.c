@@ -109,6 +109,22 @@ static void drop_single_axes(section *it)
     it->rank = kept;
 }
 
+static bool differ_in_shape(const section *to, const section *from)
+{
+    return fault(STAT_INVALID,
+                 "the two sides of an assignment differ in shape, with %" PRId64 " and %" PRId64 " elements",
+                 section_count(to), section_count(from));
+}
+
+/* gfortran miscounts a vector subscript that has gaps. That must pass neither for a scalar nor for a target
+ * with a longer source. */
+static bool is_miscounted(const section *to, const section *from)
+{
+    bool to_vector = false;
+    for (int i = 0; i < to->rank; i++) to_vector |= to->axes[i].vector != NULL;
+    return from->rank && (to_vector || section_count(from) == 1) && section_count(from) != section_count(to);
+}
+
 /* What a longer source has to spare is ignored, as in the compiler's own assignments. */
 static bool conform(const section *to, section *from)
 {
@@ -117,10 +133,7 @@ static bool conform(const section *to, section *from)
     bool same = to->rank == from->rank;
     for (int i = 0; i < to->rank && same; i++) same = to->axes[i].count <= from->axes[i].count;
     for (int i = 0; i < to->rank && same; i++) from->axes[i].count = to->axes[i].count;
-    return same ||
-           fault(STAT_INVALID,
-                 "the two sides of an assignment differ in shape, with %" PRId64 " and %" PRId64 " elements",
-                 section_count(to), section_count(from));
+    return same || differ_in_shape(to, from);
 }
 
 /* Whether axis `next` goes on where axis `last` ends, or the element does if there is none. */
@@ -134,6 +147,7 @@ static bool continues(const section *it, int last, int next)
 
 bool section_align(section *to, section *from)
 {
+    if (is_miscounted(to, from)) return differ_in_shape(to, from);
     drop_single_axes(to);
     drop_single_axes(from);
     bool copies = convert_is_copy(to->element, from->element);

@@ -5,6 +5,9 @@ module collectives
   type :: matrix
     integer(8) :: cells(2, 2)
   end type
+  type :: bag
+    integer, allocatable :: numbers(:)
+  end type
 
 contains
 
@@ -41,6 +44,24 @@ contains
     call co_max(words)
     call co_min(wide, stat=stat, errmsg=message)
     call check(all(words == ['a' // achar(64 + images) // 'z', 'bYa']) .and. wide(1:1) == char(256, 4), 'strings')
+  end subroutine
+
+  subroutine litter_the_stack()
+    integer(8), volatile :: words(500)
+    words = 64
+  end subroutine
+
+  subroutine share(it)
+    type(bag), intent(inout) :: it
+    call co_broadcast(it, images)
+  end subroutine
+
+  subroutine a_broadcast_takes_allocatable_components()
+    type(bag) :: it
+    it%numbers = me * [1, 2, 3, 4]
+    call litter_the_stack()
+    call share(it)
+    call check(all(it%numbers == images * [1, 2, 3, 4]), 'the broadcast of a component')
   end subroutine
 
   ! The product of matrices does not commute.

@@ -9,7 +9,7 @@ program endings
   type(holder) :: box[*]
   type(lock_type) :: guard[*]
   type(event_type) :: never[*]
-  integer :: numbers(4)[*], i, stat, ending
+  integer :: numbers(4)[*], i, stat, ending, got(3), picks(5) = 1
   integer, allocatable :: grown(:)[:]
   character(80) :: name, message
 
@@ -81,6 +81,8 @@ program endings
     if (me == 1) print *, numbers(i)[3]
   case ('put_bounds')
     if (me == 1) numbers(2:i)[3] = 0
+  case ('gapped_vector')
+    if (me == 1) got = numbers(picks(1:5:2))[3]
   case ('component_bounds')
     if (me == 1) box[3]%numbers(2:i) = 0
     sync all

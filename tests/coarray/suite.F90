@@ -20,11 +20,13 @@ program suite
   call components_are_ordinary_allocatables()
   call a_whole_value_brings_its_components()
   call coarrays_come_and_go()
+  call a_component_lasts_until_all_deallocate()
   call locks_exclude()
   call signals_follow_their_data()
   call atomics_lose_nothing()
   call teams_renumber_images()
   call random_init_follows_its_arguments()
   call intrinsic_reductions_take_every_type()
+  call a_broadcast_takes_allocatable_components()
   call functions_reduce_in_the_order_of_images()
 end program

@@ -228,4 +228,18 @@ contains
     allocate(a(2_8**55)[*], stat=stat, errmsg=message)
     call check(stat /= 0 .and. .not. allocated(a), 'too large a coarray')
   end subroutine
+
+  subroutine a_component_lasts_until_all_deallocate()
+    type(leaf), allocatable :: it[:]
+    integer :: got(3)
+    allocate(it[*])
+    if (me /= 3) it%numbers = [me, 0, -me]
+    sync all
+    if (me == 1) then
+      call sleep(1)
+      got = it[next]%numbers
+      call check(all(got == [next, 0, -next]), 'a component that is about to go')
+    end if
+    deallocate(it)
+  end subroutine
 end module
