@@ -167,8 +167,18 @@ int progress_serve_request(MPI_Request *request, MPI_Status *status)
     return wait.code;
 }
 
+/* MPICH 4 on UCX's TCP hangs in MPI_Finalize if a rank answers a peer's goodbye from an earlier call, since
+ * that peer stops listening once it has its answers. The shim's polls make that likelier, so the others get
+ * time to leave their last call. */
+static void let_peers_leave_the_host(void)
+{
+    enum { PAUSE_NS = 50000000 };
+    if (ucx_polls && *rma_context_network(progress_polled)) nanosleep(&(struct timespec){0, PAUSE_NS}, NULL);
+}
+
 void progress_set_host(enum host_state state)
 {
+    if (state == HOST_ENDS) let_peers_leave_the_host();
     host_state = state;
     progress_unserved = 0;
     if (state == HOST_ENDS && atomic_exchange(&progress_polled, NULL) && host.opal_progress_unregister)
