@@ -45,8 +45,8 @@ rma_status channel_create(worker *self, peer *other, uint64_t id, const void *ad
     }
     LL_PREPEND(self->channels, kept);
     other->contacted = true;
-    /* While a network is on trial, a loss counts as no death. */
-    if (fresh.endpoint->lost) peer_fail(self->context, other, "its link broke while the team was made");
+    /* Until now, its loss has counted as no death. */
+    if (fresh.endpoint->lost) peer_fail(self->context, other, "its process has ended or its link has broken");
     *made = kept;
     return RMA_OK;
 }

@@ -8,6 +8,9 @@ void failure_from_transport(void *argument, uint64_t id, const char *reason)
     worker *self = argument;
     channel *with = id == self->host.self && reason ? NULL : channel_with_id(self, id);
     if (with && with->closed) return;
+    /* A network's trial leaves links on which no goodbye would come. Their loss counts once they are used. */
+    const peer *other = with ? NULL : peer_find(self->context, id - id % WORKERS_MAX);
+    if (other && !other->near) return;
     /* Only the main workers' channel tells of an orderly end: others may overtake its last records. */
     if (reason || (self->index == 0 && id % WORKERS_MAX == 0))
         peer_lost(self->context, id - id % WORKERS_MAX, reason);

@@ -100,6 +100,18 @@ worker *pool_worker_for_thread(rma_context *context, transport_kind network)
     return ready ? context->workers[index] : NULL;
 }
 
+/* A peer that has said goodbye first waits for the acknowledgement, and nothing polls after this. */
+static void send_the_rest(worker *self)
+{
+    enum { PATIENCE_NS = 1000000000 };
+    int64_t end = clock_ns() + PATIENCE_NS;
+    worker_lock(self);
+    for (transport **open = self->transports; open < self->transports + TRANSPORT_KINDS; open++)
+        while (*open && (*open)->ops->has_unsent && (*open)->ops->has_unsent(*open) && clock_ns() < end)
+            worker_poll(self);
+    worker_unlock(self);
+}
+
 void pool_stop(rma_context *context)
 {
     context->leaving = true;
@@ -110,6 +122,7 @@ void pool_stop(rma_context *context)
         worker_unlock(each);
     }
     FOR_EACH_WORKER (context, each) progress_stop(&each->thread);
+    FOR_EACH_WORKER (context, each) send_the_rest(each);
 }
 
 /* All workers together, since a peer's last messages may wait for any of them. */

@@ -51,17 +51,19 @@ void reorder_take(reorder *self, const void *packet, size_t bytes)
 {
     const transport_host *host = self->host;
     envelope from;
-    if (UNLIKELY(bytes < sizeof from)) return;
-    memcpy(&from, packet, sizeof from);
-    const char *message = (const char *)packet + sizeof from;
-    bytes -= sizeof from;
-
+    if (UNLIKELY(bytes < sizeof from.sender)) return;
+    memcpy(&from.sender, packet, sizeof from.sender);
     reorder_sender *sender;
     HASH_FIND_WORD(self->senders, from.sender, sender);
     if (UNLIKELY(!sender)) {
         if (!host->knows(host->argument, from.sender)) return;
         sender = HASH_INSERT(self->senders, id, (reorder_sender){.id = from.sender});
     }
+    if (UNLIKELY(bytes < sizeof from)) return; /* a probe, which only makes its sender count */
+    memcpy(&from, packet, sizeof from);
+    const char *message = (const char *)packet + sizeof from;
+    bytes -= sizeof from;
+
     bool open = self->open;
     self->open = false; /* a loopback may come here from within a send, and so from within deliver() */
     if (LIKELY(sender && open && from.number == sender->delivered)) {

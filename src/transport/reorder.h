@@ -19,7 +19,8 @@ typedef struct reorder {
     bool starved; /* a message could not be held */
 } reorder;
 
-/* Takes an envelope and its message. It drops what is too short for that, and what strangers send. */
+/* Takes an envelope and its message. It drops what strangers send. A sender's id alone only makes it count as
+ * heard from. */
 void reorder_take(reorder *self, const void *packet, size_t bytes);
 
 /* From poll(), if `held`. */

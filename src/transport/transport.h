@@ -139,6 +139,8 @@ typedef struct transport_ops {
     rma_status (*open)(const transport_host *host, transport **opened);
     /* Optional, right after open(), once `listening` is set. After a failure the transport is closed. */
     rma_status (*guard)(transport *self);
+    /* Optional: whether a committed message to a live peer still needs this process's polls to leave. */
+    bool (*has_unsent)(transport *self);
     /* Optional, before close(): one step towards delivering what was sent, for a transport that needs the
      * peer's polls for that. Returns true, in bounded time, when there is no more to wait for. */
     bool (*settle)(transport *self);

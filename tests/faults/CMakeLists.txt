@@ -58,13 +58,16 @@ if(TARGET transport-ofi AND NOT RMA_SANITIZE)
     rma_add_job_test(faults.deaths.efa ofi 10 ENVIRONMENT ${like_efa} ${deaths})
     rma_add_job_test(faults.cut_link.ofi hosts 2 LABELS faults ENVIRONMENT RMA_TRANSPORT=ofi JUDGE ${survivors} 2
                      COMMAND faults a_cut_link_ends_every_wait)
+    rma_add_job_test(faults.trial.ofi hosts 2 LABELS faults ENVIRONMENT RMA_TRANSPORT=ofi
+                     COMMAND faults a_peer_that_leaves_after_a_network_s_trial_is_not_dead)
     foreach(adapter tcp cxi)
         rma_add_job_test(faults.stopped.${adapter} ofi 2 LABELS faults
                          ENVIRONMENT RMA_STALL=1s RMA_TIMEOUT=1s RMA_WORKERS=1 ${like_${adapter}}
                          COMMAND faults a_stopped_peer_is_reported_and_loses_nothing)
         rma_add_job_test(faults.channels.${adapter} ofi 2 LABELS faults ENVIRONMENT ${like_${adapter}}
                          COMMAND faults buffering workers a_peer_that_only_counts_as_dead_hears_so_before_the_close
-                                 a_closed_window_keeps_its_contents_after_a_death)
+                                 a_closed_window_keeps_its_contents_after_a_death
+                                 ranks_that_close_together_need_no_more_of_each_other)
         rma_add_job_test(faults.resources.${adapter} ofi 2 LABELS faults ENVIRONMENT ${like_${adapter}}
                          COMMAND faults --quick resources)
     endforeach()

@@ -35,3 +35,14 @@ void inside_hold_workers(rma_context *context, int except, bool hold)
     FOR_EACH_WORKER (context, each)
         if ((int)each->index != except) (hold ? worker_lock : worker_unlock)(each);
 }
+
+void inside_try_network(rma_team *team, int rank)
+{
+    worker *self = context_main(team->group.context);
+    endpoint *to;
+    worker_lock(self);
+    if (channel_endpoint_to_member(self, &team->group, rank, team->network, &to) != RMA_OK) abort();
+    transport *network = to->transport;
+    while (!network->ops->answers(to)) network->ops->poll(network);
+    worker_unlock(self);
+}

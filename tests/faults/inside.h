@@ -18,4 +18,7 @@ int inside_worker_count(rma_context *context);
 /* Takes or releases the lock of every worker but that one. */
 void inside_hold_workers(rma_context *context, int except, bool hold);
 
+/* Gets an answer from a rank's adapter without a channel, as the trial of a network does. */
+void inside_try_network(rma_team *team, int rank);
+
 #endif

@@ -148,3 +148,36 @@ CASE(a_closed_window_keeps_its_contents_after_a_death, BY_NAME_ONLY)
     barrier();
     OK(rma_context_destroy(context));
 }
+
+/* The barrier is another context's, so it polls nothing of the closed one. */
+CASE(ranks_that_close_together_need_no_more_of_each_other, BY_NAME_ONLY)
+{
+    for (int round = 0; round < 12; round++) {
+        rma_context *context;
+        rma_team *team;
+        OK(rma_context_create(NULL, &context));
+        OK(team_like(job.world, context, &team));
+        for (int i = 0; i < 2; i++) OK(rma_barrier(team));
+        OK(rma_context_close(context));
+        barrier();
+        OK(rma_context_destroy(context));
+    }
+}
+
+static bool time_is_up(void *end)
+{
+    return seconds() > *(double *)end;
+}
+
+CASE(a_peer_that_leaves_after_a_network_s_trial_is_not_dead, BY_NAME_ONLY)
+{
+    NEEDS(job.size == 2);
+    rma_context *context;
+    rma_team *team;
+    OK(rma_context_create(NULL, &context));
+    OK(team_like(job.world, context, &team));
+    if (job.rank == 0) inside_try_network(team, 1);
+    barrier();
+    if (job.rank == 0) OK(rma_wait_until(context, NULL, -1, time_is_up, &(double){seconds() + 0.5}));
+    OK(rma_context_destroy(context));
+}

@@ -437,7 +437,9 @@ static int get_info(uint32_t version, const char *node, const char *service, uin
 {
     (void)version, (void)node, (void)service, (void)flags;
     const char *wanted = getenv("STRICT_LIKE");
-    for (like = adapters; wanted && strcmp(wanted, like->name) != 0; like++) RULE(like < adapters + 2);
+    const struct adapter *named = adapters;
+    for (; wanted && strcmp(wanted, named->name) != 0; named++) RULE(named < adapters + 2);
+    if (like != named) like = named; /* other threads may be using it by the second call */
     if (!hints || hints->ep_attr->type != FI_EP_RDM || (hints->caps & ~(FI_MSG | FI_RMA)) ||
         hints->tx_attr->msg_order || (like->mode & ~hints->mode) ||
         (like->mr_mode & ~hints->domain_attr->mr_mode))

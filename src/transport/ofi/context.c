@@ -40,6 +40,7 @@ static bool look_after_peers(ofi_transport *ofi, int64_t now)
     if (probes) ofi->probe_at = now + SECOND;
     for (ofi_endpoint *to = ofi->endpoints; to; to = to->hh.next) {
         if (to->base.lost) continue;
+        if (to->lifeline_due) ofi_lifeline_begin(to);
         if (probes && !to->sending) ofi_probe(to);
         if (to->trying) to->tried_for += passed;
         to->trying = !to->connected && !to->lifeline_held && (to->sending || to->accessing);
@@ -98,7 +99,8 @@ static rma_status ofi_connect(transport *self, uint64_t peer, const void *packed
             ofi->endpoints, peer,
             (ofi_endpoint){.base.transport = self, .peer = peer, .address = index, .lifeline = -1});
         if (!to) return HOST_FAIL(ofi->host, RMA_ERR_NO_MEMORY, "no memory for an endpoint");
-        if (ofi->over_tcp) ofi_lifeline_begin(to, &address);
+        to->lifeline_address = ofi_lifeline_address(&address);
+        if (ofi->over_tcp) ofi_lifeline_begin(to);
         if (ofi->armed) ofi_set_period(ofi, ofi_period_needed(ofi));
     }
     *made = &to->base;
@@ -110,6 +112,13 @@ static bool ofi_answers(endpoint *base)
     ofi_endpoint *to = ofi_endpoint_of(base);
     if (!to->answered) ofi_probe(to);
     return to->answered;
+}
+
+static bool ofi_has_unsent(transport *self)
+{
+    for (const ofi_endpoint *to = ofi_of(self)->endpoints; to; to = to->hh.next)
+        if (!to->failed_at && to->sending > to->probing) return true;
+    return false;
 }
 
 /* On TCP a message is complete when the kernel has it, and a close may cut it off. A probe follows it. */
@@ -191,6 +200,7 @@ static void ofi_describe(transport *self, transport_fact_fn fact, void *argument
 
 const transport_ops rma_transport_ops = {
     .open = ofi_open,
+    .has_unsent = ofi_has_unsent,
     .settle = ofi_settle,
     .close = ofi_close,
     .describe = ofi_describe,

@@ -21,11 +21,16 @@ typedef struct ofi_held {
 enum { HELD_BIT = 1 };
 
 /* Both families have the port in the same place. */
-static int open_socket(const ofi_address *owner, struct sockaddr_in6 *address)
+struct sockaddr_in6 ofi_lifeline_address(const ofi_address *owner)
 {
-    *address = (struct sockaddr_in6){0};
-    memcpy(address, owner->name, owner->name_bytes < sizeof *address ? owner->name_bytes : sizeof *address);
-    address->sin6_port = owner->lifeline_port;
+    struct sockaddr_in6 address = {0};
+    memcpy(&address, owner->name, owner->name_bytes < sizeof address ? owner->name_bytes : sizeof address);
+    address.sin6_port = owner->lifeline_port;
+    return address;
+}
+
+static int open_socket(const struct sockaddr_in6 *address)
+{
     return socket(address->sin6_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
@@ -36,9 +41,8 @@ static bool watch(const ofi_transport *ofi, int change, int socket, uint32_t eve
 
 rma_status ofi_lifelines_open(ofi_transport *ofi)
 {
-    struct sockaddr_in6 address;
-    if ((ofi->lifelines = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
-        (ofi->listener = open_socket(&ofi->address, &address)) < 0 ||
+    struct sockaddr_in6 address = ofi_lifeline_address(&ofi->address);
+    if ((ofi->lifelines = epoll_create1(EPOLL_CLOEXEC)) < 0 || (ofi->listener = open_socket(&address)) < 0 ||
         bind(ofi->listener, (struct sockaddr *)&address, sizeof address) != 0 ||
         listen(ofi->listener, SOMAXCONN) != 0 ||
         getsockname(ofi->listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0 ||
@@ -64,11 +68,12 @@ static void end(ofi_endpoint *to, int error)
         to->tried_for = max64(to->tried_for, (ofi->host->settings->timeout - 1) * SECOND);
 }
 
-void ofi_lifeline_begin(ofi_endpoint *to, const ofi_address *peer_address)
+void ofi_lifeline_begin(ofi_endpoint *to)
 {
     const ofi_transport *ofi = ofi_of(to->base.transport);
-    struct sockaddr_in6 address;
-    if ((to->lifeline = open_socket(peer_address, &address)) < 0) return;
+    struct sockaddr_in6 address = to->lifeline_address;
+    to->lifeline = open_socket(&address);
+    if ((to->lifeline_due = to->lifeline < 0)) return;
     module_keep_alive(to->lifeline, module_probe_seconds(ofi->host));
     if ((connect(to->lifeline, (struct sockaddr *)&address, sizeof address) != 0 && errno != EINPROGRESS) ||
         !watch(ofi, EPOLL_CTL_ADD, to->lifeline, EPOLLIN | EPOLLOUT, (uintptr_t)to))
@@ -128,8 +133,9 @@ void ofi_lifelines_judge_shortage(ofi_transport *ofi, int64_t passed)
     ofi->starved_for = due && ofi->listener >= 0 && spare < 0 ? ofi->starved_for + passed : 0;
     if (spare >= 0) close(spare);
     if (ofi->starved_for < SECOND / 2) return;
-    for (ofi_endpoint *to = ofi->endpoints; to; to = to->hh.next)
-        ofi_endpoint_fail(to, "this process has no descriptor left for a connection; raise `ulimit -n`");
+    const char *reason = "this process has no descriptor left for a connection; raise `ulimit -n`";
+    if (!ofi->settle_by) ofi->host->lost(ofi->host->argument, ofi->host->self, reason);
+    for (ofi_endpoint *to = ofi->endpoints; to; to = to->hh.next) ofi_endpoint_fail(to, "%s", reason);
     while (ofi->held) let_go(ofi, ofi->held);
     close(ofi->listener);
     ofi->listener = -1;

@@ -8,6 +8,7 @@
 #include "transport/module.h"
 #include "transport/reorder.h"
 
+#include <netinet/in.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -58,7 +59,9 @@ typedef struct ofi_endpoint {
     bool trying;            /* to connect, at the latest look */
     bool blocked;           /* it is on the transport's list of those */
     int lifeline;           /* or -1 */
-    bool lifeline_held;     /* it has been connected */
+    struct sockaddr_in6 lifeline_address;
+    bool lifeline_due;  /* there was no descriptor for it */
+    bool lifeline_held; /* it has been connected */
     int64_t
         tried_for; /* nanoseconds without being connected, but for those in which this process was stopped */
     int64_t failed_at; /* or 0 */
@@ -149,7 +152,8 @@ void ofi_commit(endpoint *base, size_t bytes, const void *payload, size_t payloa
 /* lifeline.c */
 
 rma_status ofi_lifelines_open(ofi_transport *ofi);
-void ofi_lifeline_begin(ofi_endpoint *to, const ofi_address *address);
+struct sockaddr_in6 ofi_lifeline_address(const ofi_address *owner);
+void ofi_lifeline_begin(ofi_endpoint *to);
 /* Accepts peers' lifelines, and fails the endpoints whose own have ended. */
 void ofi_lifelines_look(ofi_transport *ofi);
 

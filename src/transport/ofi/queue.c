@@ -169,7 +169,8 @@ void ofi_probe(ofi_endpoint *to)
     ofi_op *op =
         to->probing || to->failed_at ? NULL : ofi_op_take(ofi_of(to->base.transport), OFI_PROBE, to, true);
     if (!op) return;
-    op->buffer[op->data.iov_len++] = 0; /* too short for an envelope, so its receiver drops it */
+    uint64_t self = ofi_of(to->base.transport)->host->self;
+    memcpy(op->buffer, &self, op->data.iov_len = sizeof self); /* only the start of an envelope */
     to->probing = true;
     ofi_submit(op);
 }

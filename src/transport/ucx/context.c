@@ -17,6 +17,13 @@ static void await(ucx_transport *ucx, ucs_status_ptr_t request, int64_t deadline
     ucp_request_free(request);
 }
 
+static bool ucx_has_unsent(transport *self)
+{
+    for (const ucx_endpoint *to = ucx_of(self)->endpoints; to; to = to->next)
+        if (to->failure == UCS_OK && to->sending) return true;
+    return false;
+}
+
 static bool ucx_settle(transport *self)
 {
     ucx_transport *ucx = ucx_of(self);
@@ -175,6 +182,7 @@ static void ucx_disarm(transport *self)
 const transport_ops rma_transport_ops = {
     .open = ucx_open,
     .guard = ucx_gate_guard,
+    .has_unsent = ucx_has_unsent,
     .settle = ucx_settle,
     .close = ucx_close,
     .describe = ucx_describe,
