@@ -3,13 +3,11 @@
 
 #include "check/report.h"
 
-/* Beside its origin's moment, a flag is also done for those who have seen it. */
-enum { BY_ORIGIN, BY_FETCH, BY_POLL, MOMENTS };
-
 typedef struct entry {
     access_note note;
     vclock *start;
-    stamp done[MOMENTS];
+    stamp done;
+    vclock *readers; /* a flag is also done at the moment at which each other process first saw it */
     struct piece *pieces;
     blocks stores; /* too many for pieces, so those of a comparison share one */
     struct entry *prev, *next;
@@ -33,9 +31,9 @@ static bool writes(use how)
 
 static bool is_done(const entry *access, const vclock *clock)
 {
-    for (int i = 0; i < MOMENTS; i++)
-        if (vclock_knows(clock, access->done[i])) return true;
-    return false;
+    for (int64_t i = 0; access->readers && i < access->readers->count; i++)
+        if (vclock_knows(clock, access->readers->stamps[i])) return true;
+    return vclock_knows(clock, access->done);
 }
 
 static void end_landing(ledger *book, piece *part)
@@ -57,6 +55,7 @@ static void remove_piece(ledger *book, piece *part)
     if (access->prev_unseen) DL_DELETE2(unseen_flags, access, prev_unseen, next_unseen);
     DL_DELETE(book->entries, access);
     vclock_drop(access->start);
+    vclock_drop(access->readers);
     free(access->stores.list);
     free(access);
 }
@@ -188,12 +187,12 @@ static void enter(ledger *book, const access_note *note, vclock *start, const bl
     for (int64_t i = 0; note->is_again && i < note->blocks; i++) {
         const span *found = spans_find(*tree, list[i], tag);
         entry *access = found ? found->owner : NULL;
-        if (access && access->note.serial == note->serial) access->done[BY_ORIGIN] = note->done;
+        if (access && access->note.serial == note->serial) access->done = note->done;
     }
     if (note->is_again || !note->blocks) return;
 
     entry *access = check_allocate(sizeof *access);
-    *access = (entry){.note = *note, .start = vclock_retain(start), .done = {note->done}, .stores = stores};
+    *access = (entry){.note = *note, .start = vclock_retain(start), .done = note->done, .stores = stores};
     DL_APPEND(book->entries, access);
     if (note->is_flag) DL_APPEND2(unseen_flags, access, prev_unseen, next_unseen);
     for (const block *range = list; range < list + note->blocks; range++) {
@@ -223,17 +222,17 @@ typedef struct reading {
     vclock **clock;
 } reading;
 
-static void see(entry *flag, int how, const reading *reader)
+static void see(entry *flag, const reading *reader)
 {
     vclock_join(reader->clock, flag->start->stamps, flag->start->count);
-    if (!flag->done[how].time && flag->note.done.process != reader->seen.process)
-        flag->done[how] = reader->seen;
+    if (flag->note.done.process != reader->seen.process && !vclock_time(flag->readers, reader->seen.process))
+        vclock_join(&flag->readers, &reader->seen, 1);
 }
 
 static void see_if_flag(span *item, void *reader)
 {
     entry *access = item->owner;
-    if (access->note.is_flag) see(access, BY_FETCH, reader);
+    if (access->note.is_flag) see(access, reader);
 }
 
 void ledger_read_flags(ledger *book, block range, stamp seen, vclock **clock)
@@ -244,7 +243,7 @@ void ledger_read_flags(ledger *book, block range, stamp seen, vclock **clock)
 void ledger_poll_flags(stamp seen, vclock **clock)
 {
     for (entry *flag; (flag = unseen_flags); flag->prev_unseen = NULL) {
-        see(flag, BY_POLL, &(reading){seen, clock});
+        see(flag, &(reading){seen, clock});
         DL_DELETE2(unseen_flags, flag, prev_unseen, next_unseen);
     }
 }
@@ -294,11 +293,11 @@ void ledger_settle(ledger *book, const vclock *now, bool chance)
     DL_FOREACH_SAFE2 (book->landing, part, next, next_landing) {
         const entry *write = part->in_tree.owner;
         block range = part->in_tree.range;
-        if (book->memory.bytes && !vclock_knows(now, write->done[BY_ORIGIN])) continue;
+        if (book->memory.bytes && !vclock_knows(now, write->done)) continue;
         end_landing(book, part);
         watch_compare(&book->memory, range, NULL);
-        if (!chance && part->alone && write->note.digest && !write->done[BY_POLL].time &&
-            !write->done[BY_FETCH].time && range.high <= book->memory.bytes &&
+        if (!chance && part->alone && write->note.digest && !write->readers &&
+            range.high <= book->memory.bytes &&
             check_digest(0, book->memory.copy + range.low, range.high - range.low) != write->note.digest)
             report_store(book, write, range);
     }

@@ -17,7 +17,7 @@ struct call {
     const char *name; /* with the P of its profiling name */
     any_call *wrapper;
     int (*follow)(const struct call *call, word *arguments);
-    unsigned char comm, rank, tag, status, request, flag, count, done, indices, asserts, win;
+    unsigned char comm, rank, tag, source, status, request, flag, count, done, indices, asserts, win;
     bool receives, synchronous, persistent, collective;
     enum flow flow;
     any_call *next;
@@ -36,8 +36,9 @@ static int pass_on(const struct call *call, word *w)
 /* A call that sends or receives, from its start to its completion. */
 struct traffic {
     const struct call *call;
-    MPI_Comm comm;
+    struct circle *circle;
     int rank, tag;
+    int source, source_tag; /* of a receive with a request; else wildcards */
     struct receipt receipt;
 };
 
@@ -46,17 +47,20 @@ static struct table requests;
 static void begin(struct traffic *t)
 {
     const struct call *call = t->call;
-    messages_redeem(&t->receipt, NULL);
-    if (call->collective) t->receipt = messages_collective(t->comm, call->flow, t->rank);
-    if (call->tag) t->receipt = messages_send(t->comm, t->rank, t->tag, call->synchronous);
-    if (call->receives && !call->flag) t->receipt = messages_receive(t->comm);
+    messages_redeem(t->circle, &t->receipt, NULL);
+    if (call->collective) t->receipt = messages_collective(t->circle, call->flow, t->rank);
+    if (call->tag) t->receipt = messages_send(t->circle, t->rank, t->tag, call->synchronous);
+    /* Receives from nobody may all share one request. */
+    if (call->receives && !call->flag && t->source != MPI_PROC_NULL) t->receipt = messages_receive(t->circle);
 }
 
 static void keep(const struct traffic *t, MPI_Request request)
 {
     struct traffic *kept = malloc(sizeof *kept);
     if (kept) *kept = *t;
-    if (kept && !table_add(&requests, (uintptr_t)request, &kept, sizeof kept)) free(kept);
+    if (kept && table_add(&requests, (uintptr_t)request, &kept, sizeof kept)) return;
+    messages_drop(t->circle);
+    free(kept);
 }
 
 static struct traffic **find(MPI_Request request)
@@ -68,9 +72,13 @@ static void end(struct traffic **kept, const MPI_Status *status, bool frees)
 {
     if (!kept || !*kept) return;
     struct traffic *t = *kept;
-    messages_redeem(&t->receipt, status);
+    MPI_Status named = status ? *status : (MPI_Status){0}; /* MPICH fills in none for MPI_Isendrecv */
+    if (t->source != MPI_ANY_SOURCE) named.MPI_SOURCE = t->source;
+    if (t->source_tag != MPI_ANY_TAG) named.MPI_TAG = t->source_tag;
+    messages_redeem(t->circle, &t->receipt, status ? &named : NULL);
     if (!frees) return;
     table_remove(kept);
+    messages_drop(t->circle);
     free(t);
 }
 
@@ -89,16 +97,23 @@ static MPI_Status *want_status(const struct call *call, word *w, MPI_Status *own
 
 static int follow_traffic(const struct call *call, word *w)
 {
-    struct traffic t = {call, ARGUMENT(MPI_Comm, comm), ARGUMENT(int, rank), ARGUMENT(int, tag), {0}};
+    struct traffic t = {.call = call,
+                        .circle = messages_hold(ARGUMENT(MPI_Comm, comm)),
+                        .rank = ARGUMENT(int, rank),
+                        .tag = ARGUMENT(int, tag),
+                        .source = call->source ? ARGUMENT(int, source) : MPI_ANY_SOURCE,
+                        .source_tag = call->source ? (int)w[call->source + 1] : MPI_ANY_TAG};
     MPI_Status own, *status = want_status(call, w, &own);
     if (!call->persistent) begin(&t);
     int code = pass_on(call, w);
     bool happened = has_happened(call, w, code);
-    if (happened && call->flag) t.receipt = messages_receive(t.comm);
-    if (happened && call->request && (call->persistent || t.receipt.kind))
+    if (happened && call->flag) t.receipt = messages_receive(t.circle);
+    if (happened && call->request && (call->persistent || t.receipt.kind)) {
         keep(&t, *ARGUMENT(MPI_Request *, request));
-    else
-        messages_redeem(&t.receipt, happened ? status : NULL);
+        return code;
+    }
+    messages_redeem(t.circle, &t.receipt, happened ? status : NULL);
+    messages_drop(t.circle);
     return code;
 }
 

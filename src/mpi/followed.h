@@ -13,12 +13,12 @@
     SENDS(X, Send, Isend) SENDS(X, Bsend, Ibsend) SENDS(X, Rsend, Irsend)                                     \
     SENDS(X, Ssend, Issend, .synchronous = true)                                                              \
     COUNTED(X, Recv, .comm = 6, .receives = true, .status = 7)                                                \
-    COUNTED(X, Irecv, .comm = 6, .receives = true, .request = 7)                                              \
+    COUNTED(X, Irecv, .source = 4, .comm = 6, .receives = true, .request = 7)                                 \
     COUNTED(X, Recv_init, .comm = 6, .receives = true, .request = 7, .persistent = true)                      \
     COUNTED(X, Sendrecv, .rank = 4, .tag = 5, .comm = 11, .receives = true, .status = 12)                     \
-    COUNTED(X, Isendrecv, .rank = 4, .tag = 5, .comm = 11, .receives = true, .request = 12)                   \
+    COUNTED(X, Isendrecv, .rank = 4, .tag = 5, .source = 9, .comm = 11, .receives = true, .request = 12)      \
     COUNTED(X, Sendrecv_replace, .rank = 4, .tag = 5, .comm = 8, .receives = true, .status = 9)               \
-    COUNTED(X, Isendrecv_replace, .rank = 4, .tag = 5, .comm = 8, .receives = true, .request = 9)             \
+    COUNTED(X, Isendrecv_replace, .rank = 4, .tag = 5, .source = 6, .comm = 8, .receives = true, .request = 9) \
     X(Probe, follow_traffic, .comm = 3, .receives = true, .status = 4)                                        \
     X(Mprobe, follow_traffic, .comm = 3, .receives = true, .status = 5)                                       \
     X(Iprobe, follow_traffic, .comm = 3, .receives = true, .flag = 4, .status = 5)                            \

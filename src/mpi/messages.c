@@ -56,7 +56,7 @@ static uint64_t key_of(enum kind_of_key kind, uint32_t high, uint32_t low)
     return (uint64_t)kind << 61 | (uint64_t)(high % (1U << 29)) << 32 | low;
 }
 
-static void circle_drop(struct circle *circle)
+void messages_drop(struct circle *circle)
 {
     if (circle && --circle->references == 0) free(circle);
 }
@@ -122,11 +122,18 @@ static struct circle *circle_of(MPI_Comm comm)
     return kept ? *kept : NULL;
 }
 
+struct circle *messages_hold(MPI_Comm comm)
+{
+    struct circle *circle = circle_of(comm);
+    if (circle) circle->references++;
+    return circle;
+}
+
 void messages_forget(MPI_Comm comm)
 {
     pthread_mutex_lock(&lock);
     struct circle **kept = comm ? table_find(&circles, (uintptr_t)comm) : NULL;
-    if (kept) circle_drop(*kept), table_remove(kept);
+    if (kept) messages_drop(*kept), table_remove(kept);
     pthread_mutex_unlock(&lock);
 }
 
@@ -136,42 +143,38 @@ static int in_world(const struct circle *circle, int rank)
     return circle && rank >= 0 && rank < circle->size ? circle->world[rank] : -1;
 }
 
-struct receipt messages_send(MPI_Comm comm, int rank, int tag, bool synchronous)
+struct receipt messages_send(const struct circle *circle, int rank, int tag, bool synchronous)
 {
-    int receiver = in_world(circle_of(comm), rank);
+    int receiver = in_world(circle, rank);
     if (receiver < 0) return (struct receipt){0};
     rma_check_release(mailboxes, receiver, key_of(KEY_MESSAGE, (uint32_t)own_rank, (uint32_t)tag));
-    return (struct receipt){synchronous ? RECEIPT_MAILBOX : RECEIPT_NONE, NULL, receiver,
+    return (struct receipt){synchronous ? RECEIPT_MAILBOX : RECEIPT_NONE, receiver,
                             key_of(KEY_RECEIVING, 0, 0)};
 }
 
-struct receipt messages_receive(MPI_Comm comm)
+struct receipt messages_receive(const struct circle *circle)
 {
-    struct circle *circle = circle_of(comm);
     if (!circle) return (struct receipt){0};
     rma_check_release(mailboxes, own_rank, key_of(KEY_RECEIVING, 0, 0));
-    circle->references++;
-    return (struct receipt){.kind = RECEIPT_MESSAGE, .circle = circle};
+    return (struct receipt){.kind = RECEIPT_MESSAGE};
 }
 
-struct receipt messages_collective(MPI_Comm comm, enum flow flow, int root)
+struct receipt messages_collective(struct circle *circle, enum flow flow, int root)
 {
-    struct circle *circle = circle_of(comm);
     if (!circle || (circle->size == 1 && !circle->inter)) return (struct receipt){0};
     bool is_root = circle->inter ? root == MPI_ROOT : root == circle->rank;
     uint64_t key = key_of(KEY_COLLECTIVE, circle->collectives++ % COLLECTIVE_MAILBOXES, circle->signature);
     if (flow != FLOW_FROM_ROOT || is_root) rma_check_release(mailboxes, circle->lowest, key);
-    return (struct receipt){flow != FLOW_TO_ROOT || is_root ? RECEIPT_MAILBOX : RECEIPT_NONE, NULL,
-                            circle->lowest, key};
+    return (struct receipt){flow != FLOW_TO_ROOT || is_root ? RECEIPT_MAILBOX : RECEIPT_NONE, circle->lowest,
+                            key};
 }
 
-void messages_redeem(struct receipt *receipt, const MPI_Status *status)
+void messages_redeem(const struct circle *circle, struct receipt *receipt, const MPI_Status *status)
 {
-    int sender = status ? in_world(receipt->circle, status->MPI_SOURCE) : -1;
+    int sender = status && receipt->kind == RECEIPT_MESSAGE ? in_world(circle, status->MPI_SOURCE) : -1;
     if (sender >= 0)
         rma_check_acquire(mailboxes, own_rank,
                           key_of(KEY_MESSAGE, (uint32_t)sender, (uint32_t)status->MPI_TAG));
     if (status && receipt->kind == RECEIPT_MAILBOX) rma_check_acquire(mailboxes, receipt->rank, receipt->key);
-    circle_drop(receipt->circle);
     *receipt = (struct receipt){0};
 }

@@ -1,4 +1,4 @@
-/* MPI programs on two ranks, as those of faults.c: mpi_faults NAME. */
+/* MPI programs on two ranks unless they say otherwise, as those of faults.c: mpi_faults NAME. */
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
@@ -110,11 +110,48 @@ static void messages(void)
     MPI_Bcast(&done, 1, MPI_INT, me == 1 ? MPI_ROOT : 0, between);
     TURN(0) done = 0;
     MPI_Sendrecv(NOTHING, !me, 5, NOTHING, !me, 5, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+#if MPI_VERSION >= 4
+    TURN(1) done = 0;
+    MPI_Isendrecv(NOTHING, !me, 6, NOTHING, !me, 6, MPI_COMM_WORLD, &request);
+    MPI_Waitany(1, &request, &index, MPI_STATUS_IGNORE);
+    TURN(0) done = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
+#endif
+    /* This request outlives its communicator, whose handle the next one may get. */
+    MPI_Comm gone;
+    MPI_Comm_dup(MPI_COMM_WORLD, &gone);
+    MPI_Recv_init(NOTHING, !me, 7, gone, &request);
+    MPI_Request sending;
+    MPI_Send_init(NOTHING, !me, 7, gone, &sending);
+    MPI_Comm_free(&gone);
+    MPI_Request both[] = {request, sending};
+    MPI_Startall(2, both);
+    for (int i = 0; i < 2; i++) MPI_Waitany(2, both, &index, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 2; i++) MPI_Request_free(&both[i]);
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -me, &gone);
+    TURN(1) MPI_Send(NOTHING, 1, 8, gone);
+    else MPI_Recv(NOTHING, 0, 8, gone, MPI_STATUS_IGNORE);
+    TURN(0) done = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
     TURN(1) MPI_Accumulate(data, 1, MPI_DOUBLE, 0, 8, 1, MPI_DOUBLE, MPI_REPLACE, win);
     else do MPI_Win_sync(win);
     while (((volatile double *)own)[8] == 0)
         ;
     TURN(0) done = 0;
+    MPI_Win_unlock_all(win);
+}
+
+/* On three ranks: the last to draw from a counter resets it. */
+static void last_resets(void)
+{
+    double drawn;
+    MPI_Win_lock_all(0, win);
+    if (me == 0) own[0] = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
+    usleep(50000U * (unsigned)me);
+    MPI_Fetch_and_op(data, &drawn, MPI_DOUBLE, 0, 0, MPI_SUM, win);
+    MPI_Win_flush(0, win);
+    if (drawn == 2) PUT(0);
     MPI_Win_unlock_all(win);
 }
 
@@ -155,9 +192,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } programs[] = {PROGRAM(assertions), PROGRAM(true_assertions), PROGRAM(leftovers),
-                    PROGRAM(tolerated),  PROGRAM(unflushed),       PROGRAM(messages),
-                    PROGRAM(timed),      PROGRAM(failing),         PROGRAM(slow)};
+    } programs[] = {PROGRAM(assertions), PROGRAM(true_assertions), PROGRAM(leftovers), PROGRAM(tolerated),
+                    PROGRAM(unflushed),  PROGRAM(messages),        PROGRAM(timed),     PROGRAM(failing),
+                    PROGRAM(slow),       PROGRAM(last_resets)};
     MPI_Group world;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
