@@ -4,7 +4,8 @@
  * Unless a declaration says otherwise: any thread may call it at any time; it returns RMA_OK or a
  * status that names the cause; and after an error its outputs and all window memory are unchanged.
  * Sizes, offsets and counts of data are signed and have 64 bits. A forked child must not use its parent's
- * contexts, teams or windows; it shares, and does not copy, the memory that librma has allocated.
+ * contexts, teams or windows, but may allocate and free memory. It gets a copy of the memory that librma has
+ * allocated; a shared window of several ranks stays shared.
  *
  * Each topic has a header and a man page: team.h (start and end, teams), collective.h, window.h, access.h
  * (put, get and updates), vector.h (strided and scattered ones), call.h (remote calls), sync.h (flushes,

@@ -1,4 +1,4 @@
-/* One window lock: both ends of src/window/lock.c.
+/* One window lock: both ends of src/protocol/lock.c.
  *
  * Two ranks on the owner's node work on the word themselves. A third asks by message. Its access and its
  * unlock ride along unless the grant has come, or it withdraws a share as lock-all does. Each chooses any mode.
@@ -14,7 +14,7 @@
 #include "lock_word.pml"
 
 mtype = { LOCK, ACCESS, UNLOCK, GRANT }
-chan requests = [3] of { mtype, byte, bool }; /* the kind, the mode, and FORM_RIDER */
+chan requests = [3] of { mtype, byte, bool }; /* the kind, the mode, and FORM_PIGGYBACKED */
 chan riders = [3] of { mtype, byte };
 chan backlog = [4] of { mtype, byte };
 chan aside = [4] of { mtype, byte };

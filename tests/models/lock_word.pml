@@ -1,4 +1,4 @@
-/* The words of src/window/lock_word.h, for the models of window locks. Each statement is one atomic access of
+/* The words of src/region/lock_word.h, for the models of window locks. Each statement is one atomic access of
  * the code. A process that uses them declares a claim named `mine`. The clock is left out: a share may find
  * the bar down at its first try, and finds it up later. */
 #define SHARED 0
@@ -93,7 +93,7 @@ inline claim_begin(wanted) {
     }
 }
 
-/* await_word() in src/window/lock.c. */
+/* await_word() in src/protocol/lock.c. */
 inline take(t) {
     do
     :: lock_word_try(t);

@@ -1,5 +1,5 @@
 /* Sleep and wake-up: shm_commit(), shm_arm() and the ring in src/transport/shm, the thread of
- * src/runtime/progress.c, and its turn and a program's poll in src/team/context.c.
+ * src/runtime/progress.c, and its turn and a program's poll in src/channel/poll.c.
  *
  * A peer sends two messages. A thread of the program polls or buffers an operation twice, and then
  * computes for ever, or destroys the context. The two stores that the fences order wait in a store buffer,
