@@ -3,11 +3,13 @@
  *
  * Every rank of the team makes the same calls in the same order, with the same root, count, type and op.
  * Where they differ, the ranks that notice get RMA_ERR_COUNT, and any that would wait for those RMA_ERR_PEER.
+ * Ranks that name different roots may instead wait for each other, or all send and notice nothing.
  * The buffers are any host memory, and are free on return; after an error a result may be partly written.
  * These calls complete no one-sided operations, and only rma_barrier() promises that every rank has arrived.
  *
  * In the reductions `result` may be `source`, and must not overlap it otherwise. Each rank that gets a whole
- * reduction gets the same bits, and so does each run on the same ranks and nodes.
+ * reduction gets the same bits, and so does each run on the same ranks and nodes. A team's first three calls
+ * combine in another order than its later ones, which may round differently.
  */
 #ifndef RMA_COLLECTIVE_H
 #define RMA_COLLECTIVE_H

@@ -114,6 +114,15 @@ static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int ass
     return MPI_SUCCESS;
 }
 
+/* A lock on this node is released by a store, which would pass the notifications that go by message. Their
+ * only error is a failed team, which the unlock reports too. */
+static __attribute__((noinline)) void notify_before_unlock(const struct window *window, int rank)
+{
+    const rma_team *team = rma_win_team(window->engine);
+    if (rank < 0 || rma_team_node(team, rank) == rma_team_node(team, window->rank))
+        (void)counters_flush(window, rank);
+}
+
 static ALWAYS_INLINE int unlock(struct window *window, int rank)
 {
     if (rank == MPI_PROC_NULL) return MPI_SUCCESS;
@@ -125,6 +134,7 @@ static ALWAYS_INLINE int unlock(struct window *window, int rank)
     count_locks(window, -1);
     if (target == TARGET_LOCKED_UNCHECKED)
         atomic_thread_fence(memory_order_seq_cst); /* the program's stores */
+    if (UNLIKELY(window->counters)) notify_before_unlock(window, rank);
     return complete_passive(window, rank,
                             target == TARGET_LOCKED ? rma_unlock(window->engine, rank)
                                                     : rma_flush(window->engine, rank));
@@ -148,6 +158,7 @@ static int unlock_all(struct window *window)
     if (epoch < EPOCH_LOCK_ALL) return FAIL(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
     set_epoch(window, EPOCH_NONE);
     if (epoch == EPOCH_LOCK_ALL_UNCHECKED) atomic_thread_fence(memory_order_seq_cst); /* as in unlock() */
+    if (window->counters) notify_before_unlock(window, -1);
     return complete_passive(
         window, -1, epoch == EPOCH_LOCK_ALL ? rma_unlock_all(window->engine) : rma_flush_all(window->engine));
 }

@@ -137,7 +137,7 @@ static NOINLINE rma_status flush_one(rma_win *win, int rank)
         return handle_unlock_pushing(win, completion_flush(to));
     }
     if (win) channels_push(win->context);
-    return handle_check(win, rank);
+    return target_check(win, rank);
 }
 
 static NOINLINE rma_status flush_every(rma_win *win)
@@ -155,7 +155,7 @@ static NOINLINE rma_status flush_every(rma_win *win)
 static NOINLINE rma_status flush_one_locally(rma_win *win, int rank)
 {
     target *to = target_if_known(win, rank);
-    if (!to || !target_is_active(to)) return handle_check(win, rank);
+    if (!to || !target_is_active(to)) return target_check(win, rank);
     TRY(refuse_in_handler());
     handle_lock(win);
     return handle_unlock(win, flush_local(to));

@@ -3,6 +3,7 @@
 #include "protocol/nic.h"
 
 #include "atomics/ops.h"
+#include "datatype/overlap.h"
 #include "protocol/completion.h"
 #include "protocol/lock.h"
 #include "protocol/rdma.h"
@@ -25,7 +26,8 @@ typedef struct nic_job {
     nic_fallback by_cpu;
     const operation *what;
     size_t width;
-    bool native; /* else it takes a compare-and-swap loop */
+    bool native;     /* else it takes a compare-and-swap loop */
+    bool one_by_one; /* its target may repeat an element, and their order matters */
     nic_op op;
     uint64_t expected;
     uint64_t sequence; /* of its latest atomic */
@@ -228,7 +230,7 @@ static rma_status run_batch(nic_job *job, batch *some, int commuting)
         }
     }
     if (!job->native) TRY(swap_until_done(job, some));
-    if (reads) TRY(await_posted(job));
+    if (reads || job->one_by_one) TRY(await_posted(job));
     return diverted ? completion_await_local(job->to) : RMA_OK;
 }
 
@@ -239,8 +241,10 @@ static rma_status run_batches(nic_job *job, batch *some, int commuting)
     side part = operation_target(what, NULL);
     walker places;
     side_walk(&part, 0, what->bytes, &places);
-    for (int64_t at = 0; at < what->bytes; at += BATCH * width) {
-        int64_t bytes = min64(what->bytes - at, BATCH * width);
+    job->one_by_one =
+        commuting < 0 && what->op != RMA_NO_OP && what->layout && shape_may_overlap(&places.top);
+    for (int64_t at = 0, most = job->one_by_one ? width : BATCH * width; at < what->bytes; at += most) {
+        int64_t bytes = min64(what->bytes - at, most);
         some->count = (size_t)(bytes / width);
         for (size_t i = 0; i < some->count; i++)
             some->offsets[i] = (intptr_t)walk_next(&places, width).address;

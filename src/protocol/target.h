@@ -156,6 +156,12 @@ static ALWAYS_INLINE rma_status target_get(rma_win *win, int rank, target **foun
     return target_create(win, rank, found);
 }
 
+/* For a call that has nothing to do, and so is allowed in a handler too. */
+static inline rma_status target_check(rma_win *win, int rank)
+{
+    return target_if_known(win, rank) ? group_status(win->group) : handle_check(win, rank);
+}
+
 static ALWAYS_INLINE bool target_is_active(const target *to)
 {
     return atomic_load_explicit(&to->work.active, memory_order_acquire);

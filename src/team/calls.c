@@ -71,9 +71,9 @@ static NOINLINE rma_status open_boards(rma_team *team)
     return group_status(&team->group);
 }
 
-static circle everyone(rma_team *team)
+static circle everyone(rma_team *team, uint64_t signature)
 {
-    return circle_of_all(&team->group, ++team->steps);
+    return circle_of_all(&team->group, ++team->steps, signature);
 }
 
 static int leader_index(const rma_team *team, int rank)
@@ -90,7 +90,7 @@ static rma_status meet_in_levels(rma_team *team, uint64_t signature)
 {
     static const reduction largest = {RMA_UINT64, RMA_MAX, sizeof signature};
     board *table = &team->board;
-    circle ring = everyone(team);
+    circle ring = everyone(team, signature);
     if (!team->has_boards || team->leader_count == team->group.size)
         return BY_LETTERS(&team->group, circle_allgather(&ring, NULL, &(blocks){0}));
     rma_status status = table->size > 1 ? board_meet(table, signature) : RMA_OK;
@@ -100,9 +100,10 @@ static rma_status meet_in_levels(rma_team *team, uint64_t signature)
         TRY(status);
     if (table->me == 0) {
         uint64_t ends[] = {signature, ~signature};
-        ring =
-            (circle){ring.members, ring.step, team->leaders, leader_index(team, ring.me), team->leader_count};
-        TRY(BY_LETTERS(&team->group, circle_allreduce(&ring, (char *)ends, sizeof ends, &largest)));
+        ring = (circle){ring.call, team->leaders, leader_index(team, ring.me), team->leader_count};
+        ring.call.signature = BARRIER; /* so that all go on to the end */
+        status = BY_LETTERS(&team->group, circle_allreduce(&ring, (char *)ends, sizeof ends, &largest));
+        TRY(group_fail_on_error(&team->group, status)); /* the neighbours would not hear of it */
         if (ends[0] != ~ends[1]) signature = 0;
     }
     if (table->size > 1) TRY(board_meet(table, signature));
@@ -131,7 +132,7 @@ static rma_status run_in_levels(call *self, call_kind kind)
         team->has_boards && root >= 0 && team->nodes[root] == team->nodes[rank] ? team->seats[root] : 0;
     bool has_neighbours = team->has_boards && table->size > 1, leads = !has_neighbours || table->me == lead;
     int64_t bytes = self->sizes.bytes;
-    circle ring = everyone(team);
+    circle ring = everyone(team, self->signature);
     if (kind == REDUCE && has_neighbours) {
         TRY(local_reduce(table, self->signature, self->source, self->result, bytes, &self->how, lead));
         self->source = self->result;
@@ -139,8 +140,7 @@ static rma_status run_in_levels(call *self, call_kind kind)
     if (kind == REDUCE && leads && root < 0) work_copy(self->result, self->source, bytes);
     if (leads) {
         if (team->has_boards)
-            ring = (circle){ring.members, ring.step, team->leaders, leader_index(team, rank),
-                            team->leader_count};
+            ring = (circle){ring.call, team->leaders, leader_index(team, rank), team->leader_count};
         if (team->has_boards && root >= 0) team->leaders[at] = root;
         rma_status status = BY_LETTERS(&team->group, run_in_circle(self, kind, &ring, at));
         if (team->has_boards && root >= 0) team->leaders[at] = team->nodes[root];
@@ -194,7 +194,7 @@ static NOINLINE rma_status run_between_nodes(call *self, call_kind kind)
         TRY(keep_pace(team, bytes));
     else if (kind == GATHER && team->has_boards && team->leader_count < team->group.size)
         TRY(meet_in_levels(team, self->signature));
-    circle ring = everyone(team);
+    circle ring = everyone(team, self->signature);
     if (kind == SCAN)
         return BY_LETTERS(&team->group,
                           circle_scan(&ring, self->source, self->result, bytes, &self->how, self->inclusive));

@@ -12,7 +12,7 @@ static const arc NOTHING;
 
 static rma_status swap(const circle *ring, int64_t to, arc out, int64_t from, arc in, bool spoilt)
 {
-    return mail_swap(ring->members, ring->step, to < 0 || !ring->ranks ? (int)to : ring->ranks[to], out,
+    return mail_swap(&ring->call, to < 0 || !ring->ranks ? (int)to : ring->ranks[to], out,
                      from < 0 || !ring->ranks ? (int)from : ring->ranks[from], in, spoilt);
 }
 
@@ -98,9 +98,9 @@ rma_status circle_broadcast(const circle *ring, char *data, int64_t bytes, int r
 {
     branch own = branch_of(ring, root);
     int64_t farthest = own.span > 1 ? INT64_C(1) << (63 - __builtin_clzl((uint64_t)own.span - 1)) : 0;
-    for (int64_t done = 0; done < bytes; done += PIECE) {
-        int64_t piece = min64(bytes - done, PIECE);
-        if (own.parent >= 0) TRY(receive_from(ring, own.parent, data + done, piece));
+    FOR_EACH_PIECE(bytes, PIECE)
+    {
+        if (own.parent >= 0) TRY(receive_from(ring, own.parent, address_at(data, done), piece));
         for (int64_t child = farthest; child; child /= 2)
             TRY(send_piece(ring, (ring->me + child) % ring->size, data, done, piece));
     }
@@ -115,13 +115,14 @@ rma_status circle_reduce(const circle *ring, const char *source, char *result, i
     int64_t most = min64(bytes, PIECE);
     SCRATCH(room, own.span > 1 ? 2 * most : 0);
     if (ring->size == 1) work_copy(result, source, bytes);
-    for (int64_t done = 0; done < bytes; done += PIECE) {
-        int64_t piece = min64(bytes - done, PIECE);
-        char *sum = own.parent < 0 ? result + done : room.data + most;
+    FOR_EACH_PIECE(bytes, PIECE)
+    {
+        const char *mine = address_at(source, done);
+        char *sum = own.parent < 0 ? address_at(result, done) : room.data + most;
         for (int64_t child = 1; child < own.span; child *= 2) {
-            bool begins = child == 1 && sum != source + done;
+            bool begins = child == 1 && sum != mine;
             TRY(receive_from(ring, (ring->me + child) % ring->size, begins ? sum : room.data, piece));
-            reduction_apply(how, sum, begins ? source + done : room.data, piece);
+            reduction_apply(how, sum, begins ? mine : room.data, piece);
         }
         if (own.parent >= 0)
             TRY(own.span > 1 ? send_to(ring, own.parent, sum, piece)

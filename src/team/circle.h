@@ -6,15 +6,14 @@
 
 /* The ranks that take part in a step. */
 typedef struct circle {
-    const group *members;
-    uint64_t step;
+    stamp call;
     const int *ranks; /* NULL for all of the group */
     int me, size;
 } circle;
 
-static inline circle circle_of_all(const group *members, uint64_t step)
+static inline circle circle_of_all(const group *members, uint64_t step, uint64_t signature)
 {
-    return (circle){members, step, NULL, members->rank, members->size};
+    return (circle){{members, step, signature}, NULL, members->rank, members->size};
 }
 
 /* Without the lock: takes it for one of the calls below. No letter carries another worker's batch. */
@@ -26,7 +25,7 @@ static inline circle circle_of_all(const group *members, uint64_t step)
         worker_leave_pushing(held, algorithm);                \
     })
 
-/* The caller's block is in its place already. With blocks of 0 bytes it is a barrier. If the ranks' sizes
+/* The caller's block is in its place already. With blocks of 0 bytes it is a barrier. If the ranks' calls
  * differ, all get RMA_ERR_COUNT. After any other call's error, some may still wait. */
 rma_status circle_allgather(const circle *ring, char *all, const blocks *sizes);
 

@@ -7,7 +7,7 @@
 /* `all` has the caller's block at its rank. */
 static rma_status allgather_at(const rma_team *team, uint64_t step, void *all, int64_t bytes)
 {
-    circle ring = circle_of_all(&team->group, step);
+    circle ring = circle_of_all(&team->group, step, 0);
     TRY(group_status(&team->group));
     return BY_LETTERS(&team->group, circle_allgather(&ring, all, &(blocks){bytes, NULL}));
 }

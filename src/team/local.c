@@ -11,11 +11,6 @@ enum {
     MEETINGS_MAX = 32, /* that cost as much as a system call for each rank */
 };
 
-/* At least one piece, since even a call without data must be compared with the others'. */
-#define FOR_EACH_PIECE(total, most)                                                             \
-    for (int64_t done = 0, piece, first = 1; piece = min64((total)-done, most), piece || first; \
-         done += piece, first = 0)
-
 /* For a call in which some ranks only write and others only read. */
 static int64_t pipelined(const board *table, int64_t bytes)
 {

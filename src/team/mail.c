@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct envelope {
-    uint64_t group, step;
+    uint64_t group, step, signature;
     int64_t total, position;
 } envelope;
 
@@ -45,13 +45,14 @@ static void arc_fill(const arc *place, int64_t position, const char *data, int64
     }
 }
 
-static rma_status send_letter(const group *members, uint64_t step, int rank, const arc *data, bool spoilt)
+static rma_status send_letter(const stamp *call, int rank, const arc *data, bool spoilt)
 {
+    const group *members = call->members;
     waiter wait = waiter_for(context_main(members->context), members, rank, "room in the channel to");
     channel *to;
     TRY(channel_to_member(wait.worker, members, rank, &to));
     unsigned able = channel_endpoint(to)->transport->capabilities;
-    envelope label = {members->id, step, data->bytes, 0};
+    envelope label = {members->id, call->step, call->signature, data->bytes, 0};
     do {
         size_t room;
         int64_t left = data->bytes - label.position;
@@ -126,7 +127,10 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
         *kept = (letter){.sender = sender, .label = label, .place = arc_of(kept->data, label.total)};
         DL_APPEND(context->letters, kept);
     }
-    if (kept && kept->label.total < 0) kept->label.total = label.total;
+    if (kept && kept->label.total < 0) {
+        kept->label.total = label.total;
+        kept->label.signature = label.signature;
+    }
     /* A reader that has left after a failure takes the beginning of its letter along. */
     if (!kept && label.total >= 0 && context->directory.dead) return true;
     if (!kept || bytes < 0 || label.position != kept->label.position ||
@@ -151,8 +155,9 @@ static void letter_take_over(rma_context *context, letter *early, letter *own)
     free(early);
 }
 
-static rma_status await_letter(const group *members, int rank, const letter *kept)
+static rma_status await_letter(const stamp *call, int rank, const letter *kept)
 {
+    const group *members = call->members;
     const arc *data = &kept->place;
     waiter wait = waiter_for(context_main(members->context), members, rank,
                              data->bytes ? "the part in a collective call of" : "a barrier to hear from");
@@ -161,22 +166,27 @@ static rma_status await_letter(const group *members, int rank, const letter *kep
         return FAIL(RMA_ERR_COUNT,
                     "collective calls differ: rank %d sent %" PRId64 " bytes where rank %d expects %" PRId64,
                     rank, kept->label.total, members->rank, data->bytes);
+    if (kept->label.signature != call->signature)
+        return FAIL(RMA_ERR_COUNT,
+                    "collective calls differ: rank %d has another call, root, count, type or op than rank %d",
+                    rank, members->rank);
     return kept->spoilt ? FAIL(RMA_ERR_COUNT, "collective calls differ, as rank %d has found", rank) : RMA_OK;
 }
 
-rma_status mail_swap(const group *members, uint64_t step, int to, arc out, int from, arc in, bool spoilt)
+rma_status mail_swap(const stamp *call, int to, arc out, int from, arc in, bool spoilt)
 {
+    const group *members = call->members;
     rma_context *context = members->context;
-    letter own = {
-        .sender = from < 0 ? NULL : members->members[from], .label = {members->id, step, -1, 0}, .place = in};
+    letter own = {.sender = from < 0 ? NULL : members->members[from],
+                  .label = {members->id, call->step, 0, -1, 0},
+                  .place = in};
     letter *early = from < 0 ? NULL : letter_find(context, own.sender, &own.label, false);
     if (early)
         letter_take_over(context, early, &own);
     else
         DL_APPEND(context->letters, &own);
-    rma_status status =
-        to < 0 ? RMA_OK : group_fail_on_error(members, send_letter(members, step, to, &out, spoilt));
-    if (status == RMA_OK && from >= 0) status = await_letter(members, from, &own);
+    rma_status status = to < 0 ? RMA_OK : group_fail_on_error(members, send_letter(call, to, &out, spoilt));
+    if (status == RMA_OK && from >= 0) status = await_letter(call, from, &own);
     DL_DELETE(context->letters, &own);
     return status;
 }

@@ -21,10 +21,17 @@ static inline arc arc_of(const void *data, int64_t bytes)
     return (arc){address_at(data, 0), bytes, 0, bytes};
 }
 
+/* What the letters of one step of a collective call bear. */
+typedef struct stamp {
+    const group *members;
+    uint64_t step;
+    uint64_t signature; /* of the call, or 0 for the library's own */
+} stamp;
+
 /* Sends `out` to the rank `to`, and receives `in` from the rank `from`. Either may be -1. A `spoilt` letter
- * tells its reader that the ranks' calls differ. RMA_ERR_COUNT if the one that comes is spoilt or has another
- * size. */
-rma_status mail_swap(const group *members, uint64_t step, int to, arc out, int from, arc in, bool spoilt);
+ * tells its reader that the ranks' calls differ. RMA_ERR_COUNT if the one that comes is spoilt, or has
+ * another size or signature. */
+rma_status mail_swap(const stamp *call, int to, arc out, int from, arc in, bool spoilt);
 
 /* The handler of RECORD_MAIL. It keeps a letter until its rank asks for it. */
 bool mail_receive(channel *from, const record *head, const char *body, int64_t *progress);

@@ -37,3 +37,8 @@ static inline void work_copy(void *to, const void *from, int64_t bytes)
 {
     if (bytes > 0 && to != from) memmove(to, from, (size_t)bytes);
 }
+
+/* At least one piece, since even a call without data must be compared with the others'. */
+#define FOR_EACH_PIECE(total, most)                                                             \
+    for (int64_t done = 0, piece, first = 1; piece = min64((total)-done, most), piece || first; \
+         done += piece, first = 0)

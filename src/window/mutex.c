@@ -1,6 +1,7 @@
 /* Mutexes, as queue locks (Mellor-Crummey and Scott) on words of a window. Ranks are named by their number
  * plus one, so that all is 0 while a mutex is free. A rank's link says that it is in the queue, whether the
  * mutex has been passed to it, and who comes next. */
+#include "protocol/completion.h"
 #include "window/signal.h"
 
 enum { QUEUED = 1, PASSED = 2, NEXT_SHIFT = 2 };
@@ -16,6 +17,13 @@ static ALWAYS_INLINE _Atomic uint32_t *mapped_word(const rma_mutex *mutex, int r
     return (uintptr_t)word % sizeof(uint32_t) ? NULL : (_Atomic uint32_t *)(void *)word;
 }
 
+/* A flush would also take the error of an earlier operation of the program's. */
+static rma_status await_old(rma_win *win, int rank)
+{
+    handle_lock(win);
+    return handle_unlock(win, completion_await_local(target_if_known(win, rank)));
+}
+
 /* With RMA_REPLACE or RMA_BOR. */
 static ALWAYS_INLINE rma_status update(const rma_mutex *mutex, int rank, int64_t offset, uint32_t operand,
                                        rma_op op, uint32_t *old)
@@ -26,7 +34,7 @@ static ALWAYS_INLINE rma_status update(const rma_mutex *mutex, int rank, int64_t
         return RMA_OK;
     }
     TRY(rma_fetch_op(mutex->win, rank, offset, &operand, old, RMA_UINT32, op));
-    return rma_flush_local(mutex->win, rank);
+    return await_old(mutex->win, rank);
 }
 
 static ALWAYS_INLINE rma_status swap_tail(const rma_mutex *mutex, uint32_t expected, uint32_t desired,
@@ -39,7 +47,7 @@ static ALWAYS_INLINE rma_status swap_tail(const rma_mutex *mutex, uint32_t expec
         return RMA_OK;
     }
     TRY(rma_compare_swap(mutex->win, mutex->rank, mutex->offset, &expected, &desired, old, RMA_UINT32));
-    return rma_flush_local(mutex->win, mutex->rank);
+    return await_old(mutex->win, mutex->rank);
 }
 
 static NOINLINE rma_status find_link_slowly(const rma_mutex *mutex, _Atomic uint32_t **link)

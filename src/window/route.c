@@ -158,7 +158,7 @@ static ALWAYS_INLINE rma_status start(target *to, const operation *what, rma_req
 rma_status route_operation(rma_win *win, int rank, operation *what, rma_request **request)
 {
     if (UNLIKELY(what->bytes == 0)) {
-        TRY(handle_check(win, rank));
+        TRY(target_check(win, rank));
         if (request) *request = NULL;
         return RMA_OK;
     }
@@ -189,6 +189,10 @@ static rma_status signal_after(target *to, const operation *data, target *signal
     int rank = to->region.rank;
     /* If the owner may yet refuse the data, the signal must not go before that is known. */
     if (data->bytes && to->region.owner_checks) TRY(rma_flush(win, rank));
+    if (UNLIKELY(!data->bytes && target_lock_state(to) == LOCK_REQUESTED)) { /* no data holds it back */
+        handle_lock(win);
+        TRY(handle_unlock(win, lock_before_access(to, 0)));
+    }
     unsigned workers = workers_before(to, signalled);
     if (!by_message) TRY(order_complete(win->context, workers, win->group->members[rank]));
     return start(signalled, signal, NULL, by_message ? workers : 0);

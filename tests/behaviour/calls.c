@@ -49,6 +49,7 @@ static rma_status misbehave(rma_invocation *call)
     FAILS(RMA_ERR_SYNC, rma_win_set_handler(call->win, MISSING, count, NULL));
     if (job.size > 1 && origin_route != RMA_ROUTE_MAPPED)
         FAILS(RMA_ERR_SYNC, rma_put(call->win, call->origin, 0, &word, WORD));
+    OK(rma_accumulate(call->win, job.rank, 0, &word, 0, RMA_UINT64, RMA_SUM));
     rma_status status = rma_accumulate(call->win, job.rank, 0, &word, 1, RMA_UINT64, RMA_SUM);
     if (!(rma_win_flags(call->win) & RMA_WIN_NIC_ATOMICS)) return status;
     FAILS(RMA_ERR_SYNC, status);
@@ -197,5 +198,21 @@ CASE(a_call_s_error_reaches_its_caller, EACH_FLAVOUR)
     FAILS(RMA_ERR_LIMIT, rma_call(w.win, job.next, COUNT, &w, RMA_CALL_MAX + INT64_C(1), NULL, NULL));
     OK(call_and_flush(&w, COUNT, 0, NULL));
     EQUAL(word_get(&w, job.next, 0), 1);
+    window_close(&w);
+}
+
+CASE(a_mutex_leaves_a_call_s_error_to_the_caller, EACH_FLAVOUR)
+{
+    NEEDS(job.flavour < DYNAMIC);
+    window w = with_handlers(window_open(2 * WORD));
+    rma_mutex mutex = {w.win, job.next, 0, WORD};
+    for (int step = 0; step < 4; step++) {
+        uint64_t answer;
+        rma_request *request = NULL;
+        rma_status status =
+            rma_call(w.win, job.next, FAIL, NULL, 0, &(rma_reply){&answer, WORD, NULL}, &request);
+        OK(step % 2 ? rma_mutex_unlock(&mutex) : rma_mutex_lock(&mutex));
+        FAILS(RMA_ERR_RANGE, status == RMA_OK ? rma_request_wait(&request) : status);
+    }
     window_close(&w);
 }

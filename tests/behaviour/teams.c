@@ -101,6 +101,38 @@ CASE(if_one_rank_s_collective_call_differs_all_get_an_error, ONCE)
     EQUAL(sum_over_ranks(1), job.size);
 }
 
+/* A rank that notices fails itself, so each trial has a context of its own. The last rank is the odd one. */
+CASE(a_collective_call_with_another_op_type_or_length_never_passes, ONCE)
+{
+    enum { OP, TYPE, LONGER, EMPTY, FAULTS, BYTES = 256 * KIB };
+    NEEDS(job.size > 1);
+    bool odd = job.rank == job.size - 1;
+    char *data = zeroes(2 * BYTES);
+    for (int trial = 0; trial < 2 * FAULTS; trial++) {
+        rma_context *context;
+        rma_team *team;
+        int fault = trial % FAULTS;
+        note("trial %d", trial);
+        OK(rma_context_create(NULL, &context));
+        OK(team_like(job.world, context, &team));
+        for (int call = 0; trial >= FAULTS && call < 4; call++)
+            OK(rma_barrier(team)); /* it has boards then */
+        barrier();
+        rma_status status = fault >= LONGER ? rma_broadcast(team, data,
+                                                            !odd              ? BYTES
+                                                            : fault == LONGER ? 2 * BYTES
+                                                                              : 0,
+                                                            job.size - 1)
+                                            : rma_allreduce(team, data, data, 1,
+                                                            odd && fault == TYPE ? RMA_INT64 : RMA_UINT64,
+                                                            odd && fault == OP ? RMA_MAX : RMA_SUM);
+        if (!odd || fault < LONGER) CHECK(status == RMA_ERR_COUNT || status == RMA_ERR_PEER);
+        CHECK(sum_over_ranks(status == RMA_ERR_COUNT) > 0);
+        rma_team_free(team);
+        OK(rma_context_destroy(context));
+    }
+}
+
 /* The embedder's first team is not the world, and its ranks have made different numbers of windows. */
 CASE(an_embedder_makes_teams_in_a_second_context, ONCE)
 {

@@ -221,6 +221,33 @@ TEST(each_end_of_an_epoch_completes_a_burst_of_notifications)
     MPI_Group_free(&targets);
 }
 
+/* Rank 0 looks at its counter under its own lock, while the last rank notifies it in pairs under that lock.
+ */
+TEST(notifications_stay_inside_their_exclusive_lock)
+{
+    enum { PAIRS = 300 };
+    FOR_EACH_FLAVOUR
+    {
+        struct window window = window_open(flavour, 8);
+        MPI_Win win = window.win;
+        MPIX_Win_set_num_notify(win, MPI_INFO_NULL, 1);
+        for (int pair = 0; rank == ranks - 1 && pair < PAIRS; pair++) {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+            for (int i = 0; i < 2; i++)
+                MPIX_Put_notify(&pair, pair % 2, MPI_INT, 0, window.there, pair % 2, MPI_INT, 0, win);
+            MPI_Win_unlock(0, win);
+        }
+        for (MPI_Count seen = 0; rank == 0 && seen < 2 * PAIRS;) {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+            seen = value_of(win, 0);
+            CHECK_EQUAL(seen % 2, 0);
+            for (int look = 0; look < 100; look++) CHECK_EQUAL(value_of(win, 0), seen);
+            MPI_Win_unlock(0, win);
+        }
+        window_close(&window);
+    }
+}
+
 TEST(each_rank_has_its_own_number_of_counters_and_a_new_number_zeroes_them)
 {
     struct window window = window_open(ALLOCATE, 8);
