@@ -85,7 +85,7 @@ void pool_drop_network(rma_context *context, transport_kind kind)
     pthread_mutex_unlock(&context->pool_lock);
 }
 
-worker *pool_worker_for_thread(rma_context *context, transport_kind network)
+worker *pool_worker_for_thread(rma_context *context, unsigned kinds)
 {
     static atomic_uint threads;
     static _Thread_local unsigned number; /* from 1, among the threads that have asked */
@@ -95,7 +95,8 @@ worker *pool_worker_for_thread(rma_context *context, transport_kind network)
     pthread_mutex_lock(&context->pool_lock);
     bool ready = context->workers[index] || add_worker(context, index) == RMA_OK;
     if (ready) context->workers[index]->host.plan = context_main(context)->host.plan;
-    ready = ready && open_transport(context->workers[index], network) == RMA_OK;
+    for (; ready && kinds; kinds &= kinds - 1)
+        ready = open_transport(context->workers[index], (transport_kind)__builtin_ctz(kinds)) == RMA_OK;
     pthread_mutex_unlock(&context->pool_lock);
     return ready ? context->workers[index] : NULL;
 }

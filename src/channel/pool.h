@@ -13,9 +13,9 @@ rma_status pool_open_network(rma_context *context, transport_kind kind, const tr
 /* Undoes that, for a team that has not used it. */
 void pool_drop_network(rma_context *context, transport_kind kind);
 
-/* A worker other than the main one, with that network open. A thread always gets the same, and threads get
- * different ones until there are RMA_WORKERS. NULL if none can be had. */
-worker *pool_worker_for_thread(rma_context *context, transport_kind network);
+/* A worker other than the main one, with the transports open that have a bit in `kinds`. A thread always gets
+ * the same, and threads get different ones until there are RMA_WORKERS. NULL if none can be had. */
+worker *pool_worker_for_thread(rma_context *context, unsigned kinds);
 
 /* Delivers what is buffered, says goodbye to the peers, and stops the progress threads. */
 void pool_stop(rma_context *context);

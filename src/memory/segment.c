@@ -58,10 +58,17 @@ static void segment_unmap(void *item)
     free(part);
 }
 
+/* madvise() would refuse pages that the program has locked. */
+static void punch(const segments *set, const segment *part, int64_t start, int64_t bytes)
+{
+    if (part->offset != SEGMENT_PRIVATE)
+        fallocate(set->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, part->offset + start, bytes);
+}
+
 void segments_close(segments *set)
 {
     for (const segment *part = set->all; part && set->before; part = part->next) /* the file stays */
-        if (part->use == SEGMENT_OWN) segment_release(set, part, 0, part->length);
+        if (part->use == SEGMENT_OWN) punch(set, part, 0, part->length);
     intervals_clear(&set->by_address, segment_unmap);
     ranges_clear(&set->file_space);
     if (set->file >= 0) close(set->file);
@@ -145,14 +152,13 @@ rma_status segment_commit(segments *set, const segment *part, int64_t start, int
     return RMA_OK;
 }
 
+/* The addresses will get new pages, and an MPI's cache of registrations hears of that only by madvise(). */
 void segment_release(const segments *set, const segment *part, int64_t start, int64_t bytes)
 {
     int64_t page = sysconf(_SC_PAGESIZE), first = round_up(start, page), end = (start + bytes) & -page;
     if (first >= end) return;
-    if (part->offset == SEGMENT_PRIVATE)
-        madvise(segment_base(part) + first, (size_t)(end - first), MADV_DONTNEED);
-    else /* madvise() would refuse pages that the program has locked */
-        fallocate(set->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, part->offset + first, end - first);
+    madvise(segment_base(part) + first, (size_t)(end - first), MADV_DONTNEED);
+    punch(set, part, first, end - first);
 }
 
 void heap_drop_pages(void *start, int64_t bytes)
@@ -164,7 +170,7 @@ void heap_drop_pages(void *start, int64_t bytes)
 
 void segment_destroy(segments *set, segment *part)
 {
-    if (part->offset != SEGMENT_PRIVATE) segment_release(set, part, 0, part->length);
+    punch(set, part, 0, part->length);
     intervals_remove(&set->by_address, &part->addresses);
     DL_DELETE(set->all, part);
     ranges_give(&set->file_space, part->offset);
@@ -250,7 +256,7 @@ rma_status segment_adopt(segments *set, char *base, int64_t length)
     }
     if (status == RMA_OK) status = FAIL(RMA_ERR_NO_MEMORY, "cannot share %" PRId64 " bytes: %m", length);
     if (copy) munmap(copy, (size_t)length);
-    segment_release(set, part, 0, length);
+    punch(set, part, 0, length);
     if (added) intervals_remove(&set->by_address, &part->addresses);
     free(part);
     return status;

@@ -125,6 +125,26 @@ static ALWAYS_INLINE rma_status put_notified(rma_win *engine, const struct acces
                           then->value, then->op);
 }
 
+static double bytes_of(const rma_layout *layout, int64_t count)
+{
+    return (double)rma_layout_bounds(layout).size * (double)count;
+}
+
+/* The result is the whole target, but the engine fetches only as much as the origin updates. So all is read
+ * first, and the update then writes the start of the result again. */
+static int fetch_beyond_origin(struct window *window, struct transfer t)
+{
+    double whole = bytes_of(t.target.layout, t.target.count);
+    if (bytes_of(t.origin.layout, t.origin.count) >= whole ||
+        bytes_of(t.result.layout, t.result.count) < whole)
+        return MPI_SUCCESS;
+    t.op = RMA_NO_OP;
+    t.notification = NULL;
+    TRY(issue_retyped(window, &t, NULL));
+    if (window_target(window, t.target.rank) == TARGET_PENDING) return MPI_SUCCESS;
+    return error_from_engine(rma_flush_local(window->engine, t.target.rank));
+}
+
 static __attribute__((noinline)) int access_generally(struct window *window, const struct access *a,
                                                       rma_request **request)
 {
@@ -138,8 +158,10 @@ static __attribute__((noinline)) int access_generally(struct window *window, con
     bool no_result = true;
     if (!op_is_valid(a)) return FAIL(MPI_ERR_OP, "the op is not a predefined one that this call takes");
     TRY(translate(a->count, a->type, &t.target.layout, &no_target));
-    if (a->kind >= FETCH_AND_OP && datatype_cached(a->type)->element == RMA_TYPE_MIXED)
+    if (a->kind >= FETCH_AND_OP && !datatype_cached(a->type)->predefined)
         return FAIL(MPI_ERR_TYPE, "the call needs a predefined type");
+    if (a->kind == COMPARE_AND_SWAP && datatype_cached(a->type)->element == RMA_TYPE_MIXED)
+        return FAIL(MPI_ERR_TYPE, "the call does not take a type that is the host's own");
     if (a->kind == COMPARE_AND_SWAP)
         TRY(translate_local(&(struct buffer){a->expected, 1, a->type}, &t.expected, &no_origin));
     if (reads_origin(a)) TRY(translate_local(&a->origin, &t.origin, &no_origin));
@@ -151,6 +173,9 @@ static __attribute__((noinline)) int access_generally(struct window *window, con
     if (nothing && !a->notification) return MPI_SUCCESS;
     if (nothing) return error_from_engine(put_notified(window->engine, a, 0, 0));
     if (empty) t.op = RMA_NO_OP;
+    if (a->kind == GET_ACCUMULATE && t.op != RMA_NO_OP &&
+        (a->origin.type != a->type || a->origin.count != a->count))
+        TRY(fetch_beyond_origin(window, t));
     bool updates = a->kind == ACCUMULATE || a->kind == GET_ACCUMULATE;
     if (UNLIKELY(updates && window_target(window, a->rank) == TARGET_PENDING))
         return issue_retyped(window, &t, request);

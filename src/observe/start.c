@@ -5,21 +5,30 @@
 #include "linker/object.h"
 #include "observe/entries.h"
 #include "observe/profile.h"
+#include "runtime/bootstrap.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <unistd.h>
 
-static pid_t process; /* a forked child has nothing to report */
+static _Atomic pid_t process; /* that has yet to report. A forked child has nothing to */
+
+/* Returns the status to end with. */
+static int report(int status)
+{
+    static bool faulty;
+    if (atomic_compare_exchange_strong(&process, &(pid_t){getpid()}, 0)) {
+        faulty = check_finish();
+        profile_report();
+    }
+    return faulty && status == 0 ? CHECK_EXIT_STATUS : status;
+}
 
 /* The C library lets an exit handler change the status, and still runs the other handlers. */
 static void finish(int status, void *unused)
 {
     (void)unused;
-    if (process != getpid()) return;
-    bool faulty = check_finish();
-    profile_report();
-    if (faulty && status == 0) exit(CHECK_EXIT_STATUS);
+    if (report(status) != status) exit(CHECK_EXIT_STATUS);
 }
 
 /* A program that uses MPI beside another front end may synchronise by its messages, which only the shim can
@@ -30,7 +39,7 @@ static void load_shim(void)
     char path[PATH_MAX];
     for (int i = 0; object_numbered(i, &object); i++)
         if (strncmp(basename(object.dlpi_name), "librma_mpi_", strlen("librma_mpi_")) == 0) return;
-    if (dlsym(RTLD_DEFAULT, "PMPI_Init") && object_at(&process, &object)) {
+    if (dlsym(RTLD_DEFAULT, "PMPI_Init") && object_at(&bootstrap_before_abort, &object)) {
         snprintf(path, sizeof path, "%.*slibrma_mpi_any.so",
                  (int)(basename(object.dlpi_name) - object.dlpi_name), object.dlpi_name);
         dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -45,6 +54,7 @@ static rma_status start(const settings *values)
     if (!entries_interpose(values))
         return FAIL(RMA_ERR_SYSTEM, "this system does not let librma see the program's calls");
     on_exit(finish, NULL);
+    bootstrap_before_abort = report;
     if (values->check) load_shim();
     return RMA_OK;
 }

@@ -38,7 +38,7 @@ worker *placement_reconsider(rma_win *win)
         return old;
     }
     handle_unlock(win, RMA_OK);
-    worker *own = pool_worker_for_thread(win->context, win->window->team->network);
+    worker *own = pool_worker_for_thread(win->context, team_transports(win->window->team));
     worker *held = handle_lock(win);
     win->placed |= !own;
     if (win->placed || !is_idle(win) || !order_allow_other_workers(win->context)) return held;

@@ -91,6 +91,14 @@ rma_status region_map(const group *members, int rank, const heap_place *place, n
     return RMA_OK;
 }
 
+rma_status region_map_optional(const group *members, int rank, const heap_place *place, node_mapping **held,
+                               void **address)
+{
+    if (!node_has_spare_mappings(context_main(members->context)->transports[TRANSPORT_NODE]))
+        return FAIL(RMA_ERR_NO_MEMORY, "the process has many mappings already");
+    return region_map(members, rank, place, held, address);
+}
+
 /* Maps the control words of a rank on this node, and its part if that lies in a heap. */
 static rma_status map_neighbour(region *self, int64_t window_id, void **base, bool *mapped)
 {
@@ -104,8 +112,11 @@ static rma_status map_neighbour(region *self, int64_t window_id, void **base, bo
     rma_status status = RMA_OK;
     if (holder == own->group->rank) /* rank 0 holds all parts of a shared window */
         *base = heap_address(&own->group->context->heap, &place);
+    else if (holder == 0 && own->control->data_rank == 0) /* in one mapping, so that they are adjacent */
+        *base = address_at(own->base, place.offset - own->control->data.offset);
     else if (holder >= 0 && place.length)
-        status = region_map(own->group, holder, &place, &self->data_mapping, base);
+        status = (own->flavour == FLAVOUR_SHARED ? region_map : region_map_optional)(
+            own->group, holder, &place, &self->data_mapping, base);
     *mapped = holder >= 0 && status == RMA_OK && (*base || !place.length);
     /* A part that finds no addresses here is reached as private memory is. */
     return status == RMA_ERR_NO_MEMORY && own->flavour != FLAVOUR_SHARED ? RMA_OK : status;

@@ -51,3 +51,7 @@ void region_init_area(region *self, update_area *area, void *base, int64_t bytes
 /* Maps a block of a rank's heap. `held` is for node_unmap(). */
 rma_status region_map(const group *members, int rank, const heap_place *place, node_mapping **held,
                       void **address);
+
+/* The same for a block that messages can reach too. RMA_ERR_NO_MEMORY if mappings are getting scarce. */
+rma_status region_map_optional(const group *members, int rank, const heap_place *place, node_mapping **held,
+                               void **address);

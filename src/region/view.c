@@ -57,7 +57,7 @@ static view *open_view(region *whole, views *known, int number)
     unmap_detached(known);
     node_mapping *held;
     void *address;
-    if (region_map(whole->own->group, whole->rank, &place, &held, &address) != RMA_OK) return NULL;
+    if (region_map_optional(whole->own->group, whole->rank, &place, &held, &address) != RMA_OK) return NULL;
     if (seen->tried != generation) {
         node_unmap(held);
         return seen;

@@ -90,8 +90,11 @@ void bootstrap_close(bootstrap *job)
     if (job && atomic_fetch_sub(&job->users, 1) == 1 && job->exiting) leave();
 }
 
+int (*bootstrap_before_abort)(int status);
+
 rma_status rma_job_abort(int status)
 {
+    if (bootstrap_before_abort) status = bootstrap_before_abort(status);
     /* Without the lock, which a thread that waits for the other ranks may hold. */
     const launcher *joined = shared.launcher;
     return joined ? joined->abort(status) : RMA_OK;

@@ -13,3 +13,7 @@ rma_status bootstrap_open(bootstrap **job, int *rank, int *size);
 int bootstrap_allgather(const void *mine, void *all, size_t bytes, void *job);
 
 void bootstrap_close(bootstrap *job);
+
+/* NULL, or what rma_job_abort() calls first, since no exit handler may run after it. It gives the status to
+ * use. */
+extern int (*bootstrap_before_abort)(int status);

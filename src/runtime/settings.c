@@ -40,6 +40,7 @@ static const unit *const units[] = {
                                   {1 << 10, {"k", "kb", "ki", "kib"}},
                                   {1 << 20, {"M", "mb", "mi", "mib"}},
                                   {1 << 30, {"G", "gb", "gi", "gib"}},
+                                  {INT64_C(1) << 40, {"T", "tb", "ti", "tib"}},
                                   {0}},
     [KIND_SECONDS] = (const unit[]){{1, {"s", "", "sec", "second", "seconds"}},
                                     {60, {"min", "m", "minute", "minutes"}},
@@ -241,8 +242,8 @@ rma_status settings_read(settings *values)
         if (parse(&table[i], text, (char *)&read + table[i].offset)) continue;
         setting_description words;
         settings_describe(&read, i, &words);
-        return FAIL(RMA_ERR_SETTING, "%s is \"%.*s\", but must be %s", words.variable, SETTING_TEXT, text,
-                    words.allowed);
+        return FAIL(RMA_ERR_SETTING, "%s is \"%.*s\", but must be %s%s", words.variable, SETTING_TEXT, text,
+                    words.allowed, table[i].kind == KIND_SECONDS ? ", in whole seconds" : "");
     }
     *values = read;
     return RMA_OK;

@@ -65,7 +65,9 @@ rma_status variables_open(int count)
         for (int pe = 0; pe < rma_team_size(job.world); pe++)
             job.data_lags |= job.heap.parts[pe] && !job.data[i].parts[pe];
     }
-    if (job.heap.direct && !mapped) make_twin();
+    /* By the flags that all PEs share, since it is collective. */
+    uint64_t flags = rma_win_flags(job.heap.win) & (RMA_WIN_ALL_MAPPED | RMA_WIN_NIC_ATOMICS);
+    if (job.shortcuts && flags == RMA_WIN_ALL_MAPPED && !mapped) make_twin();
     return expose(&job.relocated, executable_relocated(), 0);
 }
 

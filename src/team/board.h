@@ -30,13 +30,13 @@ typedef struct board_slot {
 
 typedef struct board {
     const group *members;
-    char *memory;          /* in the heap of the first seat's rank; NULL on a node with one rank */
-    node_mapping *mapping; /* on the others */
-    int64_t room, pitch;   /* of a slot's data, which is a power of two, and from slot to slot */
-    uint64_t meetings;
-    int me, size; /* the caller's seat, and their number */
-    int *ranks;   /* by seat */
-    int resting;  /* attach.c: calls until it tries again */
+    char *memory;            /* in the heap of the first seat's rank; NULL on a node with one rank */
+    node_mapping *mapping;   /* on the others */
+    int64_t room, pitch;     /* of a slot's data, which is a power of two, and from slot to slot */
+    uint64_t meetings, left; /* so far, and as board_leave() has last told */
+    int me, size;            /* the caller's seat, and their number */
+    int *ranks;              /* by seat */
+    int resting;             /* attach.c: calls until it tries again */
     stream_costs streaming;
 } board;
 
@@ -74,9 +74,11 @@ static inline const char *board_theirs(const board *table, int seat, int64_t byt
 /* RMA_ERR_COUNT on all ranks if their signatures, which are not 0, differ. */
 rma_status board_meet(board *table, uint64_t signature);
 
-/* At the end of each call. */
-static inline void board_leave(const board *table)
+/* At the end of each call. After one without a meeting, the board may have been freed already. */
+static inline void board_leave(board *table)
 {
+    if (table->left == table->meetings) return;
+    table->left = table->meetings;
     atomic_store_explicit(&board_slot_of(table, table->me, 0)->finished, table->meetings,
                           memory_order_release);
 }

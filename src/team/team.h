@@ -28,6 +28,15 @@ static inline rma_team *team_retain(rma_team *team)
     return team;
 }
 
+/* A bit for each transport that its windows may use. A peer keeps the route of its first team, which may have
+ * chosen another network. */
+static inline unsigned team_transports(const rma_team *team)
+{
+    unsigned kinds = 1U << TRANSPORT_NODE | 1U << team->network;
+    for (int rank = 0; rank < team->group.size; rank++) kinds |= 1U << team->group.members[rank]->route;
+    return kinds;
+}
+
 /* A team whose members are still to be filled in. `made` is NULL after an error. */
 rma_status team_allocate(rma_context *context, int rank, int size, rma_team **made);
 

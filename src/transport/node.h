@@ -20,6 +20,9 @@ bool node_reaches(const transport *self, const void *address);
  * until it is, or until the peer is lost. */
 rma_status node_map(endpoint *peer, const heap_place *place, node_mapping **held, void **address);
 
+/* Whether it has fewer than half of the mappings that Linux allows a process. */
+bool node_has_spare_mappings(const transport *self);
+
 /* A word that the worker with that id and address keeps for the layers above. `word` gets NULL as `held`
  * does. It takes none of that worker's room for messages. */
 rma_status node_word(transport *base, uint64_t id, const void *address, _Atomic uint64_t **word);

@@ -160,8 +160,8 @@ static rma_status publish(window *common)
         own->base = base;
     }
     if (own->flavour == FLAVOUR_CREATED && own->control->data_rank < 0) exposure_locate_borrowed(own);
-    TRY(exposure_register(own, TRANSPORT_NODE));
-    TRY(exposure_register(own, network));
+    for (unsigned kinds = team_transports(common->team); kinds; kinds &= kinds - 1)
+        TRY(exposure_register(own, (transport_kind)__builtin_ctz(kinds)));
     if (own->bytes && !own->registered[network]) own->flags &= ~(uint64_t)RMA_WIN_NIC_ATOMICS;
     common->last_step = team_spare_step(common->team);
     return exposure_publish(own);

@@ -1,4 +1,5 @@
-/* An OpenSHMEM program on two PEs. With an argument it lacks a fence; see faults.c. */
+/* An OpenSHMEM program on two PEs. With an argument it lacks a fence; see faults.c. With two it ends by a
+ * global exit. */
 #include <shmem.h>
 #include <stdio.h>
 
@@ -22,6 +23,7 @@ int main(int argc, char **argv)
     }
     shmem_barrier_all();
     if (shmem_my_pe() == 0) printf("%g\n", shmem_double_g(real, 1));
+    if (argc > 2 && shmem_my_pe() == 1) shmem_global_exit(0);
     shmem_finalize();
     return 0;
 }

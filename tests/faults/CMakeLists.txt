@@ -54,6 +54,8 @@ rma_add_job_test(faults.resources ucx 2 LABELS faults COMMAND faults --quick res
 
 if(TARGET transport-ofi AND NOT RMA_SANITIZE)
     set(deaths LABELS faults WITH --keep-going JUDGE ${survivors} 3 COMMAND faults survivors_get_errors_and_go_on)
+    rma_add_job_test(faults.two_networks ucx 2 LABELS faults
+                     COMMAND faults a_further_worker_reaches_a_peer_whose_first_team_chose_another_network)
     rma_add_job_test(faults.deaths ofi 10 ${deaths})
     rma_add_job_test(faults.deaths.efa ofi 10 ENVIRONMENT ${like_efa} ${deaths})
     rma_add_job_test(faults.cut_link.ofi hosts 2 LABELS faults ENVIRONMENT RMA_TRANSPORT=ofi JUDGE ${survivors} 2

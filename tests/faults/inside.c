@@ -46,3 +46,8 @@ void inside_try_network(rma_team *team, int rank)
     while (!network->ops->answers(to)) network->ops->poll(network);
     worker_unlock(self);
 }
+
+void inside_choose_ofi(rma_context *context)
+{
+    context->settings.transport = TRANSPORT_OFI + 1;
+}

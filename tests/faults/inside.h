@@ -21,4 +21,7 @@ void inside_hold_workers(rma_context *context, int except, bool hold);
 /* Gets an answer from a rank's adapter without a channel, as the trial of a network does. */
 void inside_try_network(rma_team *team, int rank);
 
+/* Makes later teams choose libfabric, as a team of other nodes or another size might. */
+void inside_choose_ofi(rma_context *context);
+
 #endif

@@ -104,6 +104,21 @@ static void only_take_turns(int thread, void *argument)
     take_turns(thread, argument);
 }
 
+CASE(a_further_worker_reaches_a_peer_whose_first_team_chose_another_network, BY_NAME_ONLY)
+{
+    scene s;
+    scene_open(&s, "8", false);
+    inside_choose_ofi(s.context);
+    OK(board_team(s.context, &s.team));
+    for (int i = 0; i < THREADS; i++) {
+        window_close(&s.windows[i]);
+        s.handles[i] = s.windows[i] = window_open_on(s.team, ON_MALLOC, THREADS * BYTES, 0);
+    }
+    if (job.rank == 0) on_threads(only_take_turns, &s);
+    CHECK(job.rank != 0 || inside_worker_count(s.context) > 1);
+    scene_close(&s);
+}
+
 CASE(no_further_worker_is_made_for_one_thread_or_beyond_the_limit, EACH_FLAVOUR)
 {
     NEEDS(job.size == 2);

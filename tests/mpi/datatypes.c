@@ -225,3 +225,28 @@ TEST(predefined_types_have_their_format)
         MPI_Win_unlock_all(w.win);
     window_close(&w);
 }
+
+TEST(a_fetch_gives_the_whole_target_though_the_origin_is_shorter)
+{
+    enum { COUNT = 4 };
+    FOR_EACH_FLAVOUR
+    {
+        struct window w = window_open(flavour, COUNT * sizeof(int));
+        const int ones[COUNT] = {1, 1, 1, 1};
+        int model[COUNT] = {0};
+        MPI_Win_lock_all(0, w.win);
+        for (int given = COUNT; given >= 0; given--) {
+            int got[COUNT] = {-1, -1, -1, -1};
+            CHECK_CLASS(MPI_Get_accumulate(ones, given, MPI_INT, got, COUNT, MPI_INT, next, w.there, COUNT,
+                                           MPI_INT, MPI_SUM, w.win),
+                        MPI_SUCCESS);
+            MPI_Win_flush(next, w.win);
+            for (int i = 0; i < COUNT; i++) {
+                CHECK_EQUAL(got[i], model[i]);
+                model[i] += i < given;
+            }
+        }
+        MPI_Win_unlock_all(w.win);
+        window_close(&w);
+    }
+}

@@ -1,7 +1,9 @@
 /* What the heap takes of the node's memory, and how it fares under limits. */
 #include "node.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 CASE(any_power_of_two_is_an_alignment, ONCE)
 {
@@ -65,6 +67,36 @@ CASE(freed_memory_goes_back_while_other_blocks_live, ONCE)
             OK(rma_mem_free(job.context, blocks[i]));
         }
     }
+}
+
+static _Thread_local const char *watched;
+
+/* As the hook with which UCX and Open MPI keep their caches of registrations true. */
+int madvise(void *start, size_t bytes, int advice)
+{
+    if ((advice == MADV_DONTNEED || advice == MADV_REMOVE) && (uintptr_t)watched - (uintptr_t)start < bytes)
+        watched = NULL;
+    return (int)syscall(SYS_madvise, start, bytes, advice);
+}
+
+CASE(a_hook_hears_of_each_freed_block_that_loses_its_pages, ONCE)
+{
+    enum { BLOCKS = 160, BYTES = 256 * KIB };
+    char *blocks[BLOCKS];
+    int emptied = 0;
+    for (int i = 0; i < BLOCKS; i++) {
+        OK(rma_mem_alloc(job.context, BYTES, 4 * KIB, &blocks[i]));
+        memset(blocks[i], 1, BYTES);
+    }
+    for (int i = 1; i < BLOCKS - 1; i += 2) {
+        watched = blocks[i] + BYTES / 2;
+        OK(rma_mem_free(job.context, blocks[i]));
+        if (resident(blocks[i], BYTES)) continue;
+        CHECK(!watched);
+        emptied++;
+    }
+    CHECK(emptied > 0);
+    for (int i = 0; i < BLOCKS; i += i == BLOCKS - 2 ? 1 : 2) OK(rma_mem_free(job.context, blocks[i]));
 }
 
 CASE(a_work_buffer_keeps_its_pages_from_one_use_to_the_next, ONCE)

@@ -18,6 +18,8 @@ rma_add_job_test(scale.crowd node 128 LABELS scale COMMAND scale --flavour alloc
 rma_add_job_test(scale.full node 64 LABELS scale COMMAND scale all_touching_all_stays_within_fixed_bounds)
 rma_add_job_test(scale.crowd node 24 LABELS scale COMMAND scale --flavour malloc per_rank crowd)
 rma_add_job_test(scale.crowd hosts 9 LABELS scale COMMAND scale --flavour allocated per_rank crowd)
+rma_add_job_test(scale.shared node 40 LABELS scale COMMAND scale the_small_parts_of_a_first_shared_window_are_adjacent)
+rma_add_job_test(scale.mappings node 5 LABELS scale COMMAND scale more_large_parts_are_touched_than_a_process_may_map)
 rma_add_job_test(scale.allocated node 2 LABELS scale COMMAND scale --flavour allocated flood)
 rma_add_job_test(scale.private node 2 LABELS scale COMMAND scale --flavour malloc capacity flood)
 rma_add_job_test(scale.private ucx 2 LABELS scale COMMAND scale --flavour malloc capacity flood)

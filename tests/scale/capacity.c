@@ -143,3 +143,34 @@ CASE(a_layout_has_a_hundred_thousand_blocks, ONCE)
 {
     check_growth(use_blocks, rounds(100000), 64);
 }
+
+/* Each part is too large to share a mapping. The last quarter of the windows would pass Linux's limit. */
+CASE(more_large_parts_are_touched_than_a_process_may_map, BY_NAME_ONLY)
+{
+    int count = 80000 / job.size;
+    rma_win **windows = zeroes(count * (int64_t)sizeof *windows);
+    uint64_t **bases = zeroes(count * (int64_t)sizeof *bases), one = 1;
+    for (int i = 0; i < count; i++) {
+        OK(rma_win_allocate(job.world, 600 * KIB, NULL, &bases[i], &windows[i]));
+        for (int rank = 0; rank < job.size; rank++)
+            OK(rma_accumulate(windows[i], rank, 0, &one, 1, RMA_UINT64, RMA_SUM));
+    }
+    for (int i = 0; i < count; i++) {
+        OK(rma_fence(windows[i]));
+        EQUAL(*bases[i], job.size);
+        OK(rma_win_free(windows[i]));
+    }
+}
+
+/* As a job's first window, it is mapped while the rank gets to know its peers. */
+CASE(the_small_parts_of_a_first_shared_window_are_adjacent, BY_NAME_ONLY)
+{
+    char *base, *part;
+    rma_win *win;
+    OK(rma_win_allocate_shared(job.world, KIB, NULL, &base, &win));
+    for (int rank = 0; rank < job.size; rank++) {
+        OK(rma_win_pointer(win, rank, &part));
+        EQUAL((intptr_t)part - (intptr_t)base, (rank - job.rank) * KIB);
+    }
+    OK(rma_win_free(win));
+}

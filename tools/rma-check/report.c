@@ -44,7 +44,7 @@ static void *watch(void *unused)
     for (;;) {
         sleep(1);
         pthread_mutex_lock(&lock);
-        if (++seconds_in_step >= patience_s + (own_rank != 0))
+        if (++seconds_in_step > patience_s + (own_rank != 0))
             end_job("there is no answer: the network drops data, or a rank has stopped. Check the firewall, "
                     "the MTU and "
                     "RoCE's flow control, or choose another adapter or RMA_TRANSPORT");
@@ -57,6 +57,7 @@ void report_open(bool as_json, int patience)
 {
     pthread_t watchdog;
     patience_s = patience;
+    setlinebuf(stdout); /* another rank's failure may end this one at any time */
     if (as_json) root = json_pack("{ss s[] s[]}", "version", rma_version(), "routes", "advice");
     if (pthread_create(&watchdog, NULL, watch, NULL) != 0) report_failure("cannot start a thread");
 }
@@ -115,14 +116,14 @@ void report_advice(const char *text)
 void report_job(int nodes)
 {
     const char *network = rma_context_network(rma_team_context(world));
-    if (own_rank != 0) return;
-    if (root) {
+    if (root) { /* on every rank, since any may report a failure */
         pthread_mutex_lock(&lock);
         json_object_update_new(root, json_pack("{si si ss?}", "ranks", rma_team_size(world), "nodes", nodes,
                                                "network", network));
         pthread_mutex_unlock(&lock);
         return;
     }
+    if (own_rank != 0) return;
     printf("librma %s, %d ranks on %d node%s\nNetwork: %s\n\n", rma_version(), rma_team_size(world), nodes,
            nodes == 1 ? "" : "s", *network ? network : "none is needed");
 }
@@ -150,7 +151,6 @@ void report_route(const char *pair, const char *memory_name, const char *route, 
     printf("%-14s %-10s %-7s %6d %9.2f %9.2f %9.2f %12.2f %9.0f %9.0f\n", pair, memory_name, route, ranks,
            slowest->put_us, slowest->get_us, slowest->add_us, slowest->busy_us, slowest->put_mbs,
            slowest->get_mbs);
-    fflush(stdout);
 }
 
 void report_close(void)
@@ -161,5 +161,6 @@ void report_close(void)
     if (own_rank == 0 && !root) puts("\nAll results are right.");
     json_decref(root);
     root = NULL;
+    if (fflush(stdout) || ferror(stdout)) end_job("the report cannot be written");
     pthread_mutex_unlock(&lock);
 }

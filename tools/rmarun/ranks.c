@@ -93,20 +93,21 @@ static void become_rank(int rank, pid_t launcher, char **environment)
     execvpe(plan->command[0], plan->command, environment);
 }
 
-/* Returns 0 once the rank runs its program, or the errno of the failure. */
+/* Returns 0 once the rank runs its program, or the errno of the failure, negated if it is the launcher's own.
+ */
 static int start_rank(int rank)
 {
     if (rank == 0) note_inheritable();
     char **environment = server_admit(state.plan, rank);
     int report[2], error = 0;
-    if (pipe2(report, O_CLOEXEC) != 0) return errno;
+    if (pipe2(report, O_CLOEXEC) != 0) return -errno;
     pid_t launcher = getpid(), child = fork();
     if (child == 0) {
         become_rank(rank, launcher, environment);
         error = errno;
         _exit(write(report[1], &error, sizeof error) < 0 ? EXIT_LAUNCHER : EXIT_CANNOT_RUN);
     }
-    if (child < 0) error = errno;
+    if (child < 0) error = -errno;
     close(report[1]);
     if (child > 0) {
         state.pids[rank] = child;
@@ -201,6 +202,9 @@ int ranks_run(const job *plan)
     /* The server needs a descriptor for each rank. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < (rlim_t)plan->size + OTHER_FILES) {
+        if (files.rlim_max < (rlim_t)plan->size + OTHER_FILES)
+            errx(EXIT_LAUNCHER, "%d ranks need %d descriptors, but `ulimit -Hn` is %d", plan->size,
+                 plan->size + OTHER_FILES, (int)files.rlim_max);
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
@@ -208,8 +212,11 @@ int ranks_run(const job *plan)
     for (int rank = 0; rank < plan->size && !state.ending; rank++) {
         int error = start_rank(rank);
         if (!error) continue;
-        warnx("cannot run %s: %s", plan->command[0], strerror(error));
-        state.status = error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+        if (error < 0)
+            warnx("cannot make a process for rank %d: %s", rank, strerror(-error));
+        else
+            warnx("cannot run %s: %s", plan->command[0], strerror(error));
+        state.status = error < 0 ? EXIT_LAUNCHER : error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
         end_job();
     }
     while (state.running) {

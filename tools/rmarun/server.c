@@ -154,6 +154,7 @@ char **server_admit(const job *plan, int rank)
     rank_environment = NULL;
     for (char **entry = plan->environment; *entry; entry++) {
         /* An outer launcher's server must not be found instead of this one. */
+        if (strncmp(*entry, "PMI_", 4) == 0) continue;
         if (strncmp(*entry, "PMIX_", 5) == 0 && strncmp(*entry, "PMIX_MCA_", 9) != 0) continue;
         pmix_status_t status;
         PMIX_ARGV_APPEND(status, rank_environment, *entry);

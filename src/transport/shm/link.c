@@ -130,6 +130,11 @@ rma_status node_map(endpoint *peer, const heap_place *place, node_mapping **held
     return RMA_OK;
 }
 
+bool node_has_spare_mappings(const transport *self)
+{
+    return ((const shm_transport *)self)->mappings.count < MAPPINGS_AMPLE;
+}
+
 static rma_status map_head(shm_link *link)
 {
     int64_t at = link->address.inbox;

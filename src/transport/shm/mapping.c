@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 enum {
-    GRAIN_OF_ALL = 256 << 10,  /* the grains of all peers together */
-    MAPPINGS_PER_GRAIN = 4096, /* Linux allows a process 65,530 */
+    GRAIN_OF_ALL = 256 << 10, /* the grains of all peers together */
+    MAPPINGS_PER_GRAIN = MAPPINGS_AMPLE / 8,
     IDLE_MAX = 4 << 20,
 };
 

@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "transport/node.h"
 
+enum { MAPPINGS_AMPLE = 1 << 15 /* Linux allows a process 65,530 */ };
+
 /* Those of all peers. Starts zeroed. */
 typedef struct mappings {
     int64_t count;
