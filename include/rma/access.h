@@ -138,7 +138,8 @@ RMA_API rma_status rma_put_layout(rma_win *win, const rma_remote *target, const 
 RMA_API rma_status rma_get_layout(rma_win *win, const rma_remote *target, const rma_local *result,
                                   rma_request **request);
 
-/** rma_accumulate() with layouts. */
+/** rma_accumulate() with layouts, whose elements are all of one type. With RMA_REPLACE or RMA_NO_OP the
+ * target may have several, and then counts as bytes. */
 RMA_API rma_status rma_accumulate_layout(rma_win *win, const rma_remote *target, const rma_local *source,
                                          rma_op op, rma_request **request);
 

@@ -28,7 +28,8 @@ enum {
     /** Only reported, by rma_win_flags(): `RMA_STATS`, `RMA_PROFILE`, `RMA_TRACE` or `RMA_CHECK` is on at
      * some rank. They see only calls, so a runtime should make those instead of using rma_win_pointer(). */
     RMA_WIN_OBSERVED = 1 << 29,
-    /** Only reported, by rma_win_flags(): every rank reaches every part by loads and stores. */
+    /** Only reported, by rma_win_flags(): every rank reaches every part by loads and stores, unless it runs
+       out of addresses or mappings. rma_win_route() tells. */
     RMA_WIN_ALL_MAPPED = 1 << 30
 };
 

@@ -33,10 +33,8 @@ struct rma_context {
     _Atomic bool leaving;
     bool forked; /* this is a forked child's copy, of which only the memory works */
     const service *service;
-    struct exposure *exposures, *latest_exposure,
-        *borrowers; /* under the main worker's lock, as is the next */
-    struct letter *letters;
-    struct monitor *monitor; /* NULL unless a setting needs one */
+    struct exposure *exposures, *latest_exposure, *borrowers; /* under the main worker's lock */
+    struct monitor *monitor;                                  /* NULL unless a setting needs one */
     rma_context_options options;
     settings settings;
 

@@ -56,10 +56,12 @@ void failure_notice(worker *self)
 
 bool failure_tell(channel *to)
 {
-    const peer *latest = channel_context(to)->directory.dead;
-    for (const peer *dead = latest; dead != to->told_dead; dead = dead->next_dead)
-        if (!tell_one(to, dead)) return false;
-    to->told_dead = latest;
+    for (const peer *latest; (latest = channel_context(to)->directory.dead) != to->told_dead;
+         to->told_dead = to->telling) {
+        if (to->telling == to->told_dead) to->telling = to->untold = latest;
+        for (; to->untold != to->told_dead; to->untold = to->untold->next_dead)
+            if (!tell_one(to, to->untold)) return false;
+    }
     return true;
 }
 

@@ -23,7 +23,8 @@ typedef struct peer {
         void *bytes; /* NULL until a team brings it; it never changes afterwards */
         size_t length;
     } addresses[TRANSPORT_KINDS];
-    char *reason; /* for its death; NULL if there was no memory for that */
+    char *reason;           /* for its death; NULL if there was no memory for that */
+    struct letter *letters; /* from it, under the main worker's lock */
     struct peer *next_dead;
     UT_hash_handle hh;
 } peer;

@@ -44,6 +44,8 @@ struct channel {
     deferred *backlog;
     uint64_t backlogged;   /* bytes in it that are not counted */
     const peer *told_dead; /* the latest death that the peer knows of */
+    const peer *telling,
+        *untold; /* the same once the news that is under way has gone, and where that goes on */
     channel *next, *next_scheduled;
     uint64_t id; /* of the worker at the far end */
     endpoint *direct[TRANSPORT_KINDS];

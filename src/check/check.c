@@ -45,11 +45,11 @@ void rma_check_poll(void)
     session_note_poll();
 }
 
-bool check_finish(void)
+bool check_finish(bool aborted)
 {
     if (!rma_check_is_on()) return false;
     if (session_enter_last()) {
-        completion_report_requests();
+        if (!aborted) completion_report_requests();
         report_print(NULL);
     }
     return report_has_faults();

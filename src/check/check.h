@@ -16,5 +16,6 @@ void *check_substitute(const char *name);
 /* Reports a handle that has been freed. */
 bool check_is_live(const rma_win *win);
 
-/* At the end of the process: the last reports. Returns whether there has been a fault. */
-bool check_finish(void);
+/* At the end of the process: the last reports. One that is `aborted` may have requests open. Returns whether
+ * there has been a fault. */
+bool check_finish(bool aborted);

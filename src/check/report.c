@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 typedef struct queued {
     finding found;
@@ -154,7 +155,7 @@ static void print(const queued *item, bool (*is_first)(void *window, uint64_t ke
         wanted = report_is_first(key);
     }
     if (wanted) /* one call, so that the lines of ranks do not mix */
-        fprintf(stderr, "librma: check: %s%s %s%s%s%s\n%s%s", item->found.warning ? "warning: " : "",
+        dprintf(STDERR_FILENO, "librma: check: %s%s %s%s%s%s\n%s%s", item->found.warning ? "warning: " : "",
                 words[0].head, item->verb, item->sites[1] ? " " : "", words[1].head, item->details,
                 words[0].stack, words[1].stack);
     free(words);

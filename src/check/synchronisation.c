@@ -5,6 +5,7 @@
 #include "check/order.h"
 #include "check/promises.h"
 #include "check/report.h"
+#include "protocol/lock.h"
 
 /* For the calls that streams lack. */
 static checked_handle *own_handle(const rma_win *win)
@@ -143,13 +144,13 @@ static void end_locked(checked_handle *handle, int rank)
     order_forget_stores(handle->window);
 }
 
-/* The flush makes sure that the lock is held. */
+/* It waits until the lock is held. */
 static rma_status checked_lock(rma_win *win, int rank, rma_lock_type type)
 {
     TRY(rma_lock(win, rank, type));
-    rma_status status = rma_flush(win, rank);
-    if (status != RMA_ERR_PEER) begin_locked(win, rank, type == RMA_LOCK_SHARED ? USE_SHARED : USE_EXCLUSIVE);
-    return status == RMA_ERR_PEER ? status : RMA_OK;
+    TRY(lock_await(target_if_known(win, rank)));
+    begin_locked(win, rank, type == RMA_LOCK_SHARED ? USE_SHARED : USE_EXCLUSIVE);
+    return RMA_OK;
 }
 
 static rma_status checked_lock_all(rma_win *win)

@@ -103,10 +103,13 @@ static void examine(pool *in, int rank)
     part *its = &in->parts[rank];
     char *base;
     pthread_mutex_lock(&pending.lock);
-    its->on_node = rma_win_pointer(in->win, rank, (void *)&base) == RMA_OK;
+    const rma_team *images = rma_win_team(in->win);
+    its->on_node = rma_team_node(images, rank) == rma_team_node(images, in->owner->me);
 
     /* Statistics and traces see only calls. */
-    if (its->on_node && !(rma_win_flags(in->win) & RMA_WIN_OBSERVED)) its->mapped = base;
+    if (rma_win_pointer(in->win, rank, (void *)&base) == RMA_OK &&
+        !(rma_win_flags(in->win) & RMA_WIN_OBSERVED))
+        its->mapped = base;
     if (rank == in->owner->me) its->mapped = in->base;
     its->examined = true;
     pthread_mutex_unlock(&pending.lock);

@@ -138,9 +138,10 @@ void device_settle(const void *address)
     FP_SCOPE;
     unsigned capturing = 0;
     driver.cuPointerSetAttribute(&(unsigned){1}, DRIVER_ASK_SYNC, (uintptr_t)address);
-    if (driver.cuStreamIsCapturing(NULL, &capturing) != 0 || capturing) return;
-    for (backoff pace = {0}; driver.cuStreamQuery(NULL) == DRIVER_NOT_READY && pace.waited < PATIENCE_NS;)
-        backoff_pause(&pace);
+    for (backoff pace = {0}; pace.waited < PATIENCE_NS; backoff_pause(&pace))
+        if (driver.cuStreamIsCapturing(NULL, &capturing) != 0 || capturing ||
+            driver.cuStreamQuery(NULL) != DRIVER_NOT_READY)
+            return;
 }
 
 static driver_end end_at(const char *address, int64_t pitch)

@@ -111,6 +111,21 @@ rma_status memory_admit(const void *address, memory_kind kind, bool equip)
     return memory_lane_give(lane, RMA_OK);
 }
 
+rma_status memory_admit_blocks(walker *walk, int64_t bytes)
+{
+    for (memory_region region = {0}; bytes > 0;) {
+        walk_run run = walk_next(walk, bytes);
+        bytes -= run.length * run.count;
+        for (int64_t i = 0; i < run.count; i++) {
+            const char *block = address_at(run.address, i * run.stride);
+            uintptr_t before = region.low;
+            look_up(&region, block);
+            if (region.low != before) TRY(memory_admit(block, region.kind, false));
+        }
+    }
+    return RMA_OK;
+}
+
 /* Copies rows that lie in the lane's latest region. */
 static rma_status copy_rows(memory_lane *lane, walk_run run, char *packed, bool loading)
 {

@@ -19,6 +19,9 @@ static inline bool memory_is_host(const void *address)
  * `equip` that a lane is ready. */
 rma_status memory_admit(const void *address, memory_kind kind, bool equip);
 
+/* The same for every allocation in which a block starts. */
+rma_status memory_admit_blocks(walker *walk, int64_t bytes);
+
 /* The kind of some bytes; RMA_ERR_ARG, naming `role`, if they run off the end of a device's memory. */
 rma_status memory_classify(const void *address, int64_t bytes, const char *role, memory_kind *kind);
 

@@ -118,8 +118,9 @@ static int call_delete(MPI_Win win, struct attribute *attribute)
     int key = keyval->key;
     MPI_Aint value = (MPI_Aint)attribute->value;
     MPI_Aint state = (MPI_Aint)keyval->state;
+    int64_t wide = MPI_SUCCESS;
     if (keyval->fortran)
-        keyval->fortran(&number, &key, &value, &state, &code);
+        keyval->fortran(&(int64_t){number}, &(int64_t){key}, &value, &state, &wide), code = (int)wide;
     else if (keyval->c && keyval->proxy)
         code = keyval->proxy((void (*)(void))keyval->c, number, key, (int)attribute->language,
                              attribute->value, keyval->state);

@@ -6,7 +6,9 @@
 /* The values are those of MPICH's bindings. */
 enum language { LANGUAGE_C, LANGUAGE_FORTRAN };
 
-typedef void fortran_delete_function(int *win, int *key, MPI_Aint *value, MPI_Aint *state, int *code);
+/* The integers are wide enough for either size of INTEGER, whose low bytes come first. */
+typedef void fortran_delete_function(int64_t *win, int64_t *key, MPI_Aint *value, MPI_Aint *state,
+                                     int64_t *code);
 
 /* Whole calls, which raise their own errors. A value is a pointer in C and an MPI_Aint in Fortran. */
 int attributes_create_fortran_key(fortran_delete_function *function, MPI_Aint state, int *key);

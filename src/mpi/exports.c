@@ -125,9 +125,13 @@ static void withdraw(const loaded_object *self, bool everything)
 }
 
 /* Bull's notified access, and the callbacks of the C++ bindings, reach into the host's own windows. */
-static bool is_host_only(const char *name)
+static bool is_host_only(const struct reference *call)
 {
-    return (strncasecmp(name, "mpix_", 5) == 0 || strncmp(name, "_ZN3MPI3Win", 11) == 0) &&
+    const char *name = call->name;
+    if (strcmp(name, "_ZN3MPI23ERRORS_THROW_EXCEPTIONSE") == 0)
+        return true; /* a program may hold a copy of it */
+    return is_required(call) &&
+           (strncasecmp(name, "mpix_", 5) == 0 || strncmp(name, "_ZN3MPI3Win", 11) == 0) &&
            fnmatch("@(mpix_win_@(allocate|wait|test)_notify|_ZN3MPI3Win*Create_@(keyval|errhandler))*", name,
                    FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
@@ -139,9 +143,9 @@ static bool needs_host_windows(const loaded_object *self)
     for (int i = 0; object_numbered(i, &object); i++) {
         bool is_binding = strncmp(basename(object.dlpi_name), "libmpi", 6) == 0;
         for (struct reference call = {0}; !is_binding && object_next_reference(&object, &call);)
-            if (is_required(&call) && is_host_only(call.name)) {
+            if (is_host_only(&call)) {
                 (void)fprintf(stderr,
-                              WITHOUT_LIBRMA "the program calls %s, which needs the host's own windows\n",
+                              WITHOUT_LIBRMA "the program uses %s, which needs the host's own windows\n",
                               call.name);
                 return true;
             }

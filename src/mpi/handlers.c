@@ -53,7 +53,7 @@ int handler_raise(MPI_Win win, const char *call, int code)
     struct handler handler = found ? *found : (struct handler){0};
     pthread_mutex_unlock(&lock);
     if (handler.c) handler.c(&win, &(int){code});
-    if (handler.fortran) handler.fortran(&(int){window_number(win)}, &(int){code});
+    if (handler.fortran) handler.fortran(&(int64_t){window_number(win)}, &(int64_t){code});
     if (handler.with_state) handler.with_state(win, code, handler.state);
     return code;
 }

@@ -19,7 +19,7 @@ __attribute__((cold)) int handler_raise(MPI_Win win, const char *call, int code)
         WINDOW_BODY("MPI_" #name, work);    \
     }
 
-typedef void fortran_errhandler(int *win, int *code);
+typedef void fortran_errhandler(int64_t *win, int64_t *code); /* as for fortran_delete_function */
 int handler_create_fortran(fortran_errhandler *function, MPI_Errhandler *errhandler);
 
 /* Drops a reference, and returns whether the handler is one that a window can have. */

@@ -105,7 +105,7 @@ typedef int host_delete_proxy(void (*function)(void), int handle, int key, int k
     X(ompi_mpi_op_band) X(ompi_mpi_op_bor) X(ompi_mpi_op_bxor) X(ompi_mpi_op_land) X(ompi_mpi_op_lor)       \
     X(ompi_mpi_op_lxor) X(ompi_mpi_op_max) X(ompi_mpi_op_maxloc) X(ompi_mpi_op_min) X(ompi_mpi_op_minloc)   \
     X(ompi_mpi_op_no_op) X(ompi_mpi_op_prod) X(ompi_mpi_op_replace) X(ompi_mpi_op_sum)                      \
-    X(ompi_mpi_int) X(ompi_mpi_win_null) X(ompi_request_null)
+    X(ompi_mpi_int) X(ompi_mpi_integer) X(ompi_mpi_win_null) X(ompi_request_null)
 // clang-format on
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, global) ((type)host.global)

@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "base/spinlock.h"
 
+#include <unistd.h>
+
 enum { WINDOWS_SHOWN = 20 };
 
 typedef struct row {
@@ -90,6 +92,7 @@ void profile_report(void)
     if (rest.calls) print_row(out, "window", "", &rest);
     spinlock_release(&lock);
     if (fclose(out) != 0) return;
-    fputs(text, stderr); /* one call, so that the lines of ranks do not mix */
+    /* One call, so that the lines of ranks do not mix. Another thread may hold the stream. */
+    (void)!write(STDERR_FILENO, text, strlen(text));
     free(text);
 }

@@ -14,21 +14,26 @@
 static _Atomic pid_t process; /* that has yet to report. A forked child has nothing to */
 
 /* Returns the status to end with. */
-static int report(int status)
+static int report(int status, bool aborted)
 {
     static bool faulty;
     if (atomic_compare_exchange_strong(&process, &(pid_t){getpid()}, 0)) {
-        faulty = check_finish();
+        faulty = check_finish(aborted);
         profile_report();
     }
     return faulty && status == 0 ? CHECK_EXIT_STATUS : status;
+}
+
+static int report_before_abort(int status)
+{
+    return report(status, true);
 }
 
 /* The C library lets an exit handler change the status, and still runs the other handlers. */
 static void finish(int status, void *unused)
 {
     (void)unused;
-    if (report(status) != status) exit(CHECK_EXIT_STATUS);
+    if (report(status, false) != status) exit(CHECK_EXIT_STATUS);
 }
 
 /* A program that uses MPI beside another front end may synchronise by its messages, which only the shim can
@@ -54,7 +59,7 @@ static rma_status start(const settings *values)
     if (!entries_interpose(values))
         return FAIL(RMA_ERR_SYSTEM, "this system does not let librma see the program's calls");
     on_exit(finish, NULL);
-    bootstrap_before_abort = report;
+    bootstrap_before_abort = report_before_abort;
     if (values->check) load_shim();
     return RMA_OK;
 }

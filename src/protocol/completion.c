@@ -73,14 +73,19 @@ void completion_retire_if_idle(target *to)
         target_retire(to);
 }
 
-rma_status completion_flush(target *to)
+rma_status completion_flush_since(target *to, uint64_t position)
 {
     if (!target_is_active(to)) return group_status(to->handle->group);
     if (to->work.unflushed) TRY(begin_rdma_flush(to));
     TRY(await(to, to->work.remote));
-    rma_status status = reply_take_error(to->channel, to->id, to->region.rank, 0, UINT64_MAX);
+    rma_status status = reply_take_error(to->channel, to->id, to->region.rank, position, UINT64_MAX);
     completion_retire_if_idle(to);
     return status;
+}
+
+rma_status completion_flush(target *to)
+{
+    return completion_flush_since(to, 0);
 }
 
 rma_status completion_order_before_message(target *to)

@@ -19,6 +19,9 @@ rma_status completion_await_messages(target *to);
 /* Waits until they are complete, and returns the first error that the target found. */
 rma_status completion_flush(target *to);
 
+/* The same, but it leaves the errors that are filed before that position. */
+rma_status completion_flush_since(target *to, uint64_t position);
+
 /* The same for every target of a handle, all at once, but for `except`, which may be NULL. */
 rma_status completion_flush_all(rma_win *win, const target *except);
 

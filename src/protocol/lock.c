@@ -95,6 +95,13 @@ rma_status lock_before_access(target *to, int64_t piggyback_bytes)
     return group_status(wait.group);
 }
 
+rma_status lock_await(target *to)
+{
+    if (target_lock_state(to) != LOCK_REQUESTED) return RMA_OK;
+    handle_lock(to->handle);
+    return handle_unlock(to->handle, lock_before_access(to, 0));
+}
+
 /* The origin: the order of locks, and the global word. From here on, a function takes the handle's lock
  * itself, but for take_verdict(), ask_for_global() and unlock_every_part(), which are called with it. */
 

@@ -10,6 +10,9 @@ rma_status lock_check_none(const rma_win *win);
  * message of `piggyback_bytes` > 0 can. */
 rma_status lock_before_access(target *to, int64_t piggyback_bytes);
 
+/* Without the handle's lock: waits for the grant, if one is to come. */
+rma_status lock_await(target *to);
+
 /* Ends a request, if there is one: the grant has come, or the window has failed and none will. */
 void lock_end_request(target *to);
 

@@ -115,18 +115,29 @@ static void note_in_flight(const nic_job *job, int commuting)
                 (sequence){0, operation_reads(job->what) ? job->sequence : 0});
 }
 
+/* A flush, and the draining of a failed window, wait for it. */
+static void note_posted(nic_job *job, uint64_t number)
+{
+    rdma_note(job->to->rdma.endpoint, number);
+    if (!number) return;
+    job->sequence = number;
+    target_note(job->to, (sequence){0, number}, (sequence){0, 0});
+}
+
 static rma_status post(nic_job *job, nic_op op, int64_t offset, uint64_t operand, uint64_t expected,
                        void *old)
 {
     target *to = job->to;
     waiter wait = target_waiter(to, "room for an atomic on");
     uint64_t number;
-    TRY(group_status(wait.group)); /* the target may be freeing the memory */
-    while (!to->rdma.endpoint->transport->ops->atomic(to->rdma.endpoint, op, job->width, operand, expected,
+    for (;;) {
+        TRY(group_status(wait.group)); /* the target may be freeing the memory */
+        if (to->rdma.endpoint->transport->ops->atomic(to->rdma.endpoint, op, job->width, operand, expected,
                                                       old, (uint64_t)offset, to->rdma.key, &number))
+            break;
         TRY(wait_turn(&wait));
-    if (number) job->sequence = number;
-    rdma_note(to->rdma.endpoint, number);
+    }
+    note_posted(job, number);
     return RMA_OK;
 }
 
@@ -163,12 +174,12 @@ static rma_status guess(nic_job *job, batch *some)
     transport_block all = {some->guesses, (uint64_t)some->offsets[0], bytes};
     uint64_t number = 0;
     memset(some->guesses, 0, bytes);
+    TRY(group_status(to->handle->group));
     if (job->what->layout || some->count == 1 ||
         !to->rdma.endpoint->transport->ops->transfer(to->rdma.endpoint, false, &all, 1, to->rdma.key,
                                                      &number))
         return RMA_OK;
-    if (number) job->sequence = number;
-    rdma_note(to->rdma.endpoint, number);
+    note_posted(job, number);
     return await_posted(job);
 }
 
@@ -289,6 +300,7 @@ rma_status nic_update(target *to, const operation *what, nic_fallback by_cpu)
     if (!some) return FAIL(RMA_ERR_NO_MEMORY, "no memory for a batch of atomics");
     rma_status status = run_batches(&job, some, commuting);
     /* When a third rank's death ends the wait, results may still land in the batch, so it stays. */
-    if (status == RMA_OK || to->rdma.endpoint->completed >= job.sequence) free(some);
+    if (status == RMA_OK || (status != RMA_ERR_PEER && to->rdma.endpoint->completed >= job.sequence))
+        free(some);
     return status; // NOLINT(clang-analyzer-unix.Malloc)
 }

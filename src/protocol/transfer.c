@@ -221,7 +221,8 @@ static bool decode(request *in, operation *what, int64_t *position, int64_t *cap
     if (what->bytes == 0 || piece.position < 0 || piece.position > *capacity - what->bytes) return false;
     if (!operation_updates(what)) return true;
 
-    if (op_check(what->op, what->type) != RMA_OK || (form >= FORM_LAYOUT && layout->type != what->type))
+    if (op_check(what->op, what->type) != RMA_OK ||
+        (form >= FORM_LAYOUT && what->type != (layout->type == RMA_TYPE_MIXED ? RMA_BYTE : layout->type)))
         return false;
     int64_t unit = operation_unit(what);
     if (what->kind != ACCESS_SWAP) return what->bytes % unit == 0 && piece.position % unit == 0;

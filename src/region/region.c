@@ -112,7 +112,8 @@ static rma_status map_neighbour(region *self, int64_t window_id, void **base, bo
     rma_status status = RMA_OK;
     if (holder == own->group->rank) /* rank 0 holds all parts of a shared window */
         *base = heap_address(&own->group->context->heap, &place);
-    else if (holder == 0 && own->control->data_rank == 0) /* in one mapping, so that they are adjacent */
+    else if (own->flavour == FLAVOUR_SHARED && holder == 0 &&
+             own->control->data_rank == 0) /* one mapping keeps them adjacent */
         *base = address_at(own->base, place.offset - own->control->data.offset);
     else if (holder >= 0 && place.length)
         status = (own->flavour == FLAVOUR_SHARED ? region_map : region_map_optional)(
@@ -156,5 +157,5 @@ void region_release(region *self)
 {
     region_close(self);
     node_unmap(self->control_mapping);
-    node_unmap(self->data_mapping);
+    (self->lent ? node_unmap_lent : node_unmap)(self->data_mapping);
 }

@@ -21,6 +21,7 @@ typedef struct region {
     int rank;
     int64_t size;         /* for the origin's check. A dynamic window's is all the address space */
     _Atomic bool guarded; /* it is mapped, and its limits are 0 only since a buffer may be a device's */
+    _Atomic bool lent;    /* the program has been given its address */
     bool owner_checks;    /* so the owner may refuse what the origin has let pass */
     bool has_views; /* it is a neighbour's dynamic window, some of whose regions may be mapped: view.h */
     struct view *_Atomic latest_view;

@@ -173,10 +173,13 @@ memory_kind staging_search(const side *memory, int64_t position, int64_t bytes)
 static rma_status classify(const side *memory, int64_t bytes, const char *role, memory_kind *kind)
 {
     layout_span span = {.high = 1};
+    if (memory->layout && (!layout_measure(memory->layout, memory->count, &span) || !memory->address)) {
+        walker walk;
+        side_walk(memory, 0, bytes, &walk);
+        return (*kind = staging_search(memory, 0, bytes)) ? memory_admit_blocks(&walk, bytes) : RMA_OK;
+    }
     if (!memory->layout)
         TRY(memory_classify(memory->address, bytes, role, kind));
-    else if (!layout_measure(memory->layout, memory->count, &span) || !memory->address)
-        *kind = staging_search(memory, 0, bytes);
     else if (!(*kind = memory_region_at(address_at(memory->address, span.low)).kind))
         *kind = memory_region_at(address_at(memory->address, span.high - 1)).kind;
     return memory_admit(address_at(memory->address, span.low), *kind, false);

@@ -6,7 +6,7 @@
 
 /* The ranks that take part in a step. */
 typedef struct circle {
-    stamp call;
+    postmark call;
     const int *ranks; /* NULL for all of the group */
     int me, size;
 } circle;

@@ -20,7 +20,6 @@ typedef struct envelope {
 
 /* One that comes before its reader asks for it has its data behind it. Otherwise it is the reader's own. */
 typedef struct letter {
-    const peer *sender;
     envelope label; /* its position is how much has come, and its total is -1 until it begins */
     bool spoilt;
     arc place; /* takes the data if that is its size */
@@ -45,7 +44,7 @@ static void arc_fill(const arc *place, int64_t position, const char *data, int64
     }
 }
 
-static rma_status send_letter(const stamp *call, int rank, const arc *data, bool spoilt)
+static rma_status send_letter(const postmark *call, int rank, const arc *data, bool spoilt)
 {
     const group *members = call->members;
     waiter wait = waiter_for(context_main(members->context), members, rank, "room in the channel to");
@@ -83,27 +82,20 @@ static bool is_complete(const letter *each)
 }
 
 /* The first of that sender and step, or with `open` the first that is not complete. */
-static letter *letter_find(const rma_context *context, const peer *sender, const envelope *label, bool open)
+static letter *letter_find(const peer *sender, const envelope *label, bool open)
 {
-    letter *found = context->letters;
-    while (found && (found->sender != sender || found->label.group != label->group ||
-                     found->label.step != label->step || (open && is_complete(found))))
+    letter *found = sender->letters;
+    while (found && (found->label.group != label->group || found->label.step != label->step ||
+                     (open && is_complete(found))))
         found = found->next;
     return found;
 }
 
-static int letters_from(const rma_context *context, const peer *sender, uint64_t team)
+static int letters_from(const peer *sender, uint64_t team)
 {
     int count = 0;
-    for (const letter *each = context->letters; each; each = each->next)
-        count += each->sender == sender && each->label.group == team;
+    for (const letter *each = sender->letters; each; each = each->next) count += each->label.group == team;
     return count;
-}
-
-static void letter_free(rma_context *context, letter *read)
-{
-    DL_DELETE(context->letters, read);
-    free(read);
 }
 
 bool mail_receive(channel *from, const record *head, const char *body, int64_t *progress)
@@ -114,9 +106,9 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
     envelope label = {.total = -1};
     if (head->bytes >= sizeof label) memcpy(&label, body, sizeof label);
     int64_t bytes = (int64_t)head->bytes - (int64_t)sizeof label;
-    letter *kept = letter_find(context, sender, &label, true);
+    letter *kept = letter_find(sender, &label, true);
     if (!kept && label.position == 0 && label.total >= 0) {
-        if (letters_from(context, sender, label.group) == MAIL_UNREAD_MAX) {
+        if (letters_from(sender, label.group) == MAIL_UNREAD_MAX) {
             peer_fail(context, sender, "it has begun too many collective calls");
             return true;
         }
@@ -124,8 +116,8 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
             peer_fail_self(context, "no memory for a peer's part of a collective call");
             return true;
         }
-        *kept = (letter){.sender = sender, .label = label, .place = arc_of(kept->data, label.total)};
-        DL_APPEND(context->letters, kept);
+        *kept = (letter){.label = label, .place = arc_of(kept->data, label.total)};
+        DL_APPEND(sender->letters, kept);
     }
     if (kept && kept->label.total < 0) {
         kept->label.total = label.total;
@@ -146,16 +138,16 @@ bool mail_receive(channel *from, const record *head, const char *body, int64_t *
 }
 
 /* What is still to come of an early letter goes straight to its reader. */
-static void letter_take_over(rma_context *context, letter *early, letter *own)
+static void letter_take_over(peer *sender, letter *early, letter *own)
 {
     own->label = early->label;
     own->spoilt = early->spoilt;
     if (own->place.bytes == early->label.total) arc_fill(&own->place, 0, early->data, early->label.position);
-    DL_REPLACE_ELEM(context->letters, early, own);
+    DL_REPLACE_ELEM(sender->letters, early, own);
     free(early);
 }
 
-static rma_status await_letter(const stamp *call, int rank, const letter *kept)
+static rma_status await_letter(const postmark *call, int rank, const letter *kept)
 {
     const group *members = call->members;
     const arc *data = &kept->place;
@@ -173,27 +165,38 @@ static rma_status await_letter(const stamp *call, int rank, const letter *kept)
     return kept->spoilt ? FAIL(RMA_ERR_COUNT, "collective calls differ, as rank %d has found", rank) : RMA_OK;
 }
 
-rma_status mail_swap(const stamp *call, int to, arc out, int from, arc in, bool spoilt)
+rma_status mail_swap(const postmark *call, int to, arc out, int from, arc in, bool spoilt)
 {
     const group *members = call->members;
-    rma_context *context = members->context;
-    letter own = {.sender = from < 0 ? NULL : members->members[from],
-                  .label = {members->id, call->step, 0, -1, 0},
-                  .place = in};
-    letter *early = from < 0 ? NULL : letter_find(context, own.sender, &own.label, false);
+    peer *sender = from < 0 ? NULL : members->members[from];
+    letter own = {.label = {members->id, call->step, 0, -1, 0}, .place = in};
+    letter *early = sender ? letter_find(sender, &own.label, false) : NULL;
     if (early)
-        letter_take_over(context, early, &own);
-    else
-        DL_APPEND(context->letters, &own);
+        letter_take_over(sender, early, &own);
+    else if (sender)
+        DL_APPEND(sender->letters, &own);
     rma_status status = to < 0 ? RMA_OK : group_fail_on_error(members, send_letter(call, to, &out, spoilt));
-    if (status == RMA_OK && from >= 0) status = await_letter(call, from, &own);
-    DL_DELETE(context->letters, &own);
+    if (status == RMA_OK && sender) status = await_letter(call, from, &own);
+    if (sender) DL_DELETE(sender->letters, &own);
     return status;
 }
 
-void mail_discard(rma_context *context, const group *members)
+static void discard_from(peer *sender, const group *members)
 {
     letter *each, *next;
-    DL_FOREACH_SAFE (context->letters, each, next)
-        if (!members || each->label.group == members->id) letter_free(context, each);
+    DL_FOREACH_SAFE (sender->letters, each, next) {
+        if (members && each->label.group != members->id) continue;
+        DL_DELETE(sender->letters, each);
+        free(each);
+    }
+}
+
+void mail_discard(const group *members)
+{
+    for (int rank = 0; rank < members->size; rank++) discard_from(members->members[rank], members);
+}
+
+void mail_discard_all(rma_context *context)
+{
+    for (peer *each = context->directory.peers; each; each = each->hh.next) discard_from(each, NULL);
 }

@@ -22,19 +22,20 @@ static inline arc arc_of(const void *data, int64_t bytes)
 }
 
 /* What the letters of one step of a collective call bear. */
-typedef struct stamp {
+typedef struct postmark {
     const group *members;
     uint64_t step;
     uint64_t signature; /* of the call, or 0 for the library's own */
-} stamp;
+} postmark;
 
 /* Sends `out` to the rank `to`, and receives `in` from the rank `from`. Either may be -1. A `spoilt` letter
  * tells its reader that the ranks' calls differ. RMA_ERR_COUNT if the one that comes is spoilt, or has
  * another size or signature. */
-rma_status mail_swap(const stamp *call, int to, arc out, int from, arc in, bool spoilt);
+rma_status mail_swap(const postmark *call, int to, arc out, int from, arc in, bool spoilt);
 
 /* The handler of RECORD_MAIL. It keeps a letter until its rank asks for it. */
 bool mail_receive(channel *from, const record *head, const char *body, int64_t *progress);
 
-/* Drops what is kept for a group, or for all if it is NULL. */
-void mail_discard(rma_context *context, const group *members);
+/* Drop what is kept for a group, and for all as a context ends. */
+void mail_discard(const group *members);
+void mail_discard_all(rma_context *context);

@@ -6,6 +6,8 @@
 #include "channel/wait.h"
 #include "transport/candidates.h"
 
+#include <sys/resource.h>
+
 enum { ANSWER_S = 5 /* the peer has only just left the same exchange, and its progress thread answers */ };
 
 /* What a rank has opened. */
@@ -128,6 +130,17 @@ static transport_plan survey(const rma_team *team, int64_t *pairs)
     return plan;
 }
 
+/* A peer on another node takes up to three sockets for each worker, and all ranks may call on one for its
+ * lock. The usual limit of 1,024 is only for the sake of select(), and stays as it is in a small job. */
+static void allow_sockets(int peers)
+{
+    enum { PER_PEER = 32 };
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= (rlim_t)peers * PER_PEER) return;
+    files.rlim_cur = files.rlim_max / PER_PEER < (rlim_t)peers ? files.rlim_max : (rlim_t)peers * PER_PEER;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
 static void explain(rma_context *context, transport_kind kind, const char *passed_over)
 {
     pthread_mutex_lock(&context->pool_lock);
@@ -146,6 +159,7 @@ rma_status network_choose(rma_team *team, const gathering *ranks, bool fabric, r
     held_error error = {0};
     int64_t pairs;
     trial run = {.plan = survey(team, &pairs)};
+    allow_sockets(run.plan.peers);
     for (int i = 0, count = candidates_list(&context->settings, fabric, pairs, list); i < count; i++) {
         if (list[i].alike && !(run.silent && run.had_choice)) continue;
         run = (trial){.team = team, .ranks = ranks, .plan = run.plan, .last = i + 1 == count, .pitch = 1};

@@ -34,7 +34,7 @@ void rma_team_free(rma_team *team)
     if (!team || thread_in_handler || --team->references) return;
     if (team->seats && !team->group.context->forked) board_release(&team->board);
     worker_lock(context_main(team->group.context));
-    mail_discard(team->group.context, &team->group);
+    mail_discard(&team->group);
     worker_unlock(context_main(team->group.context));
     group_forget(&team->group);
     team_discard(team);
@@ -51,7 +51,7 @@ void teams_close(rma_context *context)
 void teams_destroy(rma_context *context)
 {
     group *each, *next;
-    mail_discard(context, NULL);
+    mail_discard_all(context);
     DL_FOREACH_SAFE (context->directory.groups, each, next) team_discard(CONTAINER_OF(each, rma_team, group));
 }
 

@@ -30,6 +30,9 @@ rma_status node_word(transport *base, uint64_t id, const void *address, _Atomic 
 /* NULL is ignored. */
 void node_unmap(node_mapping *mapping);
 
+/* The same for one that the program has seen, and so may have registered with its MPI. */
+void node_unmap_lent(node_mapping *mapping);
+
 /* For a process that has failed, and cannot connect to the worker with that address to say so. */
 void node_refuse(transport *base, const void *address);
 

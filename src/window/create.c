@@ -119,7 +119,9 @@ static rma_status place_shared(rma_team *team, window *common, const arguments *
     gathering ranks = team_gathering(team);
     for (int rank = 0; rank < ranks.size && status == RMA_OK; rank++)
         if (team->nodes[rank] != 0)
-            status = FAIL(RMA_ERR_NOT_MAPPED, "a shared window needs one node, and ranks 0 and %d are on two",
+            status = FAIL(RMA_ERR_NOT_MAPPED,
+                          "a shared window needs one node, and ranks 0 and %d are on two, or differ in user "
+                          "or network namespace",
                           rank);
     share *all, mine = {wanted->bytes, wanted->options.alignment, wanted->options.flags};
     TRY(gathering_exchange(&ranks, status, &mine, sizeof mine, &all));

@@ -46,7 +46,10 @@ static ALWAYS_INLINE rma_status describe(access_kind kind, const rma_remote *rem
     if (supplies) TRY(side_from(source, "source", &what->source, &what->bytes));
     if (operation_reads(what)) TRY(side_from(result, "result", &what->result, &result_capacity));
 
-    if (operation_updates(what) && what->bytes && capacity) {
+    if (UNLIKELY(what->type == RMA_TYPE_MIXED) && operation_updates(what) &&
+        (op == RMA_REPLACE || op == RMA_NO_OP)) {
+        what->type = RMA_BYTE;
+    } else if (operation_updates(what) && what->bytes && capacity) {
         if (UNLIKELY(supplies && source->layout->type != what->type))
             return mismatch("source", source->layout->type, what->type);
         if (UNLIKELY(operation_reads(what) && result_capacity && result->layout->type != what->type))

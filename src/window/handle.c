@@ -80,7 +80,7 @@ void window_destroy(window *common)
     worker_lock(context_main(context));
     lock_forget_waiters(own);
     exposure_withdraw(own);
-    node_unmap(common->base_mapping);
+    node_unmap_lent(common->base_mapping);
     worker_unlock(context_main(context));
     /* After a failure a survivor's store may still be under way, so the addresses are not used again. */
     if (!group_has_failed(own->group)) {

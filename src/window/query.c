@@ -56,6 +56,7 @@ rma_status rma_win_pointer(rma_win *win, int rank, void *base)
     TRY(target_get(win, rank, &to));
     if (to->region.route != ROUTE_MAPPED)
         return FAIL(RMA_ERR_NOT_MAPPED, "rank %d's part of the window is not mapped here", rank);
+    if (!to->region.lent) to->region.lent = true;
     memcpy(base, &to->region.area.base, sizeof to->region.area.base);
     return RMA_OK;
 }

@@ -10,6 +10,7 @@
 #include "protocol/order.h"
 #include "protocol/placement.h"
 #include "protocol/rdma.h"
+#include "protocol/reply.h"
 #include "protocol/transfer.h"
 #include "protocol/user_request.h"
 
@@ -188,11 +189,11 @@ static rma_status signal_after(target *to, const operation *data, target *signal
     rma_win *win = to->handle;
     int rank = to->region.rank;
     /* If the owner may yet refuse the data, the signal must not go before that is known. */
-    if (data->bytes && to->region.owner_checks) TRY(rma_flush(win, rank));
-    if (UNLIKELY(!data->bytes && target_lock_state(to) == LOCK_REQUESTED)) { /* no data holds it back */
+    if (data->bytes && to->region.owner_checks && target_is_active(to)) {
         handle_lock(win);
-        TRY(handle_unlock(win, lock_before_access(to, 0)));
+        TRY(handle_unlock(win, completion_flush_since(to, operation_reads(data) ? 0 : POSITION_OF_WRITES)));
     }
+    if (!data->bytes) TRY(lock_await(to)); /* no data holds it back */
     unsigned workers = workers_before(to, signalled);
     if (!by_message) TRY(order_complete(win->context, workers, win->group->members[rank]));
     return start(signalled, signal, NULL, by_message ? workers : 0);

@@ -201,18 +201,27 @@ CASE(a_call_s_error_reaches_its_caller, EACH_FLAVOUR)
     window_close(&w);
 }
 
-CASE(a_mutex_leaves_a_call_s_error_to_the_caller, EACH_FLAVOUR)
+CASE(mutexes_locks_and_notifications_leave_a_call_s_error_to_the_caller, EACH_FLAVOUR)
 {
-    NEEDS(job.flavour < DYNAMIC);
-    window w = with_handlers(window_open(2 * WORD));
+    enum { MUTEX_LOCK, MUTEX_UNLOCK, LOCK, NOTIFY, STEPS };
+    window signals = window_open_on(job.world, ALLOCATED, WORD, 0);
+    window w = with_handlers(window_open(3 * WORD));
     rma_mutex mutex = {w.win, job.next, 0, WORD};
-    for (int step = 0; step < 4; step++) {
-        uint64_t answer;
+    int steps = rma_check_is_on() ? NOTIFY : STEPS; /* the checker flushes before a notification */
+    for (int step = job.flavour < DYNAMIC ? 0 : LOCK; step < steps; step++) {
+        uint64_t answer = 0;
         rma_request *request = NULL;
         rma_status status =
             rma_call(w.win, job.next, FAIL, NULL, 0, &(rma_reply){&answer, WORD, NULL}, &request);
-        OK(step % 2 ? rma_mutex_unlock(&mutex) : rma_mutex_lock(&mutex));
+        if (step < LOCK) OK(step == MUTEX_LOCK ? rma_mutex_lock(&mutex) : rma_mutex_unlock(&mutex));
+        if (step == LOCK) OK(rma_lock(w.win, job.next, RMA_LOCK_SHARED));
+        if (step == NOTIFY)
+            OK(rma_put_notify(AT(w, job.next, 2 * WORD), &step, sizeof step, signals.win, 0, 1, RMA_SUM));
         FAILS(RMA_ERR_RANGE, status == RMA_OK ? rma_request_wait(&request) : status);
+        if (step == LOCK) OK(rma_unlock(w.win, job.next));
+        OK(rma_flush(w.win, job.next));
     }
+    OK(rma_wait_signal(signals.win, 0, RMA_EQ, steps == STEPS, NULL));
+    window_close(&signals);
     window_close(&w);
 }

@@ -164,7 +164,7 @@ CASE(layouts_must_match_and_fit, EACH_FLAVOUR)
     FAILS(RMA_ERR_TYPE,
           rma_get_accumulate_layout(w.win, &two, &in, &(rma_local){result, 2, real}, RMA_SUM, NULL));
     FAILS(RMA_ERR_TYPE, rma_accumulate_layout(w.win, &(rma_remote){job.next, start, 1, mixed},
-                                              &(rma_local){data, 1, mixed}, RMA_REPLACE, NULL));
+                                              &(rma_local){data, 1, mixed}, RMA_BOR, NULL));
     FAILS(RMA_ERR_ARG, rma_put_layout(w.win, &two, &(rma_local){data, 2, NULL}, NULL));
     FAILS(RMA_ERR_ARG, rma_get_layout(w.win, &(rma_remote){job.next, start, 2, NULL}, &out, NULL));
     FAILS(RMA_ERR_ARG, rma_put_layout(w.win, NULL, &in, NULL));

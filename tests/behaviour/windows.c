@@ -138,15 +138,15 @@ CASE(shared_parts_are_adjacent_unless_told_otherwise, ONCE)
 
 /* The first rank of each node holds the shared memory, and its own part of the second window lies elsewhere.
  */
-CASE(a_window_on_a_shared_window_s_memory_is_mapped_too, ONCE)
+static void borrow_shared_memory(uint64_t *elsewhere)
 {
     rma_team *node;
     rma_win *win;
     rma_route route;
-    uint64_t elsewhere = 0;
+    *elsewhere = 0;
     OK(rma_team_split(job.world, rma_team_node(job.world, job.rank), 0, &node));
     window shared = window_open_on(node, SHARED, 2 * WORD, 0);
-    uint64_t *own = rma_team_rank(node) ? shared.words + 1 : &elsewhere;
+    uint64_t *own = rma_team_rank(node) ? shared.words + 1 : elsewhere;
     OK(rma_win_create(job.world, own, WORD, NULL, &win));
     for (int rank = 0; rank < job.size; rank++) {
         int first = rma_team_node(job.world, rank);
@@ -161,6 +161,15 @@ CASE(a_window_on_a_shared_window_s_memory_is_mapped_too, ONCE)
     EQUAL(shared.words[0], 0);
     window_close(&shared);
     rma_team_free(node);
+}
+
+CASE(a_window_on_a_shared_window_s_memory_is_mapped_too, ONCE)
+{
+    uint64_t *allocated;
+    OK(rma_mem_alloc(job.context, 8 * MIB, 0, &allocated));
+    borrow_shared_memory(zeroes(WORD));
+    borrow_shared_memory(allocated);
+    OK(rma_mem_free(job.context, allocated));
 }
 
 CASE(a_shared_window_cannot_span_nodes, ONCE)

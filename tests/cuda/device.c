@@ -414,6 +414,27 @@ CASE(the_program_need_not_wait_for_its_blocking_copies, ONCE)
     window_close(&w);
 }
 
+CASE(nor_for_those_to_any_allocation_of_a_layout_of_addresses, ONCE)
+{
+    enum { PARTS = 3 };
+    window w = window_open_on(job.world, ALLOCATED, PARTS * WORD, 0);
+    for (int late = 1; late < PARTS; late++) {
+        buffer words[PARTS];
+        int64_t addresses[PARTS];
+        rma_layout *all;
+        for (int i = 0; i < PARTS; i++) addresses[i] = (intptr_t)(words[i] = word_of(i > 0, 0)).at;
+        OK(rma_layout_indexed_block(PARTS, 1, addresses, rma_layout_of(RMA_INT64), &all));
+        gpu_copy_only(words[late].at, &(int64_t){7}, WORD);
+        OK(rma_put_layout(w.win, &(rma_remote){job.next, 0, PARTS, rma_layout_of(RMA_INT64)},
+                          &(rma_local){NULL, 1, all}, NULL));
+        OK(rma_flush(w.win, job.next));
+        EQUAL(word_get(&w, job.next, late), 7);
+        rma_layout_free(all);
+        for (int i = 0; i < PARTS; i++) buffer_end(words[i]);
+    }
+    window_close(&w);
+}
+
 CASE(another_threads_capture_of_a_graph_goes_on, ONCE)
 {
     NEEDS(gpu_stand_in());

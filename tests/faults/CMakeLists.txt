@@ -37,6 +37,8 @@ foreach(place node ucx)
                      COMMAND faults buffering a_peer_that_only_counts_as_dead_hears_so_before_the_close
                              a_closed_window_keeps_its_contents_after_a_death)
 endforeach()
+rma_add_job_test(faults.many_deaths node 2 LABELS faults
+                 COMMAND faults the_news_of_more_deaths_than_a_channel_holds_has_an_end)
 rma_add_job_test(faults.first_contact node 8 LABELS faults COMMAND faults a_first_contact_blocks_no_other_thread)
 rma_add_job_test(faults.killed_sender node 8 LABELS faults WITH --keep-going JUDGE ${survivors} 7
                  COMMAND faults a_sender_that_is_killed_in_a_message_blocks_nobody)

@@ -9,6 +9,15 @@ void inside_fail_rank(rma_team *team, int rank)
     peer_fail(team->group.context, team->group.members[rank], "the test says so");
 }
 
+void inside_fail_strangers(rma_context *context, int count)
+{
+    peer *stranger;
+    for (int i = 1; i <= count; i++)
+        if (peer_add(context, (uint64_t)i * WORKERS_MAX, false, &stranger) == RMA_OK)
+            peer_fail(context, stranger,
+                      "the test says that its node has gone, in as many words as a reason may have");
+}
+
 bool inside_is_buffering(rma_team *team, int rank)
 {
     worker *self = context_main(team->group.context);

@@ -7,6 +7,9 @@
 /* As when a third rank reports that it cannot reach that one. */
 void inside_fail_rank(rma_team *team, int rank);
 
+/* As when so many processes of another team have died. */
+void inside_fail_strangers(rma_context *context, int count);
+
 /* Whether the main worker has an open batch for that rank. */
 bool inside_is_buffering(rma_team *team, int rank);
 

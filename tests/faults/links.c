@@ -164,6 +164,19 @@ CASE(ranks_that_close_together_need_no_more_of_each_other, BY_NAME_ONLY)
     }
 }
 
+CASE(the_news_of_more_deaths_than_a_channel_holds_has_an_end, BY_NAME_ONLY)
+{
+    rma_context *context;
+    rma_team *team;
+    OK(rma_context_create(NULL, &context));
+    OK(team_like(job.world, context, &team));
+    if (job.rank == 0) inside_fail_strangers(context, 50000);
+    window w = window_open_on(team, ON_MALLOC, WORD, 0);
+    EQUAL(word_update(&w, job.next, 0, 1, RMA_SUM), 0);
+    window_close(&w);
+    OK(rma_context_destroy(context));
+}
+
 static bool time_is_up(void *end)
 {
     return seconds() > *(double *)end;

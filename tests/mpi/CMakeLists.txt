@@ -147,7 +147,8 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
              sanitized_programs_run cray_libraries_are_recognised
              the_drafts_calls_find_the_shim_or_say_that_they_need_it)
     elseif(host STREQUAL intelmpi)
-        list(APPEND cases intels_notified_calls_are_served bulls_notified_access_stays_with_the_host)
+        list(APPEND cases intels_notified_calls_are_served bulls_notified_access_stays_with_the_host
+             cxx_exceptions_stay_with_the_host)
     elseif(host STREQUAL openmpi)
         list(APPEND cases thread_sanitizer_finds_no_race_in_librma)
         if(OPENMPI_VERSION VERSION_LESS 5)

@@ -3,6 +3,7 @@
 #include "support/random.h"
 
 #include <complex.h>
+#include <stddef.h>
 #include <stdio.h>
 
 enum { SPACE = 1 << 15, MIDDLE = SPACE / 2, ROUNDS = 150 };
@@ -249,4 +250,40 @@ TEST(a_fetch_gives_the_whole_target_though_the_origin_is_shorter)
         MPI_Win_unlock_all(w.win);
         window_close(&w);
     }
+}
+
+TEST(a_struct_of_several_types_can_be_replaced_and_read)
+{
+    enum { MOST = 20000 };
+    static struct link {
+        int rank, gap;
+        MPI_Aint place;
+    } sent[MOST], got[MOST];
+    MPI_Datatype link;
+    MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, offsetof(struct link, place)},
+                           (MPI_Datatype[]){MPI_INT, MPI_AINT}, &link);
+    MPI_Type_commit(&link);
+    FOR_EACH_FLAVOUR
+    {
+        struct window w = window_open(flavour, sizeof sent);
+        MPI_Win_lock_all(0, w.win);
+        for (int count = 2; count <= MOST; count *= 100) {
+            for (int i = 0; i < count; i++)
+                sent[i] = (struct link){count + i, 7, -i}, got[i] = (struct link){0, 8, 0};
+            CHECK_CLASS(MPI_Accumulate(sent, count, link, next, w.there, count, link, MPI_REPLACE, w.win),
+                        MPI_SUCCESS);
+            CHECK_CLASS(MPI_Get_accumulate(NULL, 0, link, got, count, link, next, w.there, count, link,
+                                           MPI_NO_OP, w.win),
+                        MPI_SUCCESS);
+            window_settle(&w);
+            for (int i = 0; i < count; i++) {
+                CHECK(got[i].rank == count + i && got[i].gap == 8 && got[i].place == -i);
+                CHECK_EQUAL(((struct link *)w.base)[i].gap, 0);
+            }
+            window_settle(&w);
+        }
+        MPI_Win_unlock_all(w.win);
+        window_close(&w);
+    }
+    MPI_Type_free(&link);
 }

@@ -95,8 +95,19 @@ CASE(a_hook_hears_of_each_freed_block_that_loses_its_pages, ONCE)
         CHECK(!watched);
         emptied++;
     }
+    watched = NULL;
     CHECK(emptied > 0);
     for (int i = 0; i < BLOCKS; i += i == BLOCKS - 2 ? 1 : 2) OK(rma_mem_free(job.context, blocks[i]));
+}
+
+CASE(a_hook_hears_when_a_window_s_part_in_a_neighbour_s_memory_goes, ONCE)
+{
+    for (flavour kind = ALLOCATED; kind <= SHARED; kind++) {
+        window w = window_open_on(job.world, kind, 64 * KIB, 0);
+        if (job.rank) OK(rma_win_pointer(w.win, 0, &watched));
+        window_close(&w);
+        CHECK(!watched);
+    }
 }
 
 CASE(a_work_buffer_keeps_its_pages_from_one_use_to_the_next, ONCE)

@@ -1,6 +1,8 @@
 /* Far more ranks than cores, all at the same targets. */
 #include "scale.h"
 
+#include <sys/resource.h>
+
 /* Adds one to word 0 of rank 0 with a get and a put, and notes the caller's rank at the old count. */
 static void sign_in(const window *w)
 {
@@ -81,4 +83,19 @@ CASE(every_rank_accumulates_into_every_other, EACH_FLAVOUR)
     for (int i = 0; i < WORDS; i++)
         EQUAL(w.words[i], (int64_t)PASSES * job.size * (job.size + 1) / 2 * (i ? i + 1 : 2));
     window_close(&w);
+}
+
+CASE(the_limit_on_descriptors_grows_with_the_ranks_on_other_nodes, ONCE)
+{
+    enum { LOW = 100 };
+    struct rlimit before, after;
+    rma_team *team;
+    EQUAL(getrlimit(RLIMIT_NOFILE, &before), 0);
+    NEEDS(!job.one_node && job.size >= 8 && before.rlim_max >= 1024);
+    EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){LOW, before.rlim_max}), 0);
+    OK(team_like(job.world, job.context, &team));
+    EQUAL(getrlimit(RLIMIT_NOFILE, &after), 0);
+    CHECK(after.rlim_cur > LOW);
+    rma_team_free(team);
+    EQUAL(setrlimit(RLIMIT_NOFILE, &before), 0);
 }

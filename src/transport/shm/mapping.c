@@ -98,6 +98,13 @@ void node_unmap(node_mapping *mapping)
     }
 }
 
+/* A mapping that stays may get new pages. A cache of registrations hears of that by madvise(). */
+void node_unmap_lent(node_mapping *mapping)
+{
+    if (mapping) madvise(mapping->base, (size_t)mapping->range.length, MADV_DONTNEED);
+    node_unmap(mapping);
+}
+
 void mapping_blank(const node_mapping *mapping)
 {
     if (!mapping) return;

@@ -58,6 +58,7 @@ static void ucx_close(transport *self)
     if (ucx->worker) ucp_worker_destroy(ucx->worker);
     ucx_gate_remove(ucx);
     if (ucx->context) ucp_cleanup(ucx->context);
+    HASH_CLEAR(hh, ucx->by_peer);
     for (ucx_endpoint *next = NULL; ucx->endpoints; ucx->endpoints = next) {
         next = ucx->endpoints->next;
         free(ucx->endpoints->reserved);
@@ -103,16 +104,14 @@ static rma_status ucx_connect(transport *self, uint64_t peer, const void *addres
 {
     (void)bytes;
     ucx_transport *ucx = ucx_of(self);
-    ucx_endpoint *to = ucx->endpoints;
-    while (to && to->peer != peer) to = to->next;
+    ucx_endpoint *to;
+    HASH_FIND_WORD(ucx->by_peer, peer, to);
     if (to) {
         *made = &to->base;
         return RMA_OK;
     }
-    to = calloc(1, sizeof *to);
+    to = HASH_INSERT(ucx->by_peer, peer, (ucx_endpoint){.base.transport = self, .peer = peer});
     if (!to) return HOST_FAIL(ucx->host, RMA_ERR_NO_MEMORY, "no memory for a UCX endpoint");
-    to->base.transport = self;
-    to->peer = peer;
     ucp_ep_params_t wanted = {
         .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                       UCP_EP_PARAM_FIELD_ERR_HANDLER,
@@ -124,6 +123,7 @@ static rma_status ucx_connect(transport *self, uint64_t peer, const void *addres
     ucx_complaint();
     ucs_status_t status = ucp_ep_create(ucx->worker, &wanted, &to->handle);
     if (status != UCS_OK) {
+        HASH_DEL(ucx->by_peer, to);
         free(to);
         return ucx_failure(ucx, "reach a peer", status);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fp.h"
+#include "base/hash.h"
 #include "transport/module.h"
 #include "transport/reorder.h"
 
@@ -33,6 +34,7 @@ typedef struct ucx_endpoint {
     bool wired;         /* one has */
     bool reported;      /* to lost() */
     bool rdma;          /* its lanes are an adapter's */
+    UT_hash_handle hh;
 } ucx_endpoint;
 
 typedef struct ucx_transport {
@@ -41,7 +43,7 @@ typedef struct ucx_transport {
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_address_t *address;
-    ucx_endpoint *endpoints;
+    ucx_endpoint *endpoints, *by_peer; /* a list, and a table of the same */
     reorder arrivals;
     struct ucx_transport *next_guarded;
     bool opening; /* the gate is closed to all, for its sake */

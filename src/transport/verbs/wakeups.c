@@ -4,8 +4,6 @@
 
 #include <sys/timerfd.h>
 
-enum { WIREUP_AGAIN_MIN_NS = SECOND / 100, WIREUP_AGAIN_MAX_NS = SECOND / 2 };
-
 void verbs_tick_at(verbs_transport *verbs, int64_t when)
 {
     struct itimerspec once = {0};
@@ -23,13 +21,7 @@ void verbs_watch(verbs_link *link)
 {
     verbs_transport *verbs = link_owner(link);
     if (link->state < LINK_UP) {
-        int64_t now = clock_ns();
-        if (link->wireup_at <= now) {
-            int64_t pause = max64(WIREUP_AGAIN_MIN_NS, min64(link->unanswered, WIREUP_AGAIN_MAX_NS));
-            link->wireup_at = now + pause;
-            link->unanswered += pause;
-        }
-        verbs_tick_by(verbs, link->wireup_at);
+        verbs_tick_by(verbs, max64(link->wireup_at, 1)); /* 0 would stop the timer */
     } else if (link->state == LINK_UP && (link->peer != verbs->host->self || verbs->listener >= 0)) {
         verbs_tick_by(verbs, verbs->keepalive_at);
     }

@@ -4,6 +4,7 @@
 #include "transport/verbs/verbs.h"
 
 enum { WIREUP_KEY = 0x524d41 };
+enum { ROOM_NS = SECOND / 1000, AGAIN_MIN_NS = SECOND / 100, AGAIN_MAX_NS = SECOND / 2 };
 
 typedef struct datagram {
     uint64_t from, to;
@@ -64,7 +65,14 @@ rma_status wireup_open(verbs_transport *verbs)
 void wireup_send(verbs_link *link)
 {
     verbs_transport *verbs = link_owner(link);
-    if (verbs->wireups_posted - verbs->wireups_retired == VERBS_WIREUPS) return;
+    bool full = verbs->wireups_posted - verbs->wireups_retired == VERBS_WIREUPS;
+    int64_t now = clock_ns();
+    if (link->wireup_at <= now) {
+        int64_t pause = full ? ROOM_NS : max64(AGAIN_MIN_NS, min64(link->unanswered, AGAIN_MAX_NS));
+        link->wireup_at = now + pause;
+        link->unanswered += pause;
+    }
+    if (full) return;
     datagram *out = &((mailbox *)verbs->mailbox->addr)->out[verbs->wireups_posted % VERBS_WIREUPS];
     *out = (datagram){verbs->host->self, link->peer, verbs->address, link->pair->qp_num, link->state};
     struct ibv_sge content = {(uintptr_t)out, sizeof *out, verbs->mailbox->lkey};
