@@ -3,6 +3,7 @@
 #include "inside.h"
 #include "support.h"
 
+#include <sched.h>
 #include <stdio.h>
 
 enum { IN_FLIGHT, IDLE, UNCONNECTED };
@@ -164,13 +165,17 @@ CASE(ranks_that_close_together_need_no_more_of_each_other, BY_NAME_ONLY)
     }
 }
 
+/* The ranks share a CPU, so that the reader cannot keep pace. */
 CASE(the_news_of_more_deaths_than_a_channel_holds_has_an_end, BY_NAME_ONLY)
 {
     rma_context *context;
     rma_team *team;
+    cpu_set_t one = {0};
+    CPU_SET(sum_over_ranks(job.rank ? 0 : (uint64_t)sched_getcpu()), &one);
+    EQUAL(sched_setaffinity(0, sizeof one, &one), 0);
     OK(rma_context_create(NULL, &context));
     OK(team_like(job.world, context, &team));
-    if (job.rank == 0) inside_fail_strangers(context, 50000);
+    inside_fail_strangers(context, 50000);
     window w = window_open_on(team, ON_MALLOC, WORD, 0);
     EQUAL(word_update(&w, job.next, 0, 1, RMA_SUM), 0);
     window_close(&w);
