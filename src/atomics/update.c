@@ -4,6 +4,7 @@
 #include "atomics/combine.h"
 
 enum {
+    ROW_MAX = 4096,    /* a longer array is left to the prefetcher of the CPU */
     PIECE = 65536,     /* the most bytes updated in one hold of the locks */
     FETCH_PIECE = 8192 /* fetched elements are combined while they are still in the first cache */
 };
@@ -86,11 +87,21 @@ static ALWAYS_INLINE void apply(char *address, const void *operand, void *result
         op_active->cells[type][op](address, operand, bytes, 1, 0, 0);
 }
 
+/* Taking a lock waits for the stores of the previous update. The cache misses of the next can overlap that
+ * wait, unless it writes the same place and so has none. */
+static ALWAYS_INLINE void prefetch_row(const char *row, int64_t bytes)
+{
+    static _Thread_local const char *previous __attribute__((tls_model("initial-exec")));
+    for (int64_t at = 0; row && row != previous && at < bytes; at += CACHE_LINE) prefetch_to_write(row + at);
+    previous = row;
+}
+
 /* Pieces are whole elements, since the size of a type without padding is a power of two. */
 static NOINLINE rma_status update_pieces(const update_area *area, int64_t offset, const void *operand,
                                          void *result, int64_t bytes, rma_type type, rma_op op)
 {
     int64_t most = result && op != RMA_NO_OP ? FETCH_PIECE : PIECE;
+    if (bytes <= ROW_MAX) prefetch_row(op == RMA_NO_OP ? result : address_at(area->base, offset), bytes);
     for (int64_t done = 0; done < bytes; done += most) {
         int64_t piece = min64(most, bytes - done);
         unsigned stripes;
