@@ -1,9 +1,7 @@
 /* Both ends of a copy that the target helps with, by cross-memory attach to the origin.
  *
  * The origin offers the target the first half, copies the second, and takes its offer back unless the target
- * has taken it up. So it never waits for a target that has not begun. Only the owner knows a dynamic window's
- * private regions, so there the origin copies its half only once the offer is taken, which vouches for the
- * whole range. That offer stands for about as long as the copy would take.
+ * has taken it up. So it never waits for a target that has not begun.
  *
  * An offer is a token in the target's control words, and a WIRE_ASSIST: a wire_target and a wire_offer, with
  * the access_kind in `op`. It has no reply. The token's low bits go from OFFERED to DECLINED, or through
@@ -15,10 +13,7 @@
 
 enum { OFFERED, TAKEN, COPIED, DECLINED, STATES };
 
-enum {
-    SHARE_MAX = 1 << 20, /* the target copies with its worker's lock held */
-    BYTES_PER_NS = 8,
-};
+enum { SHARE_MAX = 1 << 20 /* the target copies with its worker's lock held */ };
 
 typedef struct wire_offer {
     uint64_t token, address; /* in the origin */
@@ -27,20 +22,6 @@ typedef struct wire_offer {
 } wire_offer;
 
 /* The origin */
-
-bool assist_suits(target *to, const operation *what)
-{
-    endpoint *link = channel_endpoint(to->channel);
-    if (!link->transport->copies_at_once || !to->region.control || what->layout || what->source.layout ||
-        what->result.layout)
-        return false;
-    bool pays = to->region.route == ROUTE_RDMA
-                    ? rdma_suits(to, what)
-                    : to->region.owner_checks && !operation_updates(what) && !operation_is_staged(what) &&
-                          link->transport->ops->direct_threshold(link, what->kind == ACCESS_PUT) <=
-                              (size_t)what->bytes;
-    return pays && link->peer_polls;
-}
 
 static operation piece_of(const operation *whole, int64_t position, int64_t bytes)
 {
@@ -73,17 +54,6 @@ static uint64_t offer(target *to, const operation *piece, int64_t rest)
     return body.token;
 }
 
-/* Leaves an offer standing for up to `patience` nanoseconds. Clears `taken` unless the target takes it. */
-static rma_status await_taking(const target *to, uint64_t token, int64_t patience, bool *taken)
-{
-    _Atomic uint64_t *word = &to->region.control->offer;
-    waiter wait = target_waiter(to, "its share of a copy from");
-    for (int64_t end = clock_ns() + patience; *word == token && clock_ns() < end;) TRY(wait_turn(&wait));
-    uint64_t state = *word - token;
-    *taken = state == TAKEN || state == COPIED;
-    return RMA_OK;
-}
-
 /* Takes an offer back, or finds out what has become of it. */
 static rma_status settle(const target *to, uint64_t token, bool *copied)
 {
@@ -97,30 +67,20 @@ static rma_status settle(const target *to, uint64_t token, bool *copied)
 
 rma_status assist_transfer(target *to, const operation *what, bool *done)
 {
-    bool keyed = to->region.route == ROUTE_RDMA, copied = true;
-    endpoint *link = channel_endpoint(to->channel);
-    /* Without a key, that endpoint takes offsets for the owner's addresses, as a dynamic window does. */
-    if (!keyed)
-        TRY(channel_direct_endpoint(to->channel, to->handle->group, to->region.rank, TRANSPORT_NODE,
-                                    &to->rdma.endpoint));
+    bool copied = true;
     int64_t position = 0;
     for (*done = true; *done && copied && position < what->bytes;) {
         int64_t left = what->bytes - position, theirs = min64(left / 2, SHARE_MAX),
                 own = theirs < SHARE_MAX || left - 2 * theirs < ASSIST_MIN ? left - theirs : theirs;
         operation first = piece_of(what, position, theirs), second = piece_of(what, position + theirs, own);
         uint64_t token = offer(to, &first, left);
-        bool may_copy = keyed;
-        rma_status status =
-            !keyed && token ? await_taking(to, token, (theirs + own) / BYTES_PER_NS, &may_copy) : RMA_OK;
-        if (may_copy) status = rdma_transfer(to, &second, done);
+        rma_status status = rdma_transfer(to, &second, done);
         copied = false;
         if (token) TRY(settle(to, token, &copied));
         TRY(status);
-        link->assisted = copied &= may_copy;
-        if (keyed && *done && !copied) TRY(rdma_transfer(to, &first, done));
+        if (*done && !copied) TRY(rdma_transfer(to, &first, done));
         position += theirs + own;
     }
-    *done &= keyed || copied;
     if (!*done || position == what->bytes) return RMA_OK;
     operation rest = piece_of(what, position, what->bytes - position);
     return rdma_transfer(to, &rest, done);
@@ -152,13 +112,4 @@ bool assist_serve(channel *from, const record *head, const char *body, int64_t *
     bool copied = ops->transfer(back, writes, &block, 1, NULL, &(uint64_t){0});
     own->control->offer = share.token + (copied ? COPIED : DECLINED);
     return true;
-}
-
-rma_status assist_await_origin(const rma_win *win)
-{
-    const _Atomic uint64_t *word = &win->window->exposure.control->offer;
-    waiter wait = handle_word_waiter(win, -1, "a neighbour to finish its share of a copy");
-    for (uint64_t seen = *word; seen % STATES != OFFERED && *word / STATES == seen / STATES;)
-        TRY(wait_turn_unlocked(&wait));
-    return RMA_OK;
 }

@@ -74,15 +74,19 @@ static const side *local_side(const operation *what)
     return what->kind == ACCESS_PUT ? &what->source : &what->result;
 }
 
+int64_t rdma_block_bytes(const operation *what)
+{
+    return min64(mean_block(what->layout, what->bytes), mean_block(local_side(what)->layout, what->bytes));
+}
+
 bool rdma_suits(target *to, const operation *what)
 {
     if (operation_updates(what) || what->by_message || operation_is_staged(what)) return false;
     endpoint *link = channel_endpoint(to->channel);
-    const rma_layout *local = local_side(what)->layout;
-    int64_t block = min64(mean_block(what->layout, what->bytes), mean_block(local, what->bytes));
-    return (block >= BLOCK_MIN || !(what->layout || local)) &&
+    int64_t block = rdma_block_bytes(what);
+    return (block >= BLOCK_MIN || !(what->layout || local_side(what)->layout)) &&
            (size_t)block >= link->transport->ops->direct_threshold(link, what->kind == ACCESS_PUT) &&
-           rdma_ask_key(to) == RMA_OK && to->rdma.state == KEY_READY;
+           (to->region.owner_checks || (rdma_ask_key(to) == RMA_OK && to->rdma.state == KEY_READY));
 }
 
 /* Hands out a side's memory block by block. */
@@ -126,6 +130,7 @@ static rma_status post(target *to, bool put, const transport_block *blocks, size
         if (!*done) return RMA_OK;
         TRY(wait_turn(&wait));
     }
+    if (direct->transport->copies_at_once) return RMA_OK;
     rdma_note(direct, number);
     direct->unflushed |= put;
     to->work.unflushed |= put;

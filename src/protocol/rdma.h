@@ -4,8 +4,11 @@
 
 #include "protocol/wire.h"
 
-/* Whether an operation on a connected target with ROUTE_RDMA is better done so. The first that would be asks
- * for the key, and messages serve until that has come. */
+/* The mean length of the blocks that a put or get would post. */
+int64_t rdma_block_bytes(const operation *what);
+
+/* Whether an operation on a connected target with ROUTE_RDMA, or with private regions in reach, may be better
+ * done so. The first that would be asks for the key, and messages serve until that has come. */
 bool rdma_suits(target *to, const operation *what);
 
 /* Starts it. Clears `done` if the transport turns it down, so that it must go by messages. */

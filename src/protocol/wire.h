@@ -3,6 +3,7 @@
 #pragma once
 
 #include "protocol/target.h"
+#include "protocol/way.h"
 #include "team/mail.h"
 
 enum {
@@ -91,6 +92,7 @@ typedef struct per_worker {
     struct lock_waiter *lock_waiters; /* lock.c, on the main worker */
     const void *sender;               /* placement.c: the latest thread to send, and its handle */
     const rma_win *sender_handle;
+    way_trial trials[2][WAY_CLASSES]; /* way.c: for puts and for gets */
 } per_worker;
 
 static inline per_peer *per_peer_of(const channel *with)

@@ -34,8 +34,9 @@ bool catalogue_add(catalogue *self, int64_t low, int64_t bytes, int64_t offset)
     int count = self->attached;
     if (count == CATALOGUE_ENTRIES) return false;
     if (count == self->begun) {
-        self->order[self->begun++] = (uint16_t)count;
         self->entries[count].generation = 0;
+        self->entries[count].copiers = 0;
+        self->order[self->begun++] = (uint16_t)count;
     }
     catalogue_entry *entry = &self->entries[number_at(self, count)];
     assert(entry->generation % 2 == 0);
@@ -48,17 +49,33 @@ bool catalogue_add(catalogue *self, int64_t low, int64_t bytes, int64_t offset)
     return true;
 }
 
-void catalogue_remove(catalogue *self, int64_t low)
+const catalogue_entry *catalogue_remove(catalogue *self, int64_t low)
 {
     int place = count_up_to(self, low) - 1;
     assert(place >= 0 && self->entries[number_at(self, place)].low == low);
-    self->entries[number_at(self, place)].generation++;
+    catalogue_entry *entry = &self->entries[number_at(self, place)];
+    entry->generation++;
     move(self, place, self->attached - 1);
     self->attached--;
+    return entry;
 }
 
 int catalogue_find(const catalogue *self, int64_t address)
 {
     int count = count_up_to(self, address);
     return count ? number_at(self, count - 1) : -1;
+}
+
+/* A copier counts itself and then reads the generation, and a detach changes that and then reads the count.
+ * So at least one sees the other. */
+catalogue_entry *catalogue_hold(catalogue *self, int64_t address, int64_t bytes)
+{
+    int number = catalogue_find(self, address);
+    if (number < 0) return NULL;
+    catalogue_entry *entry = &self->entries[number];
+    entry->copiers++;
+    uint64_t generation = entry->generation;
+    if (generation % 2 && catalogue_holds(entry, generation, address, bytes)) return entry;
+    catalogue_release(entry);
+    return NULL;
 }

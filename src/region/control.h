@@ -6,6 +6,7 @@
 
 #include "atomics/update.h"
 #include "memory/heap.h"
+#include "region/catalogue.h"
 #include "region/lock_word.h"
 
 typedef enum signal_kind { SIGNAL_FENCE, SIGNAL_POST, SIGNAL_COMPLETE } signal_kind;
@@ -18,8 +19,9 @@ typedef struct control {
     _Alignas(CACHE_LINE) lock_word lock;
     int data_rank; /* whose heap holds the part, or -1 if it is private memory */
     heap_place data;
-    _Alignas(CACHE_LINE) _Atomic int64_t catalogue; /* its offset in the heap plus 1, once there is one */
-    _Alignas(CACHE_LINE) _Atomic uint64_t offer;    /* of a share of a copy; see protocol/assist.c */
+    _Alignas(CACHE_LINE) _Atomic int64_t
+        catalogues[CATALOGUES];                  /* the offset in the heap plus 1, once there is one */
+    _Alignas(CACHE_LINE) _Atomic uint64_t offer; /* of a share of a copy; see protocol/assist.c */
     _Alignas(CACHE_LINE) _Atomic uint32_t fences[FENCE_ROUNDS]; /* arrivals in each round */
     _Alignas(CACHE_LINE) _Atomic uint32_t completions;
     _Atomic uint32_t posts[]; /* a bit for each rank, which posts flip */

@@ -13,11 +13,14 @@ typedef struct attachment {
     interval range;
     int64_t count;
     bool in_doubt;
-    bool listed; /* in the catalogue */
+    catalogue *listing; /* or NULL */
 } attachment;
 
 /* A layout with repeats can name more bytes than are attached, almost without end. */
 enum { REPEATS_CHECKED_AHEAD = 64 << 10 };
+
+/* Messages reach a shorter region as quickly, and it would only take the place of a longer one. */
+enum { LISTED_PRIVATE_MIN = 1 << 10 };
 
 enum { PROBES_PER_CHECK = 4 };
 
@@ -94,18 +97,23 @@ rma_status exposure_publish(exposure *self)
 }
 
 /* After a failure a survivor's store may still be under way, so the addresses are not used again. */
-static void unlist(exposure *self, int64_t low)
+static const catalogue_entry *unlist(exposure *self, catalogue *listing, int64_t low)
 {
-    catalogue_remove(self->catalogue, low);
-    if (group_has_failed(self->group)) heap_quarantine(&self->group->context->heap, address_at(NULL, low));
+    const catalogue_entry *former = catalogue_remove(listing, low);
+    if (group_has_failed(self->group) && listing == self->catalogues[CATALOGUE_SHARED])
+        heap_quarantine(&self->group->context->heap, address_at(NULL, low));
+    return former;
 }
 
 void exposure_withdraw(exposure *self)
 {
     rma_context *context = self->group->context;
-    for (const catalogue *listed = self->catalogue; listed && listed->attached;)
-        unlist(self, listed->entries[catalogue_find(listed, INT64_MAX)].low);
-    if (self->catalogue && !group_has_failed(self->group)) heap_free(&context->heap, self->catalogue);
+    for (int kind = 0; kind < CATALOGUES; kind++) {
+        catalogue *listing = self->catalogues[kind];
+        while (listing && listing->attached)
+            unlist(self, listing, listing->entries[catalogue_find(listing, INT64_MAX)].low);
+        if (listing && !group_has_failed(self->group)) heap_free(&context->heap, listing);
+    }
     context->latest_exposure = NULL;
     if (self->prev) DL_DELETE(context->borrowers, self);
     if (HASH_ADDED(self)) HASH_DEL(context->exposures, self);
@@ -133,21 +141,25 @@ static attachment *attachment_at(intervals *set, uintptr_t low)
     return found && found->low == low ? (attachment *)found : NULL;
 }
 
-static void attachment_drop(exposure *self, intervals *set, attachment *dropped)
+/* Gives the entry that it had in a catalogue, or NULL. */
+static const catalogue_entry *attachment_drop(exposure *self, intervals *set, attachment *dropped)
 {
-    if (--dropped->count) return;
+    const catalogue_entry *former = NULL;
+    if (--dropped->count) return NULL;
     if (set == &self->regions) self->attached -= (int64_t)(dropped->range.high - dropped->range.low);
     assert(self->attached >= 0);
-    if (dropped->listed && !self->group->context->forked) unlist(self, (int64_t)dropped->range.low);
+    if (dropped->listing && !self->group->context->forked)
+        former = unlist(self, dropped->listing, (int64_t)dropped->range.low);
     intervals_remove(set, &dropped->range);
     free(dropped);
+    return former;
 }
 
 /* `found` gets the one that was in the way, or NULL. */
 static rma_status attachment_add(intervals *set, uintptr_t low, int64_t bytes, attachment **found)
 {
     attachment *added = malloc(sizeof *added);
-    if (added) *added = (attachment){{low, low + (uintptr_t)bytes}, 1, false, false};
+    if (added) *added = (attachment){{low, low + (uintptr_t)bytes}, 1, false, NULL};
     *found = added ? (attachment *)intervals_add(set, &added->range) : NULL;
     bool no_memory = !*found;
     if (*found == added)
@@ -165,20 +177,28 @@ static rma_status attach_empty(exposure *self, uintptr_t low)
     return RMA_OK;
 }
 
-/* Offers a region to the node's other ranks, if they can map it. */
-static bool list(exposure *self, uintptr_t low, int64_t bytes)
+static catalogue *catalogue_of_kind(exposure *self, int kind)
 {
     heap *memory = &self->group->context->heap;
     heap_place place;
     void *made;
-    if (!heap_locate(memory, address_at(NULL, (int64_t)low), bytes, &place) || self->group->context->forked)
-        return false;
-    if (!self->catalogue) {
-        if (heap_alloc(memory, sizeof(catalogue), 0, false, &made) != RMA_OK) return false;
-        self->catalogue = memset(made, 0, offsetof(catalogue, order));
-        self->control->catalogue = heap_offset(memory, made) + 1;
-    }
-    return catalogue_add(self->catalogue, (int64_t)low, bytes, place.offset);
+    if (self->catalogues[kind] || heap_alloc(memory, sizeof(catalogue), 0, false, &made) != RMA_OK)
+        return self->catalogues[kind];
+    self->catalogues[kind] = memset(made, 0, offsetof(catalogue, order));
+    if (heap_locate(memory, made, sizeof(catalogue), &place))
+        self->control->catalogues[kind] = place.offset + 1;
+    return made;
+}
+
+/* Offers a region to the node's other ranks. Gives the catalogue that has taken it, or NULL. */
+static catalogue *list(exposure *self, uintptr_t low, int64_t bytes)
+{
+    rma_context *context = self->group->context;
+    heap_place place = {0};
+    bool shared = heap_locate(&context->heap, address_at(NULL, (int64_t)low), bytes, &place);
+    if (context->forked || (!shared && (self->kind || bytes < LISTED_PRIVATE_MIN))) return NULL;
+    catalogue *listing = catalogue_of_kind(self, shared ? CATALOGUE_SHARED : CATALOGUE_PRIVATE);
+    return listing && catalogue_add(listing, (int64_t)low, bytes, place.offset) ? listing : NULL;
 }
 
 static rma_status attach(exposure *self, uintptr_t low, int64_t bytes)
@@ -194,17 +214,18 @@ static rma_status attach(exposure *self, uintptr_t low, int64_t bytes)
         TRY(attach_empty(self, found->range.low));
     }
     self->attached += bytes;
-    if (list(self, low, bytes)) attachment_at(&self->regions, low)->listed = true;
+    catalogue *listing = list(self, low, bytes);
+    if (listing) attachment_at(&self->regions, low)->listing = listing;
     return RMA_OK;
 }
 
-static rma_status detach(exposure *self, const void *base)
+static rma_status detach(exposure *self, const void *base, const catalogue_entry **former)
 {
     attachment *full = attachment_at(&self->regions, (uintptr_t)base),
                *empty = attachment_at(&self->empty_regions, (uintptr_t)base);
     if (!full && !empty) return FAIL(RMA_ERR_ATTACH, "no attached region starts at %p", base);
     if (full) full->in_doubt = true;
-    attachment_drop(self, empty ? &self->empty_regions : &self->regions, empty ? empty : full);
+    *former = attachment_drop(self, empty ? &self->empty_regions : &self->regions, empty ? empty : full);
     return RMA_OK;
 }
 
@@ -228,10 +249,10 @@ rma_status exposure_attach(exposure *self, const void *base, int64_t bytes, memo
     return end_change(self, attach(self, (uintptr_t)base, bytes));
 }
 
-rma_status exposure_detach(exposure *self, const void *base)
+rma_status exposure_detach(exposure *self, const void *base, const catalogue_entry **former)
 {
     begin_change(self);
-    return end_change(self, detach(self, base));
+    return end_change(self, detach(self, base, former));
 }
 
 /* Checking and applying */

@@ -34,8 +34,8 @@ typedef struct exposure {
      * threads reach the regions with it alone. */
     pthread_rwlock_t regions_lock;
     intervals regions, empty_regions;
-    int64_t attached;            /* bytes */
-    struct catalogue *catalogue; /* NULL until a region lies in the heap */
+    int64_t attached;                  /* bytes */
+    catalogue *catalogues[CATALOGUES]; /* each is NULL until it has a region */
     registration *registered[TRANSPORT_KINDS];
     struct exposure *prev,
         *next; /* in the context's `borrowers`: parts of shared windows in another rank's heap */
@@ -83,9 +83,9 @@ static inline exposure *exposure_find(rma_context *context, uint64_t id)
     return LIKELY(latest && latest->id == id) ? latest : exposure_search(context, id);
 }
 
-/* These two take the locks. */
+/* These two take the locks. If a detach sets `former`, the region is in use until that has no copiers. */
 rma_status exposure_attach(exposure *self, const void *base, int64_t bytes, memory_kind kind);
-rma_status exposure_detach(exposure *self, const void *base);
+rma_status exposure_detach(exposure *self, const void *base, const catalogue_entry **former);
 
 /* The next four need the main worker's lock or `regions_lock`. */
 

@@ -19,13 +19,16 @@ typedef struct region {
     control *control;            /* NULL if only the owner can reach it */
     route route;
     int rank;
-    int64_t size;         /* for the origin's check. A dynamic window's is all the address space */
-    _Atomic bool guarded; /* it is mapped, and its limits are 0 only since a buffer may be a device's */
-    _Atomic bool lent;    /* the program has been given its address */
-    bool owner_checks;    /* so the owner may refuse what the origin has let pass */
+    int64_t size;               /* for the origin's check. A dynamic window's is all the address space */
+    _Atomic bool guarded;       /* it is mapped, and its limits are 0 only since a buffer may be a device's */
+    _Atomic bool private_tried; /* to map `private_regions` */
+    _Atomic bool lent;          /* the program has been given its address */
+    bool owner_checks;          /* so the owner may refuse what the origin has let pass */
     bool has_views; /* it is a neighbour's dynamic window, some of whose regions may be mapped: view.h */
     struct view *_Atomic latest_view;
     struct views *_Atomic views;
+    catalogue *_Atomic private_regions; /* NULL until it is mapped */
+    node_mapping *private_mapping;
     exposure *own;                                /* the caller's, in the same window */
     node_mapping *control_mapping, *data_mapping; /* or NULL */
     struct region *prev, *next;                   /* among those with limits above 0 */

@@ -10,15 +10,22 @@ typedef struct views {
     view *_Atomic by_number[CATALOGUE_ENTRIES];
 } views;
 
-/* The next three need the main worker's lock. Mapping may release it, and another thread may be quicker. */
+/* The next four need the main worker's lock. Mapping may release it, and another thread may be quicker. */
+
+/* NULL if it cannot be mapped. */
+static catalogue *map_catalogue(const region *whole, int kind, node_mapping **held)
+{
+    int64_t offset = whole->control->catalogues[kind] - 1;
+    void *address = NULL;
+    region_map(whole->own->group, whole->rank, &(heap_place){offset, sizeof(catalogue), 0, offset}, held,
+               &address);
+    return address;
+}
 
 static views *open_catalogue(region *whole)
 {
-    int64_t offset = whole->control->catalogue - 1;
     node_mapping *held = NULL;
-    void *address = NULL;
-    region_map(whole->own->group, whole->rank, &(heap_place){offset, sizeof(catalogue), 0, offset}, &held,
-               &address);
+    const catalogue *address = map_catalogue(whole, CATALOGUE_SHARED, &held);
     views *made = whole->views ? NULL : sparse_allocate(sizeof *made);
     if (made) {
         made->catalogue = address;
@@ -94,8 +101,18 @@ const update_area *view_search(region *whole, int64_t address, int64_t bytes)
     return &found->area;
 }
 
+void view_open_private_slowly(region *whole)
+{
+    worker *lock = context_main(whole->own->group->context);
+    worker_lock(lock);
+    if (!atomic_exchange(&whole->private_tried, true))
+        whole->private_regions = map_catalogue(whole, CATALOGUE_PRIVATE, &whole->private_mapping);
+    worker_unlock(lock);
+}
+
 void views_release(region *whole)
 {
+    node_unmap(whole->private_mapping);
     views *known = whole->views;
     if (!known) return;
     for (view *each; (each = known->all); free(each)) {

@@ -33,9 +33,18 @@ static ALWAYS_INLINE const update_area *view_find(region *whole, int64_t address
     if (!whole->has_views) return NULL;
     const view *latest = atomic_load_explicit(&whole->latest_view, memory_order_acquire);
     if (LIKELY(view_holds(latest, address, bytes))) return &latest->area;
-    return atomic_load_explicit(&whole->control->catalogue, memory_order_relaxed)
+    return atomic_load_explicit(&whole->control->catalogues[CATALOGUE_SHARED], memory_order_relaxed)
                ? view_search(whole, address, bytes)
                : NULL;
+}
+
+/* Sets `private_regions`, once the owner has any. */
+void view_open_private_slowly(region *whole);
+
+static ALWAYS_INLINE void view_open_private(region *whole)
+{
+    if (whole->has_views && UNLIKELY(!whole->private_tried) && whole->control->catalogues[CATALOGUE_PRIVATE])
+        view_open_private_slowly(whole);
 }
 
 /* With the main worker's lock held. */

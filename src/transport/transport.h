@@ -104,9 +104,7 @@ typedef struct endpoint {
      * for the peer to work on while the next is written. commit() sets it. */
     size_t overlap_bytes;
     bool peer_polls; /* as direct_threshold() has last found, on a transport that copies at once */
-    _Atomic bool
-        assisted; /* the library has the peer copy as much beside each transfer, which halves its cost */
-    bool lost;    /* set with the call of lost(), by a transport that gives sequence numbers */
+    bool lost;       /* set with the call of lost(), by a transport that gives sequence numbers */
 
     /* The library's own. */
     uint64_t issued;    /* the latest sequence number */

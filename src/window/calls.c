@@ -140,7 +140,7 @@ static ALWAYS_INLINE rma_status copy_slowly(rma_win *win, int rank, int64_t offs
         copy_bytes(put ? place : buffer, put ? buffer : place, bytes);
         return RMA_OK;
     }
-    if (to && !area &&
+    if (to && !area && (bytes < WAY_BLOCK_MIN || !to->region.control) &&
         sent_small(win, rank, put ? ACCESS_PUT : ACCESS_GET, offset, put ? buffer : NULL, put ? NULL : buffer,
                    bytes, RMA_BYTE, put ? RMA_REPLACE : RMA_NO_OP, request))
         return RMA_OK;

@@ -1,7 +1,6 @@
 /* Making windows, and giving a dynamic one its memory. Each rank prepares its part, and one exchange tells
  * every rank of the others'. */
 #include "base/options.h"
-#include "protocol/assist.h"
 #include "protocol/nic.h"
 #include "team/collective.h"
 #include "window/handle.h"
@@ -303,6 +302,9 @@ rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
 rma_status rma_win_detach(rma_win *win, const void *base)
 {
     TRY(check_dynamic(win, "rma_win_detach"));
-    TRY(exposure_detach(&win->window->exposure, base));
-    return assist_await_origin(win);
+    const catalogue_entry *former;
+    TRY(exposure_detach(&win->window->exposure, base, &former));
+    waiter wait = handle_word_waiter(win, -1, "a neighbour to finish its copy");
+    while (former && former->copiers) TRY(wait_turn_unlocked(&wait));
+    return RMA_OK;
 }

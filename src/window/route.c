@@ -2,14 +2,12 @@
 #include "window/route.h"
 
 #include "channel/monitor.h"
-#include "protocol/assist.h"
 #include "protocol/call.h"
 #include "protocol/completion.h"
 #include "protocol/lock.h"
 #include "protocol/nic.h"
 #include "protocol/order.h"
 #include "protocol/placement.h"
-#include "protocol/rdma.h"
 #include "protocol/reply.h"
 #include "protocol/transfer.h"
 #include "protocol/user_request.h"
@@ -42,10 +40,7 @@ static rma_status send(target *to, const operation *what, bool may_piggyback)
         TRY(lock_before_access(to, may_piggyback ? transfer_piggyback_bytes(what) : 0));
     bool done = false;
     if (UNLIKELY(target_lock_state(to) == LOCK_REQUESTED || what->then)) return transfer_start(to, what);
-    if (what->bytes >= ASSIST_MIN && assist_suits(to, what))
-        TRY(assist_transfer(to, what, &done));
-    else if (to->region.route == ROUTE_RDMA && rdma_suits(to, what))
-        TRY(rdma_transfer(to, what, &done));
+    TRY(way_try_direct(to, what, &done));
     return done ? RMA_OK : transfer_start(to, what);
 }
 
@@ -145,6 +140,7 @@ static ALWAYS_INLINE rma_status start(target *to, const operation *what, rma_req
     stores_unfenced = true;
     const update_area *viewed = behind ? NULL : target_view(to, what->low, what->high - what->low);
     if (!viewed && needs_worker(to, what)) {
+        if (what->bytes >= WAY_BLOCK_MIN) view_open_private(&to->region);
         handle_lock_to_send(win);
         TRY(handle_unlock(win, behind ? start_signal_by_message(to, what, behind)
                                       : start_on_worker(to, what, request)));

@@ -258,6 +258,23 @@ CASE(no_peer_touches_a_private_region_after_its_detach, ONCE)
     window_close(&w);
 }
 
+/* There are enough calls of each length for a trial of every way that a neighbour's copy can take. */
+CASE(long_runs_of_copies_of_one_length_all_arrive, EACH_FLAVOUR)
+{
+    NEEDS(job.one_node && !job.network_forced && job.size == 2);
+    window w = window_open(100 * KIB);
+    char *data = pattern(job.rank, w.bytes + KIB), *got = zeroes(w.bytes);
+    for (int64_t bytes = 600; job.rank == 0 && bytes <= w.bytes; bytes *= 12)
+        for (int call = 0; call < 500; call++) {
+            OK(rma_put(AT(w, 1, w.bytes - bytes), data + call, bytes));
+            OK(rma_flush(w.win, 1));
+            OK(rma_get(AT(w, 1, w.bytes - bytes), got, bytes));
+            OK(rma_flush_local(w.win, 1));
+            SAME(got, data + call, bytes);
+        }
+    window_close(&w);
+}
+
 DYNAMIC_CASE(thousands_of_regions_come_and_go)
 {
     int count = rounds(5000);

@@ -2,6 +2,7 @@ rma_add_unit_test(settings settings.c)
 target_compile_definitions(test_settings PRIVATE SETTINGS_MANUAL="${PROJECT_SOURCE_DIR}/docs/settings.md")
 rma_add_unit_test(topology topology.c)
 rma_add_unit_test(info info.c)
+rma_add_unit_test(ways ways.c)
 
 foreach(program member placed)
     add_executable(runtime_${program} ${program}.c)

@@ -34,9 +34,6 @@ typedef struct shm_link {
     bool asking, unwoken; /* a note is still to be answered, or to be sent */
     int64_t resend_at;
     _Atomic cma_state cma;
-    _Atomic int32_t costs[2]; /* cma.c: nanoseconds for each MiB, by messages and by cross-memory attach */
-    int64_t full_at;          /* when the latest message was sent, if it was a full one; else 0 */
-    size_t full_bytes;        /* of the full ones that have followed each other */
     _Atomic bool gone;
     bool closed, failed; /* by its note */
     bool reported;

@@ -100,17 +100,6 @@ static bool unstage(shm_link *link, size_t bytes)
     return true;
 }
 
-/* Full messages that follow each other show what a stream of them costs. Until the ring is full they show
- * only the writer's half of that. */
-static NOINLINE void time_messages(shm_link *link, size_t bytes, bool full)
-{
-    int64_t before = link->full_at;
-    link->full_at = full ? clock_ns() : 0;
-    link->full_bytes = full ? link->full_bytes + bytes : 0;
-    int halves = link->full_bytes > link->seat.shape.bytes ? 1 : 2;
-    if (full && before) cma_note_cost(&link->endpoint, false, bytes, halves * (link->full_at - before));
-}
-
 static void shm_commit(endpoint *to, size_t bytes, const void *payload, size_t payload_bytes)
 {
     (void)payload, (void)payload_bytes;
@@ -125,8 +114,6 @@ static void shm_commit(endpoint *to, size_t bytes, const void *payload, size_t p
         link_wake(link);
     else
         ring_prepare(&link->writer, cached ? bytes : 0);
-    bool full = bytes >= TRANSPORT_MESSAGE_MIN / 2 && !asleep && link->cma == CMA_WORKS;
-    if (UNLIKELY(full || link->full_at)) time_messages(link, bytes, full);
 }
 
 static NOINLINE bool look_at_sockets(shm_transport *self)
