@@ -141,8 +141,8 @@ static ALWAYS_INLINE rma_status send_call(target *to, int index, const void *pay
     if (UNLIKELY(target_lock_state(to) == LOCK_REQUESTED)) TRY(lock_before_access(to, 0));
     if (UNLIKELY(to->work.unflushed || to->work.remote.direct)) TRY(completion_order_before_message(to));
     /* Messages keep their order by themselves. */
-    if (UNLIKELY(!to->calling) &&
-        (to->region.route != ROUTE_MESSAGES || (to->region.own->flags & RMA_WIN_NIC_ATOMICS))) {
+    if (UNLIKELY(!to->calling) && (to->region.route != ROUTE_MESSAGES || to->region.has_views ||
+                                   (to->region.own->flags & RMA_WIN_NIC_ATOMICS))) {
         to->calling = true;
         region_close(&to->region);
     }

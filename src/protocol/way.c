@@ -2,6 +2,7 @@
 #include "protocol/way.h"
 
 #include "protocol/assist.h"
+#include "protocol/completion.h"
 #include "protocol/rdma.h"
 
 enum {
@@ -44,17 +45,28 @@ static NOINLINE void end_step(way_trial *trial, unsigned possible, way usual, in
     trial->calls = run * REST_MIN << trial->rest;
 }
 
-way way_next(way_trial *trial, unsigned possible, way usual, int64_t bytes, int64_t (*clock)(void))
+way way_next(way_trial *trial, unsigned possible, way usual, int64_t bytes, int64_t (*clock)(void *),
+             void *argument)
 {
     if (UNLIKELY(!trial->bytes && !trial->calls)) trial->calls = RUN_MAX; /* a few calls need no trial */
-    if (UNLIKELY(!trial->calls)) end_step(trial, possible, usual, bytes, clock());
+    if (UNLIKELY(!trial->calls)) {
+        int64_t now = clock(argument);
+        if (!trial->calls) end_step(trial, possible, usual, bytes, now);
+    }
     trial->calls--;
     trial->bytes += bytes;
     way taken = trial->step ? (way)((trial->step - 1) / 2) : trial->chosen ? (way)(trial->chosen - 1) : usual;
     return possible >> taken & 1 ? taken : usual;
 }
 
-static way choose(const target *to, const operation *what)
+/* A run by messages is over only when they are complete. A failure shows at the next flush. */
+static int64_t clock_when_complete(void *to)
+{
+    completion_await_messages(to);
+    return clock_ns();
+}
+
+static way choose(target *to, const operation *what)
 {
     const endpoint *link = channel_endpoint(to->channel);
     if (!link->transport->copies_at_once) return WAY_DIRECT;
@@ -68,7 +80,7 @@ static way choose(const target *to, const operation *what)
     int class = (int)min64(63 - __builtin_clzl((uint64_t)block / WAY_BLOCK_MIN | 1), WAY_CLASSES - 1);
     return way_next(&per_worker_of(channel_worker(to->channel))->trials[what->kind == ACCESS_GET][class],
                     1U << WAY_MESSAGES | 1U << WAY_DIRECT | (unsigned)assisted << WAY_ASSISTED, usual,
-                    what->bytes, clock_ns);
+                    what->bytes, clock_when_complete, to);
 }
 
 rma_status way_try_direct(target *to, const operation *what, bool *done)

@@ -21,8 +21,10 @@ typedef struct way_trial {
     float costs[WAYS]; /* nanoseconds for each byte; 0 where not measured */
 } way_trial;
 
-/* The way for the next call of a class. `possible` has a bit for each way, and `usual` is one of them. */
-way way_next(way_trial *trial, unsigned possible, way usual, int64_t bytes, int64_t (*clock)(void));
+/* The way for the next call of a class. `possible` has a bit for each way, and `usual` is one of them.
+ * `clock` is read between runs, and other calls may come meanwhile. */
+way way_next(way_trial *trial, unsigned possible, way usual, int64_t bytes, int64_t (*clock)(void *),
+             void *argument);
 
 /* Carries out an operation on a connected target and sets `done`, unless it is to go by messages. */
 rma_status way_try_direct(target *to, const operation *what, bool *done);

@@ -1,6 +1,7 @@
 /* Making windows, and giving a dynamic one its memory. Each rank prepares its part, and one exchange tells
  * every rank of the others'. */
 #include "base/options.h"
+#include "channel/closing.h"
 #include "protocol/nic.h"
 #include "team/collective.h"
 #include "window/handle.h"
@@ -299,12 +300,26 @@ rma_status rma_win_attach(rma_win *win, void *base, int64_t bytes)
     return exposure_attach(&win->window->exposure, base, bytes, kind);
 }
 
+/* A copier needs no link with this rank, so its death shows only if it is looked for. */
+static rma_status await_copiers(const rma_win *win, const catalogue_entry *former)
+{
+    const update_area *own = &win->window->exposure.area;
+    waiter wait = handle_word_waiter(win, -1, "a neighbour to finish its copy");
+    for (int64_t memo = 0; former->copiers;) {
+        TRY(wait_turn_unlocked(&wait));
+        if (!wait.pace.spun) continue;
+        worker_lock(wait.worker);
+        TRY(worker_leave(wait.worker, own->check(own->argument, &memo)));
+    }
+    return RMA_OK;
+}
+
 rma_status rma_win_detach(rma_win *win, const void *base)
 {
     TRY(check_dynamic(win, "rma_win_detach"));
     const catalogue_entry *former;
     TRY(exposure_detach(&win->window->exposure, base, &former));
-    waiter wait = handle_word_waiter(win, -1, "a neighbour to finish its copy");
-    while (former && former->copiers) TRY(wait_turn_unlocked(&wait));
-    return RMA_OK;
+    rma_status status = former ? await_copiers(win, former) : RMA_OK;
+    if (status != RMA_OK) closing_drain_if_failed(win->group); /* a survivor may still copy */
+    return status;
 }

@@ -127,9 +127,9 @@ CASE(handlers_run_once_each_and_one_at_a_time, EACH_FLAVOUR)
 CASE(a_call_keeps_its_place_among_other_operations, EACH_FLAVOUR)
 {
     window w = with_handlers(window_open(100 * KIB));
-    uint64_t *data = zeroes(w.bytes), sum = 0;
+    uint64_t *data = zeroes(w.bytes), *got = zeroes(w.bytes), sum = 0;
     for (int round = 1; round <= 10 + rounds(100); round++) {
-        uint64_t got[2] = {1, 1};
+        got[0] = got[1] = 1;
         data[0] = (uint64_t)round;
         data[1] = sum;
         if (round % 3)
@@ -138,7 +138,7 @@ CASE(a_call_keeps_its_place_among_other_operations, EACH_FLAVOUR)
             OK(rma_accumulate(AT(w, job.next, 0), data, 1, RMA_UINT64, RMA_SUM));
         OK(rma_call(w.win, job.next, COPY, NULL, 0, NULL, NULL));
         if (round % 2)
-            OK(rma_get(AT(w, job.next, 0), got, sizeof got));
+            OK(rma_get(AT(w, job.next, 0), got, round % 4 == 1 ? 2 * WORD : 8 * KIB));
         else
             OK(rma_get_accumulate(AT(w, job.next, 0), NULL, got, 2, RMA_UINT64, RMA_NO_OP));
         OK(rma_flush_local(w.win, job.next));

@@ -11,9 +11,9 @@ enum { BYTES = 8 << 10, CALLS = 200000, ALL = (1 << WAYS) - 1 };
 
 static int64_t now;
 
-static int64_t read_clock(void)
+static int64_t read_clock(void *time)
 {
-    return now;
+    return *(int64_t *)time;
 }
 
 /* Makes calls that take the way's time, and up to `other` more. Returns the share that took the way `wanted`.
@@ -23,7 +23,7 @@ static double share_of(way wanted, way_trial *trial, unsigned possible, const in
 {
     int taken = 0;
     for (int call = 0; call < CALLS; call++) {
-        way next = way_next(trial, possible, WAY_DIRECT, BYTES, read_clock);
+        way next = way_next(trial, possible, WAY_DIRECT, BYTES, read_clock, &now);
         assert_true(possible >> next & 1);
         taken += next == wanted;
         now += costs[next] + draw_below(state, other + 1);
