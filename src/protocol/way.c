@@ -8,11 +8,11 @@
 enum {
     DIRECT_USUAL = 4 << 10,
     ASSISTED_USUAL = 256 << 10,
-    RUN_BYTES = 4 << 20,
+    RUN_BYTES = 1 << 20,
     RUN_MIN = 8,
     RUN_MAX = 64,  /* calls, which is enough to take in the flush of a burst */
-    REST_MIN = 16, /* runs between trials, which doubles while they agree */
-    REST_DOUBLINGS = 5,
+    REST_MIN = 64, /* runs between trials, which doubles while they agree */
+    REST_DOUBLINGS = 3,
     CALL_NS = 4000, /* with a nanosecond for each byte, more than any way takes */
 };
 
