@@ -72,11 +72,11 @@ CASE(freed_memory_goes_back_while_other_blocks_live, ONCE)
 static _Thread_local const char *watched;
 
 /* As the hook with which UCX and Open MPI keep their caches of registrations true. */
-int madvise(void *start, size_t bytes, int advice)
+int madvise(void *addr, size_t len, int advice)
 {
-    if ((advice == MADV_DONTNEED || advice == MADV_REMOVE) && (uintptr_t)watched - (uintptr_t)start < bytes)
+    if ((advice == MADV_DONTNEED || advice == MADV_REMOVE) && (uintptr_t)watched - (uintptr_t)addr < len)
         watched = NULL;
-    return (int)syscall(SYS_madvise, start, bytes, advice);
+    return (int)syscall(SYS_madvise, addr, len, advice);
 }
 
 CASE(a_hook_hears_of_each_freed_block_that_loses_its_pages, ONCE)
