@@ -277,7 +277,7 @@ TEST(unread_letters_have_a_limit)
 {
     for (int64_t step = 0; step <= MAIL_UNREAD_MAX; step++) {
         assert_alive();
-        arrive((record){.kind = RECORD_MAIL}, WORDS(99, step, 0, 0));
+        arrive((record){.kind = RECORD_MAIL}, WORDS(99, step, 0, 0, 0));
     }
     assert_failed("too many");
 }
