@@ -111,7 +111,8 @@ RMA_API void rma_request_free(rma_request *request);
 /** @name Any layout against any layout
  * The data of the side that is read must fit in the side that is written, and fills it from the start;
  * RMA_ERR_COUNT otherwise. The whole target layout must lie in the window. Updates need one element
- * type on all sides, and apply in order where the target repeats an element. `request` may be NULL.
+ * type on all sides, except as rma_accumulate_layout() says, and apply in order where the target repeats an
+ * element. `request` may be NULL.
  * @{ */
 
 /** `count` repetitions of a layout in local memory. A call writes to its `result`, despite the `const`. With

@@ -44,6 +44,10 @@ RMA_API void rma_check_promise(rma_win *win, rma_promise promise, int rank, cons
  * `fault`, it is a warning, which does not fail the job. `win` may be NULL. */
 RMA_API void rma_check_report(rma_win *win, bool fault, const char *does);
 
+/** For a call that a runtime hands out by address: returns a function that does what `function` does, under
+ * `name` in reports, profiles and traces. That is `function` itself unless a setting asks for those. */
+RMA_API void *rma_check_name_call(const char *name, void *function);
+
 RMA_END_DECLS
 
 #endif

@@ -60,6 +60,10 @@ typedef struct rma_signal {
 RMA_API rma_status rma_wait_signals(const rma_signal *signals, int count, int64_t nanoseconds, int *index,
                                     uint64_t *seen);
 
+/** For the condition of rma_wait_until(): has a report of `RMA_STALL` say that the wait is for `signal`,
+ * whose word now holds `word`. It does nothing else. */
+RMA_API void rma_wait_describe(const rma_signal *signal, uint64_t word);
+
 /** @} */
 
 /** @name Locks

@@ -104,12 +104,15 @@ worker *pool_worker_for_thread(rma_context *context, unsigned kinds)
 /* A peer that has said goodbye first waits for the acknowledgement, and nothing polls after this. */
 static void send_the_rest(worker *self)
 {
-    enum { PATIENCE_NS = 1000000000 };
-    int64_t end = clock_ns() + PATIENCE_NS;
+    enum { PATIENCE_NS = 1000000000, POLL_NS = 50000000 }; /* a longer poll means the process did not run */
+    int64_t left = PATIENCE_NS;
     worker_lock(self);
     for (transport **open = self->transports; open < self->transports + TRANSPORT_KINDS; open++)
-        while (*open && (*open)->ops->has_unsent && (*open)->ops->has_unsent(*open) && clock_ns() < end)
+        while (*open && (*open)->ops->has_unsent && (*open)->ops->has_unsent(*open) && left > 0) {
+            int64_t began = clock_ns();
             worker_poll(self);
+            left -= min64(clock_ns() - began, POLL_NS);
+        }
     worker_unlock(self);
 }
 

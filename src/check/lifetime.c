@@ -91,8 +91,9 @@ static rma_status checked_win_detach(rma_win *win, const void *base)
 
 static rma_status checked_mem_free(rma_context *context, void *memory)
 {
+    int64_t bytes = context ? heap_lent_bytes(&context->heap, memory) : 0;
     TRY(rma_mem_free(context, memory));
-    exposed_check_free("rma_mem_free", memory, memory != NULL);
+    exposed_check_free("rma_mem_free", memory, (size_t)bytes);
     return RMA_OK;
 }
 

@@ -136,13 +136,27 @@ ENTRY(void, event_post, coarray *of, size_t index, int image, int *stat, char *m
     fault_report(good, (outcome){stat, message, room});
 }
 
+typedef struct event_wait {
+    condition awaited;
+    rma_signal signal;
+} event_wait;
+
+static bool is_posted(const condition *awaited)
+{
+    if (image_word_has_reached(awaited)) return true;
+    rma_wait_describe(&((const event_wait *)awaited)->signal, *awaited->word);
+    return false;
+}
+
 static bool wait_for_event(coarray *of, size_t index, uint64_t count)
 {
     place at;
     char *word;
     if (!find_event(&at, &word, of, index, 0, NULL)) return false;
-    if (image_await(&(condition){"a coarray event", job.current, -1, image_word_has_reached,
-                                 (const _Atomic uint64_t *)(void *)word, count}))
+    event_wait wait = {
+        {"a coarray event", job.current, -1, is_posted, (const _Atomic uint64_t *)(void *)word, count},
+        {at.win, place_offset(&at, word), RMA_GE, count}};
+    if (image_await(&wait.awaited))
         return fault(STAT_INVALID, "EVENT WAIT: no other image is left that could post the event");
     atomics_fetch_word(&at, word, -count, RMA_SUM);
     return true;

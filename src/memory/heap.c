@@ -291,6 +291,17 @@ bool heap_take_back(heap *memory, void *block)
     return known;
 }
 
+int64_t heap_lent_bytes(heap *memory, const void *block)
+{
+    uint64_t address = (uintptr_t)block;
+    loan *entry;
+    spinlock_take(&memory->lock);
+    HASH_FIND_WORD(memory->loans, address, entry);
+    int64_t bytes = entry ? entry->bytes : 0;
+    spinlock_release(&memory->lock);
+    return bytes;
+}
+
 void heap_quarantine(heap *memory, const void *address)
 {
     spinlock_take(&memory->lock);

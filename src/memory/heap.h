@@ -48,6 +48,9 @@ bool heap_free(heap *memory, void *block);
 rma_status heap_lend(heap *memory, int64_t bytes, int64_t alignment, void **block);
 bool heap_take_back(heap *memory, void *block);
 
+/* The size of the lent block that starts there, or 0. */
+int64_t heap_lent_bytes(heap *memory, const void *block);
+
 /* Keeps the lent block that holds `address` from being used again after heap_take_back(). */
 void heap_quarantine(heap *memory, const void *address);
 

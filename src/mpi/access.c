@@ -256,6 +256,8 @@ static ALWAYS_INLINE int access_request(struct window *window, struct access a, 
     rma_request *request = NULL;
     TRY(error_unless_given(handle, "request"));
     int code = access_start(window, a, &request);
+    if (UNLIKELY(!window_is_passive(window, a.rank)) && code == MPI_SUCCESS)
+        rma_check_report(window->engine, false, "is made outside a passive epoch");
     if (LIKELY(code == MPI_SUCCESS)) return requests_hand_out(window->handle, request, handle);
     *handle = MPI_REQUEST_NULL;
     return code;

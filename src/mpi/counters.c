@@ -219,9 +219,15 @@ bool threshold_is_ready(struct threshold *threshold)
     return !counters || load(counters, threshold->index) >= threshold->value;
 }
 
-static bool is_ready(void *threshold)
+static bool is_ready(void *argument)
 {
-    return threshold_is_ready(threshold);
+    struct threshold *threshold = argument;
+    const struct counters *counters = threshold->counters;
+    if (!counters || threshold_is_ready(threshold)) return true;
+    rma_wait_describe(&(rma_signal){counters->engine, (int64_t)threshold->index * COUNTER_BYTES, RMA_GE,
+                                    (uint64_t)threshold->value},
+                      (uint64_t)load(counters, threshold->index));
+    return false;
 }
 
 void threshold_free(struct threshold *threshold)

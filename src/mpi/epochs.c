@@ -93,6 +93,12 @@ static ALWAYS_INLINE int complete_passive(const struct window *window, int rank,
     return counters_flush(window, rank);
 }
 
+static ALWAYS_INLINE void check_locks_allowed(const struct window *window)
+{
+    if (UNLIKELY(window->hints.value[HINT_NO_LOCKS]))
+        rma_check_report(window->engine, false, "is made although the info key no_locks is true");
+}
+
 static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
@@ -103,6 +109,7 @@ static ALWAYS_INLINE int lock(struct window *window, int type, int rank, int ass
     TRY(check_no_window_epoch(window));
     if (window_target(window, rank) != TARGET_CLOSED)
         return FAIL(MPI_ERR_RMA_SYNC, "rank %d is locked already", rank);
+    check_locks_allowed(window);
     if (asserts)
         atomic_thread_fence(memory_order_seq_cst);
     else
@@ -144,6 +151,7 @@ static int lock_all(struct window *window, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK));
     TRY(epochs_check_no_access(window));
+    check_locks_allowed(window);
     if (asserts)
         atomic_thread_fence(memory_order_seq_cst);
     else
@@ -208,8 +216,10 @@ static ALWAYS_INLINE int flush_all(struct window *window, bool local)
 }
 
 /* Programs spin on their own memory around this call, so it serves peers as any wait would. */
-static int sync_memory(void)
+static int sync_memory(const struct window *window)
 {
+    if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && !has_locks(window))
+        rma_check_report(window->engine, false, "is made outside a passive epoch");
     progress_engine();
     progress_host_if_due();
     atomic_thread_fence(memory_order_seq_cst);
@@ -224,7 +234,7 @@ WINDOW_CALL(Win_flush, (int rank, MPI_Win win), flush(window, rank, false))
 WINDOW_CALL(Win_flush_local, (int rank, MPI_Win win), flush(window, rank, true))
 WINDOW_CALL(Win_flush_all, (MPI_Win win), flush_all(window, false))
 WINDOW_CALL(Win_flush_local_all, (MPI_Win win), flush_all(window, true))
-WINDOW_CALL(Win_sync, (MPI_Win win), sync_memory())
+WINDOW_CALL(Win_sync, (MPI_Win win), sync_memory(window))
 
 /* Post, start, complete and wait. */
 

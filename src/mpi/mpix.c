@@ -7,20 +7,21 @@
 #include "predefined.h"
 #include "symbols.h"
 
+#include <rma/check.h>
 #include <rma/mpix.h>
 
 /* The draft's rules of epochs, which nothing here depends on. */
 static int set_count(struct window *window, int count)
 {
-    return counters_replace(window, count,
-                            window_is_lenient(window) ? MPI_SUCCESS : epochs_check_no_access(window));
+    int code = epochs_check_no_access(window);
+    if (code != MPI_SUCCESS && window_tolerates(window, "is made while an epoch is open")) code = MPI_SUCCESS;
+    return counters_replace(window, count, code);
 }
 
 static ALWAYS_INLINE int start(struct window *window, struct access *a, int index, bool with_request,
                                MPI_Request *handle)
 {
-    if (LIKELY(window_epoch(window) >= EPOCH_LOCK_ALL) || (unsigned)a->rank >= window->ranks ||
-        window_target(window, a->rank) >= TARGET_LOCKED || window_is_lenient(window))
+    if (window_is_passive(window, a->rank) || window_tolerates(window, "is made outside a passive epoch"))
         return notified_start(window, a, index, with_request, handle);
     if (handle) *handle = MPI_REQUEST_NULL;
     return FAIL(MPI_ERR_RMA_SYNC, "a notified call needs a passive epoch, and rank %d is not locked",
@@ -113,10 +114,15 @@ static int fortran_work(struct window *window, struct fortran_arguments *f)
     return code;
 }
 
-static int call_fortran(const char *name, struct fortran_arguments *arguments)
+static int fortran_call(const char *name, struct fortran_arguments *arguments)
 {
     MPI_Win win = window_of_number(arguments->win);
     WINDOW_BODY(name, fortran_work(window, arguments));
+}
+
+static int call_fortran(const char *name, struct fortran_arguments *arguments)
+{
+    return ((__typeof__(fortran_call) *)rma_check_name_call(name, (void *)fortran_call))(name, arguments);
 }
 
 #define ENTRY(name) {"MPIX_" #name, (void (*)(void))call_##name},
@@ -132,10 +138,10 @@ void *rma_mpix_entry(const char *name)
         // clang-format off
         ARRAY_CALLS(NOTIFIED_ENTRIES) ENTRY(Rfetch_and_op) ENTRY(Rcompare_and_swap) ENTRY(Win_set_num_notify)
         ENTRY(Win_get_num_notify) ENTRY(Win_get_notify_value) ENTRY(Win_reset_notify_value)
-        ENTRY(Win_get_notify_request) ENTRY(fortran)
+        ENTRY(Win_get_notify_request)
         // clang-format on
     };
     for (size_t i = 0; i < LENGTH(entries); i++)
-        if (strcmp(name, entries[i].name) == 0) return (void *)entries[i].call;
-    return NULL;
+        if (strcmp(name, entries[i].name) == 0) return rma_check_name_call(name, (void *)entries[i].call);
+    return strcmp(name, "MPIX_fortran") == 0 ? (void *)call_fortran : NULL;
 }

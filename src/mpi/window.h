@@ -100,6 +100,13 @@ static inline void window_set_targets(struct window *window, enum target target)
         window_set_target(window, window->targets.ranks[i], target);
 }
 
+/* Whether a passive epoch is open to the rank, or it is none of the window's. */
+static inline bool window_is_passive(const struct window *window, int rank)
+{
+    return LIKELY(window_epoch(window) >= EPOCH_LOCK_ALL) || (unsigned)rank >= window->ranks ||
+           window_target(window, rank) >= TARGET_LOCKED;
+}
+
 /* Whether to let pass a harmless breach of the rules that some host overlooks. A program that has asked for
  * the window's errors is told of it; any other would only be ended. */
 static inline bool window_is_lenient(const struct window *window)

@@ -89,6 +89,21 @@ static void *add(const char *symbol, void *function)
     return stub;
 }
 
+void *rma_check_name_call(const char *name, void *function)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (!entries || !name || !function) return function;
+    pthread_mutex_lock(&lock);
+    unsigned index = count;
+    while (index && (entries[index - 1].original != function || strcmp(entries[index - 1].symbol, name) != 0))
+        index--;
+    char *kept = index ? NULL : strdup(name);
+    void *stub = index ? stub_numbered(index - 1) : kept ? add(kept, function) : NULL;
+    pthread_mutex_unlock(&lock);
+    if (!stub) free(kept);
+    return stub ? stub : function;
+}
+
 static bool interpose_symbols(const loaded_object *library)
 {
     struct symbols symbols = object_symbols(library);

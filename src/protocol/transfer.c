@@ -138,6 +138,16 @@ static rma_status write_pieces(target *to, const operation *what, waiter *wait)
     return RMA_OK;
 }
 
+/* The replies to all pieces share one copy of a transient layout. */
+static rma_status write_pieces_with_layout(target *to, const operation *what, waiter *wait)
+{
+    operation lasting = *what;
+    TRY(transient_keep(what->result.layout, &lasting.result.layout));
+    rma_status status = write_pieces(to, &lasting, wait);
+    rma_layout_free((rma_layout *)lasting.result.layout);
+    return status;
+}
+
 static rma_status write_dependent(const dependent_signal *signal, waiter *wait)
 {
     TRY(channel_await_room(signal->to->channel, wait, whole_bytes(signal->what), &(size_t){0}));
@@ -156,7 +166,7 @@ rma_status transfer_start(target *to, const operation *what)
     } else {
         /* Its pieces share a layout's slot and a verdict at the target, so nothing may come between them. */
         channel_reserve(out, &wait);
-        rma_status status = write_pieces(to, what, &wait);
+        rma_status status = (what->result.layout ? write_pieces_with_layout : write_pieces)(to, what, &wait);
         if (what->then && status == RMA_OK) status = write_dependent(what->then, &wait);
         channel_reserve(out, NULL);
         TRY(status);

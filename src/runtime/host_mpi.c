@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/thread.h"
+#include "linker/object.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -88,4 +89,17 @@ rma_status host_mpi_share_socket(int *channel)
         return FAIL(RMA_ERR_SYSTEM, "cannot start a thread: %m");
     pthread_detach(thread);
     return RMA_OK;
+}
+
+static int never_initialized(void)
+{
+    return 0;
+}
+
+void host_mpi_share_pmix(void)
+{
+    loaded_object object;
+    for (int i = 0; object_numbered(i, &object); i++)
+        if (object_definition(&object, "ompi_mpi_init"))
+            (void)object_redirect(&object, "PMIx_Initialized", (void (*)(void))never_initialized);
 }

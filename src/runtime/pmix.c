@@ -1,6 +1,7 @@
 /* The PMIx client: rmarun, Open MPI's mpirun, prterun and srun --mpi=pmix. */
 #include "base/error.h"
 #include "base/fp.h"
+#include "runtime/host_mpi.h"
 #include "runtime/launcher.h"
 #include "runtime/library.h"
 
@@ -91,6 +92,7 @@ static rma_status pmix_join(int *rank, int *size)
     FP_SCOPE; /* PMIx starts its thread here, and loads hwloc */
     TRY(library_load(PMIX_SONAME, names, &api));
     TRY(check(api.PMIx_Init(&self, NULL, 0), "PMIx_Init"));
+    host_mpi_share_pmix();
 
     everyone = member(PMIX_RANK_WILDCARD);
     pmix_value_t *value;

@@ -110,10 +110,33 @@ static void begin(const watch *on)
     rma_push(job.context);
 }
 
+typedef struct waiting {
+    bool (*over)(void *);
+    watch *on;
+} waiting;
+
+/* A stall report gives the first word that is still awaited. */
+static bool is_over(void *argument)
+{
+    static const rma_compare signs[] = {
+        [SHMEM_CMP_EQ] = RMA_EQ, [SHMEM_CMP_NE] = RMA_NE, [SHMEM_CMP_LT] = RMA_LT,
+        [SHMEM_CMP_LE] = RMA_LE, [SHMEM_CMP_GT] = RMA_GT, [SHMEM_CMP_GE] = RMA_GE};
+    const waiting *wait = argument;
+    watch *on = wait->on;
+    if (wait->over(on)) return true;
+    size_t first = 0;
+    while (first + 1 < on->count && !included(on, first)) first++;
+    const char *word = on->words + first * on->size;
+    const segment *in = segment_of(word, on->size);
+    uint64_t value = load(on->values + first * on->value_step, on->size);
+    rma_wait_describe(&(rma_signal){in->win, word - in->base, signs[on->cmp], value}, load(word, on->size));
+    return false;
+}
+
 static __attribute__((noinline)) size_t wait_for(bool (*over)(void *), watch *on)
 {
     begin(on);
-    if (!over(on)) job_wait("a symmetric variable to change", over, on);
+    if (!over(on)) job_wait("a symmetric variable to change", is_over, &(waiting){over, on});
     return on->result;
 }
 

@@ -55,10 +55,12 @@ static rma_status check_signals(const rma_signal *signals, int count)
     return RMA_OK;
 }
 
-/* For RMA_STALL. */
-static NOINLINE void describe_wait(const rma_signal *signal, uint64_t word)
+NOINLINE void rma_wait_describe(const rma_signal *signal, uint64_t word)
 {
     static const char *const signs[] = {"==", "!=", "<", "<=", ">", ">="};
+    if (!signal || !signal->win || !signal->win->context->settings.stall ||
+        (unsigned)signal->compare > RMA_GE)
+        return;
     memcpy(thread_caller.window, signal->win->window->name, WINDOW_NAME);
     snprintf(thread_caller.awaited, sizeof thread_caller.awaited,
              ": the word at offset %" PRId64 " is %" PRIu64 ", and must be %s %" PRIu64, signal->offset, word,
@@ -80,7 +82,7 @@ rma_status rma_wait_signals(const rma_signal *signals, int count, int64_t nanose
             uint64_t word;
             TRY(read_word(&signals[i], &word));
             if (i) TRY(group_status(signals[i].win->group));
-            if (UNLIKELY(wait.report_at) && wait.pace.spun && !i) describe_wait(signals, word);
+            if (UNLIKELY(wait.report_at) && wait.pace.spun && !i) rma_wait_describe(signals, word);
             if (!holds(word, signals[i].compare, signals[i].value)) continue;
             if (seen) *seen = word;
             *index = i;

@@ -9,6 +9,7 @@ foreach(host openmpi mpich)
     if(host IN_LIST RMA_MPI_HOSTS AND NOT RMA_SANITIZE)
         add_executable(mpi_faults.${host} mpi_faults.c)
         target_link_libraries(mpi_faults.${host} PRIVATE mpi_host_${host})
+        target_include_directories(mpi_faults.${host} PRIVATE ${PROJECT_SOURCE_DIR}/include)
         target_compile_options(mpi_faults.${host} PRIVATE -Wno-stringop-overflow) # GCC, on MPI_STATUSES_IGNORE
     endif()
 endforeach()

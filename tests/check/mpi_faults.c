@@ -1,5 +1,6 @@
 /* MPI programs on two ranks unless they say otherwise, as those of faults.c: mpi_faults NAME. */
 #include <mpi.h>
+#include <rma/mpix.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -67,6 +68,34 @@ static void tolerated(void)
     MPI_Barrier(MPI_COMM_WORLD);
     if (me == 1) printf("%g\n", own[3]);
     if (me == 1) MPI_Win_flush(0, win); /* no_lock */
+    if (me == 1) MPI_Win_sync(win);     /* sync */
+
+    MPI_Request request;
+    MPI_Win_fence(0, win);
+    if (me == 0) MPI_Rget(got, 1, MPI_DOUBLE, 1, 0, 1, MPI_DOUBLE, win, &request); /* active */
+    if (me == 0) MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+
+    MPIX_Win_set_num_notify(win, MPI_INFO_NULL, 1);
+    if (me == 0) MPIX_Put_notify(data, 1, MPI_DOUBLE, 1, 9, 1, MPI_DOUBLE, 0, win); /* notify */
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "no_locks", "true");
+    MPI_Win_set_info(win, info);
+    MPI_Info_free(&info);
+    if (me == 0) MPI_Win_lock_all(0, win), MPI_Win_unlock_all(win); /* no_locks */
+}
+
+static void freed_block(void)
+{
+    char *block;
+    MPI_Win inner;
+    MPI_Alloc_mem(256, MPI_INFO_NULL, &block);
+    MPI_Win_create(block + 64, 64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &inner);
+    if (me == 0) MPI_Free_mem(block); /* block */
+    MPI_Win_free(&inner);
 }
 
 static void unflushed(void)
@@ -183,6 +212,16 @@ static void slow(void)
     if (me == 0) sleep(2);
 }
 
+static void slow_counter(void)
+{
+    MPI_Request request;
+    MPIX_Win_set_num_notify(win, MPI_INFO_NULL, 2);
+    MPI_Win_lock_all(0, win);
+    if (me == 0) sleep(3), MPIX_Put_notify(data, 1, MPI_DOUBLE, 1, 0, 1, MPI_DOUBLE, 1, win);
+    if (me == 1) MPIX_Win_get_notify_request(win, 1, 1, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Win_unlock_all(win);
+}
+
 int main(int argc, char **argv)
 {
 #define PROGRAM(name) \
@@ -192,9 +231,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } programs[] = {PROGRAM(assertions), PROGRAM(true_assertions), PROGRAM(leftovers), PROGRAM(tolerated),
-                    PROGRAM(unflushed),  PROGRAM(messages),        PROGRAM(timed),     PROGRAM(failing),
-                    PROGRAM(slow),       PROGRAM(last_resets)};
+    } programs[] = {PROGRAM(assertions),  PROGRAM(true_assertions), PROGRAM(leftovers),
+                    PROGRAM(tolerated),   PROGRAM(unflushed),       PROGRAM(messages),
+                    PROGRAM(timed),       PROGRAM(failing),         PROGRAM(slow),
+                    PROGRAM(last_resets), PROGRAM(freed_block),     PROGRAM(slow_counter)};
     MPI_Group world;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);

@@ -67,6 +67,7 @@ if(RMA_SANITIZE)
 endif()
 add_script_test(coarray.openmpi.hosts "mpi;hosts" mixing ${bin}/rma-caf openmpi hosts)
 add_script_test(coarray.mpich.node "mpi;node" mixing ${bin}/rma-caf mpich node)
+add_script_test(coarray.openmpi5.node "mpi;node" mixing ${bin}/rma-caf ${RMA_PEERS}/openmpi5/bin/mpirun node)
 
 find_program(RMA_GFORTRAN_16 gfortran PATHS ${RMA_PEERS}/gfortran16/bin
              NO_DEFAULT_PATH DOC "A second gfortran, with the accessor interface, for the tests")

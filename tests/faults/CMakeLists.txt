@@ -66,7 +66,7 @@ if(TARGET transport-ofi AND NOT RMA_SANITIZE)
                      COMMAND faults a_peer_that_leaves_after_a_network_s_trial_is_not_dead)
     foreach(adapter tcp cxi)
         rma_add_job_test(faults.stopped.${adapter} ofi 2 LABELS faults
-                         ENVIRONMENT RMA_STALL=1s RMA_TIMEOUT=1s RMA_WORKERS=1 ${like_${adapter}}
+                         ENVIRONMENT RMA_STALL=1s RMA_TIMEOUT=2s RMA_WORKERS=1 ${like_${adapter}}
                          COMMAND faults a_stopped_peer_is_reported_and_loses_nothing)
         rma_add_job_test(faults.channels.${adapter} ofi 2 LABELS faults ENVIRONMENT ${like_${adapter}}
                          COMMAND faults buffering workers a_peer_that_only_counts_as_dead_hears_so_before_the_close

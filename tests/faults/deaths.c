@@ -335,8 +335,10 @@ CASE(survivors_get_errors_and_go_on, BY_NAME_ONLY)
 /* Only the launcher can end this job. */
 CASE(the_others_compute_while_one_is_killed, BY_NAME_ONLY)
 {
+    board_open();
     window w = window_open(MIB);
     word_put(&w, job.next, 0, 1);
+    board_barrier();
     if (job.rank == FIRST_VICTIM) {
         OK(rma_wait_signal(w.win, 0, RMA_EQ, 1, NULL));
         kill_soon(NULL);

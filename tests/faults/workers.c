@@ -210,6 +210,7 @@ CASE(a_death_ends_the_waits_of_every_worker, ONCE)
     scene s;
     job.flavour = ON_MALLOC;
     scene_open(&s, "8", true);
+    board_barrier();
     if (job.rank == 0) on_threads(get_until_lost, &s);
     if (job.rank == 1) LOST(1, rma_wait_signal(s.windows[1].win, 0, RMA_NE, 0, NULL));
     board_barrier();

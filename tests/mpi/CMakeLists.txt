@@ -133,6 +133,10 @@ foreach(host IN LISTS RMA_MPI_HOSTS)
                                  COMMAND ${rma_mpi} $<TARGET_FILE:mpi_calls.${host}> notified.c)
             endif()
         endforeach()
+        if(TARGET transport-ofi)
+            rma_add_job_test(mpi.${host}.notified.efa ofi 2 MPI ${mpirun} LABELS mpi ENVIRONMENT ${like_efa}
+                             COMMAND ${rma_mpi} $<TARGET_FILE:mpi_calls.${host}> notified.c)
+        endif()
     endif()
 
     set(cases no_window_can_reach_the_host a_binary_gets_its_shim a_script_gets_its_shim a_linked_profiler_sees_each_call_once

@@ -76,6 +76,7 @@ endif()
 add_script_test(building install building ${PROJECT_BINARY_DIR})
 add_script_test(openmpi.hosts "mpi;hosts" mixing ${bin}/rma-oshcc openmpi hosts)
 add_script_test(mpich.node "mpi;node" mixing ${bin}/rma-oshcc mpich node)
+add_script_test(openmpi5.hosts "mpi;hosts" mixing ${bin}/rma-oshcc ${RMA_PEERS}/openmpi5/bin/mpirun hosts)
 
 rma_add_job_test(shmem.histogram node 3 LABELS shmem examples COMMAND shmem_histogram)
 rma_add_job_test(shmem.own_runtime alone 1 LABELS shmem examples COMMAND own_runtime)

@@ -37,7 +37,7 @@ void check_setup(int neighbour, bool networked);
 
 /* trials.c */
 
-typedef enum memory { MEMORY_ALLOCATED, MEMORY_PRIVATE, MEMORY_DYNAMIC, MEMORIES } memory;
+typedef enum memory { MEMORY_ALLOCATED, MEMORY_PRIVATE, MEMORY_DYNAMIC, MEMORY_ADAPTER, MEMORIES } memory;
 
 /* Tests and times every kind of operation on `target`, which is -1 for none. No rank is the target of two.
  * Collective. */

@@ -72,8 +72,8 @@ int main(int argc, char **argv)
 
     report_job(nodes);
     check_setup(neighbour, *rma_context_network(rma_team_context(world)));
-    for (memory kind = 0; kind < MEMORIES && size == 1; kind++) try_route("in one process", 0, kind);
-    for (memory kind = 0; kind < MEMORIES && nodes < size; kind++)
+    for (memory kind = 0; kind < MEMORY_ADAPTER && size == 1; kind++) try_route("in one process", 0, kind);
+    for (memory kind = 0; kind < MEMORY_ADAPTER && nodes < size; kind++)
         try_route("within a node", neighbour, kind);
     for (memory kind = 0; kind < MEMORIES && nodes > 1; kind++)
         try_route("between nodes", next_elsewhere(places, rank), kind);

@@ -41,7 +41,7 @@ static double fastest_port(const char *devices, char found[TEXT])
 typedef struct transport_facts {
     const char *network;
     char device[TEXT];
-    bool rdma;
+    bool rdma, native; /* the second: libfabric drives an adapter, if only with messages */
 } transport_facts;
 
 static void take_fact(const rma_fact *fact, void *argument)
@@ -51,6 +51,8 @@ static void take_fact(const rma_fact *fact, void *argument)
         strncmp(fact->path[1], facts->network, strlen(fact->path[1])) != 0 || !fact->path[3])
         return;
     if (strcmp(fact->path[3], "direct") == 0) facts->rdma = fact->number;
+    if (strcmp(fact->path[3], "provider") == 0)
+        facts->native = strncmp(fact->text, "tcp", 3) != 0 && strncmp(fact->text, "sockets", 7) != 0;
     if (strcmp(fact->path[3], "device") == 0) snprintf(facts->device, TEXT, "%s", fact->text);
 }
 
@@ -62,7 +64,9 @@ static void judge_adapter(char advice[TEXT], char memlock[TEXT])
     double rate = fastest_port("*", best);
     must(rma_info_walk("transports", take_fact, &facts));
     double chosen_rate = *facts.device ? fastest_port(facts.device, chosen) : 0;
-    if (rate > 0 && (!facts.rdma || strstr(facts.network, "no answer")))
+    /* UCX keeps off the adapters after they have had no answer. */
+    bool kept_off = strncmp(facts.network, "ucx", 3) == 0 && strstr(facts.network, "no answer");
+    if (rate > 0 && (!(facts.rdma || facts.native) || kept_off))
         snprintf(advice, TEXT,
                  "the node has the adapter %.64s, but the job uses no RDMA. The line on the network and "
                  "`rma-info transports` say why",

@@ -13,7 +13,8 @@ enum { LARGE = 1 << 20, CELLS = 64, ADDS = 20, SAMPLES = 201 };
 /* Each rank's part. */
 typedef struct part {
     uint64_t counter, swapped, signal, released;
-    int64_t guarded;
+    int64_t guarded, exposed;
+    uint32_t queue, link;
     double sums[CELLS];
     unsigned char data[LARGE + 8];
 } part;
@@ -119,10 +120,51 @@ static void notify_and_swap(const trial *run)
     expect("a swapped word", (int64_t)run->own->swapped, 0);
 }
 
-/* Every rank updates rank 0, whatever its route. */
-static void contend(const trial *run)
+static rma_status negate(rma_invocation *call)
 {
-    int64_t ranks = rma_team_size(world), value;
+    int64_t word;
+    memcpy(&word, call->payload, sizeof word);
+    memcpy(call->reply, &(int64_t){-word}, sizeof word);
+    call->reply_bytes = sizeof word;
+    return RMA_OK;
+}
+
+static void post_call_and_reduce(const trial *run)
+{
+    int64_t word = run->rank + 1, ranks = rma_team_size(world), answer = 0;
+    must(rma_win_set_handler(run->win, 0, negate, NULL));
+    begin(run, "an epoch of post and start");
+    must(rma_post(run->win, &run->origin, run->origin >= 0, 0));
+    must(rma_start(run->win, &run->target, run->target >= 0, 0));
+    if (run->target >= 0) must(rma_put(AT(run, run->target, exposed), &word, sizeof word));
+    must(rma_complete(run->win));
+    must(rma_post_wait(run->win));
+    expect("a word that was put in the epoch", run->own->exposed, run->origin + 1);
+    begin(run, "a remote call");
+    if (run->target >= 0)
+        must(rma_call(run->win, run->target, 0, &word, sizeof word,
+                      &(rma_reply){&answer, sizeof answer, NULL}, NULL));
+    meet(run);
+    if (run->target >= 0) expect("a call's answer", answer, -word);
+    begin(run, "a reduction");
+    must(rma_allreduce(world, &word, &answer, 1, RMA_INT64, RMA_SUM));
+    expect("a reduced sum", answer, ranks * (ranks + 1) / 2);
+}
+
+static void count_without_atomics(const trial *run)
+{
+    int64_t value;
+    must(rma_get(AT(run, 0, guarded), &value, sizeof value));
+    must(rma_flush(run->win, 0));
+    value++;
+    must(rma_put(AT(run, 0, guarded), &value, sizeof value));
+    must(rma_flush(run->win, 0));
+}
+
+/* Every rank updates rank 0, whatever its route. */
+static void contend(const trial *run, bool with_mutex)
+{
+    int64_t ranks = rma_team_size(world);
     double ones[CELLS];
     uint64_t old = 0, latest = 0;
     for (int i = 0; i < CELLS; i++) ones[i] = 1;
@@ -135,14 +177,20 @@ static void contend(const trial *run)
     }
     begin(run, "a lock under contention");
     must(rma_lock(run->win, 0, RMA_LOCK_EXCLUSIVE));
-    must(rma_get(AT(run, 0, guarded), &value, sizeof value));
-    must(rma_flush(run->win, 0));
-    must(rma_put(AT(run, 0, guarded), &(int64_t){value + 1}, sizeof value));
+    count_without_atomics(run);
     must(rma_unlock(run->win, 0));
     meet(run);
+    if (with_mutex) {
+        begin(run, "a mutex under contention");
+        const rma_mutex mutex = {AT(run, 0, queue), offsetof(part, link)};
+        must(rma_mutex_lock(&mutex));
+        count_without_atomics(run);
+        must(rma_mutex_unlock(&mutex));
+        meet(run);
+    }
     if (run->rank != 0) return;
     expect("the sum of all fetch-and-adds", (int64_t)run->own->counter, ranks * ADDS);
-    expect("a count under a lock", run->own->guarded, ranks);
+    expect("a count under locks", run->own->guarded, with_mutex ? 2 * ranks : ranks);
     for (int i = 0; i < CELLS; i++) expect("an accumulated sum", (int64_t)run->own->sums[i], ranks * ADDS);
 }
 
@@ -225,10 +273,17 @@ static void measure(const trial *run)
     free(all);
 }
 
+static bool is_allocated(memory kind)
+{
+    return kind == MEMORY_ALLOCATED || kind == MEMORY_ADAPTER;
+}
+
 static void open_window(trial *run, memory kind)
 {
-    if (kind == MEMORY_ALLOCATED) {
-        must(rma_win_allocate(world, sizeof(part), NULL, &run->own, &run->win));
+    if (is_allocated(kind)) {
+        rma_win_options options = RMA_WIN_OPTIONS_INIT;
+        if (kind == MEMORY_ADAPTER) options.flags = RMA_WIN_NIC_ATOMICS;
+        must(rma_win_allocate(world, sizeof(part), &options, &run->own, &run->win));
         return;
     }
     run->own = room_for(1, sizeof(part));
@@ -251,7 +306,7 @@ static int turn_of(const int *targets, int rank)
 
 void try_route(const char *pair, int target, memory kind)
 {
-    static const char *const names[MEMORIES] = {"allocated", "private", "dynamic"};
+    static const char *const names[MEMORIES] = {"allocated", "private", "dynamic", "atomics"};
     size_t ranks = (size_t)rma_team_size(world);
     trial run = {pair,
                  names[kind],
@@ -271,11 +326,12 @@ void try_route(const char *pair, int target, memory kind)
     static const int64_t shapes[][2] = {{8, 1}, {1, 1}, {1000, 1}, {70001, 1}, {LARGE, 1}, {3000, 5}};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) transfer(&run, shapes[i][0], shapes[i][1]);
     notify_and_swap(&run);
-    contend(&run);
+    post_call_and_reduce(&run);
+    contend(&run, kind != MEMORY_DYNAMIC);
     measure(&run);
     begin(&run, "freeing a window");
     must(rma_win_free(run.win));
-    if (kind != MEMORY_ALLOCATED) free(run.own);
+    if (!is_allocated(kind)) free(run.own);
     free(targets);
     free(run.starts);
     free(run.buffer);
