@@ -116,6 +116,17 @@ static bool meet_for_deallocation(void)
     return deallocation == MET;
 }
 
+/* One that MOVE_ALLOC has kept past END TEAM. No other image may use it any more. */
+static void release_from_ended_teams(const team *parent, void **token)
+{
+    for (team *each = parent->children; each && *token; each = each->elder) {
+        coarray **link = &each->coarrays;
+        while (*link && *link != *token) link = &(*link)->next;
+        if (*link) release(link, false), *token = NULL;
+        release_from_ended_teams(each, token);
+    }
+}
+
 static bool deregister(void **token)
 {
     for (team *owner = job.current; owner; owner = owner->parent)
@@ -129,6 +140,7 @@ static bool deregister(void **token)
             *token = NULL;
             return true;
         }
+    release_from_ended_teams(job.initial, token);
     return true;
 }
 

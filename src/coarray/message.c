@@ -49,6 +49,7 @@ bool message_tell(const place *at, int handler, const message *request)
 
 bool message_ask(const place *at, int handler, const message *request, int64_t expected, message *answer)
 {
+    place_announce_question(at);
     for (trailer end = {expected}; check_size(at, request->bytes);) {
         int64_t room =
             (end.needed > (int64_t)sizeof(fault_record) ? end.needed : (int64_t)sizeof(fault_record)) +

@@ -158,7 +158,24 @@ static void note_write(pool *in, int rank, int64_t low, int64_t high)
     pending.pools = in;
 }
 
-/* Updates keep their order among themselves, and calls keep theirs with everything. */
+/* Through a pointer component, a call can reach the memory of any pool. */
+static void await_other_pools(const place *at, access_kind kind)
+{
+    const pool *own = at->of->pool;
+    for (const pool *each = pending.pools; each; each = each->next_pending)
+        if (each != own && (kind == ACCESS_CALL ? each->has_accesses : each->has_calls))
+            must(each->owner == own->owner ? rma_flush(each->win, at->rank) : rma_flush_all(each->win));
+}
+
+void place_announce_question(const place *at)
+{
+    if (LIKELY(!pending.pools) || place_is_own(at)) return;
+    pthread_mutex_lock(&pending.lock);
+    await_other_pools(at, ACCESS_CALL);
+    pthread_mutex_unlock(&pending.lock);
+}
+
+/* Updates keep their order among themselves, and calls keep theirs with everything in their pool. */
 void place_announce(const place *at, access_kind kind, range touched)
 {
     part *its = &at->of->pool->parts[at->rank];
@@ -166,6 +183,7 @@ void place_announce(const place *at, access_kind kind, range touched)
     int64_t low = kind == ACCESS_CALL ? 0 : place_offset(at, touched.low),
             high = low + (touched.high - touched.low);
     pthread_mutex_lock(&pending.lock);
+    await_other_pools(at, kind);
     bool follows = low < its->high && its->low < high && (kind <= ACCESS_PUT || its->has_puts);
     if (follows && (kind == ACCESS_GET || kind == ACCESS_FETCH)) {
         must(rma_flush(at->win, at->rank));
@@ -176,7 +194,9 @@ void place_announce(const place *at, access_kind kind, range touched)
     }
     if (kind != ACCESS_GET && kind != ACCESS_FETCH) note_write(at->of->pool, at->rank, low, high);
     its->has_puts |= kind == ACCESS_PUT;
-    if (at->mapped) pools_await_neighbour = true;
+    at->of->pool->has_calls |= kind == ACCESS_CALL;
+    at->of->pool->has_accesses |= kind == ACCESS_PUT || kind == ACCESS_UPDATE;
+    if (its->on_node && kind == ACCESS_CALL) pools_await_neighbour = true;
     pthread_mutex_unlock(&pending.lock);
 }
 
@@ -190,6 +210,7 @@ void pools_complete(int signalled)
     for (pool *each; pending.image != signalled && (each = pending.pools);
          pending.pools = each->next_pending) {
         must(rma_flush_all(each->win));
+        each->has_calls = each->has_accesses = false;
         while (each->pending_count) {
             part *its = &each->parts[each->pending_ranks[--each->pending_count]];
             its->low = its->high = 0;

@@ -21,6 +21,7 @@ typedef struct pool {
     char *base;
     int64_t bytes;
     bool takes_instructions;
+    bool has_calls, has_accesses; /* among what is pending */
     int coarrays, pending_count;
     int *pending_ranks;
     part parts[];
@@ -111,6 +112,9 @@ static inline bool place_check(const place *at, range touched)
  * is announced before it starts. */
 typedef enum access_kind { ACCESS_GET, ACCESS_PUT, ACCESS_FETCH, ACCESS_UPDATE, ACCESS_CALL } access_kind;
 void place_announce(const place *at, access_kind kind, range touched);
+
+/* The same for a call whose answer is awaited. */
+void place_announce_question(const place *at);
 
 /* Ends a segment: completes this image's writes. Those to the image of initial rank `signalled` may stay
  * pending, if a notification to that image is the only way in which another can learn of the segment's end.

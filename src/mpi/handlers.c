@@ -42,7 +42,7 @@ int handler_raise(MPI_Win win, const char *call, int code)
         rma_check_report(NULL, true, "uses a window that has been freed");
     if (!window) return error_raise_without_object(call, code);
     error_remember(call, code);
-    if (window_is_lenient(window)) {
+    if (error_handler_is_fatal(window->errhandler)) {
         char where[MPI_MAX_OBJECT_NAME + 64];
         (void)snprintf(where, sizeof where, " (rank %d of %u in window \"%s\")", window->rank, window->ranks,
                        window->name);

@@ -2,6 +2,7 @@
 #include "window.h"
 #include "groups.h"
 
+#include <dlfcn.h>
 #include <utlist.h>
 
 struct window *window_table[MAX_WINDOWS];
@@ -80,8 +81,14 @@ void window_delete(struct window *window)
 
 bool window_tolerates(const struct window *window, const char *does)
 {
-    if (window_is_lenient(window)) rma_check_report(window->engine, false, does);
-    return window_is_lenient(window);
+    bool lenient = error_handler_is_fatal(window->errhandler);
+#ifdef OPEN_MPI
+    /* mpi4py asks for errors on behalf of every program, and this host would report few of these. */
+    lenient = lenient || dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+    (void)dlerror(); /* a failed look-up is not the program's error to find */
+#endif
+    if (lenient) rma_check_report(window->engine, false, does);
+    return lenient;
 }
 
 static int by_order(const struct window *left, const struct window *right)

@@ -107,14 +107,9 @@ static inline bool window_is_passive(const struct window *window, int rank)
            window_target(window, rank) >= TARGET_LOCKED;
 }
 
-/* Whether to let pass a harmless breach of the rules that some host overlooks. A program that has asked for
- * the window's errors is told of it; any other would only be ended. */
-static inline bool window_is_lenient(const struct window *window)
-{
-    return error_handler_is_fatal(window->errhandler);
-}
-
-/* The same for a call that `does` such a thing, of which RMA_CHECK then warns. */
+/* Whether to let pass a call that `does` something harmless against the rules, which some host overlooks.
+ * RMA_CHECK then warns. A program that has asked for the window's errors is told; any other would only be
+ * ended. */
 __attribute__((cold)) bool window_tolerates(const struct window *window, const char *does);
 
 static ALWAYS_INLINE MPI_Aint window_unit(const struct window *window, int rank)

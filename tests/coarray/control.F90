@@ -93,6 +93,23 @@ contains
     end do
   end subroutine
 
+  subroutine a_coarray_that_has_moved_in_a_team_is_given_back()
+    type(team_type) :: all_of_them
+    integer, allocatable :: first(:)[:], second(:)[:]
+    integer(8) :: places(2)
+    integer :: round
+    form team(1, all_of_them)
+    do round = 1, 2
+      change team(all_of_them)
+        allocate(first(1000)[*])
+        places(round) = loc(first)
+        call move_alloc(first, second)
+      end team
+      if (allocated(second)) deallocate(second)
+    end do
+    call check(places(1) == places(2), 'its memory is used again')
+  end subroutine
+
   subroutine teams_renumber_images()
     type(team_type) :: halves, alone
     integer, allocatable :: inner(:)[:]

@@ -25,6 +25,7 @@ program suite
   call signals_follow_their_data()
   call atomics_lose_nothing()
   call teams_renumber_images()
+  call a_coarray_that_has_moved_in_a_team_is_given_back()
   call random_init_follows_its_arguments()
   call intrinsic_reductions_take_every_type()
   call a_broadcast_takes_allocatable_components()

@@ -154,6 +154,7 @@ contains
   subroutine a_pointer_and_its_target_agree()
     type(tree), save :: it[*]
     integer, target, save :: numbers(4)[*]
+    integer, target, allocatable :: apart(:)[:]
     integer :: i
     it%view => numbers
     sync all
@@ -162,6 +163,15 @@ contains
       call check(numbers(2)[next] == i, 'a get after a put through a pointer')
       numbers(2)[next] = -i
       call check(it[next]%view(2) == -i, 'a get through a pointer after a put')
+    end do
+    allocate(apart(2**21)[*]) ! in a window of its own
+    it%view => apart
+    sync all
+    do i = 1, 50
+      it[next]%view(2) = i
+      call check(apart(2)[next] == i, 'a get from another window after a put through a pointer')
+      apart(2)[next] = -i
+      call check(it[next]%view(2) == -i, 'a get through a pointer after a put to another window')
     end do
   end subroutine
 

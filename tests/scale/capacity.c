@@ -144,6 +144,29 @@ CASE(a_layout_has_a_hundred_thousand_blocks, ONCE)
     check_growth(use_blocks, rounds(100000), 64);
 }
 
+CASE(a_target_lets_go_of_large_layouts, ONCE)
+{
+    enum { BLOCKS = 20000, LAYOUTS = 40 };
+    NEEDS(MEASURES_MEMORY);
+    int64_t *places = zeroes(BLOCKS * WORD), one = 0;
+    uint64_t *ones = zeroes(BLOCKS * WORD);
+    for (int i = 0; i < BLOCKS; i++) places[i] = 2 * WORD * (i * 7919 % BLOCKS);
+    use_layouts(8, &(cost){0}); /* to pay for the first contact */
+    int64_t before = inside_bytes_held(job.context);
+    window w = window_open_on(job.world, ON_MALLOC, 2 * WORD * BLOCKS, 0);
+    for (int i = 0; i < LAYOUTS; i++) {
+        add_scattered(&w, BLOCKS, places, ones);
+        settle(&w);
+        barrier();
+        if (i == 0) one = inside_bytes_held(job.context) - before;
+        barrier();
+    }
+    AT_MOST(inside_bytes_held(job.context) - before, 4 * one + MIB);
+    window_close(&w);
+    barrier();
+    AT_MOST(inside_bytes_held(job.context) - before, MIB);
+}
+
 /* Each part is too large to share a mapping. The last quarter of the windows would pass Linux's limit. */
 CASE(more_large_parts_are_touched_than_a_process_may_map, BY_NAME_ONLY)
 {

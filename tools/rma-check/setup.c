@@ -41,7 +41,7 @@ static double fastest_port(const char *devices, char found[TEXT])
 typedef struct transport_facts {
     const char *network;
     char device[TEXT];
-    bool rdma, native; /* the second: libfabric drives an adapter, if only with messages */
+    bool rdma, native; /* the second: libfabric drives Omni-Path, which has only messages */
 } transport_facts;
 
 static void take_fact(const rma_fact *fact, void *argument)
@@ -52,7 +52,7 @@ static void take_fact(const rma_fact *fact, void *argument)
         return;
     if (strcmp(fact->path[3], "direct") == 0) facts->rdma = fact->number;
     if (strcmp(fact->path[3], "provider") == 0)
-        facts->native = strncmp(fact->text, "tcp", 3) != 0 && strncmp(fact->text, "sockets", 7) != 0;
+        facts->native = strncmp(fact->text, "opx", 3) == 0 || strncmp(fact->text, "psm2", 4) == 0;
     if (strcmp(fact->path[3], "device") == 0) snprintf(facts->device, TEXT, "%s", fact->text);
 }
 

@@ -74,8 +74,10 @@ static ucs_status_t create_context(ucx_transport *ucx, const char *devices, bool
     snprintf(quarter, sizeof quarter, "%ds", module_probe_seconds(ucx->host));
     tune(config, (tuning){"TCP_", "KEEPIDLE", quarter});
     tune(config, (tuning){"TCP_", "KEEPINTVL", quarter});
-    if (devices) tune(config, (tuning){"", "NET_DEVICES", devices});
+    /* The list for TCP comes from the user's, and must hold even if that names adapters too. */
+    if (devices && !rdma) ucp_config_modify(config, "NET_DEVICES", devices);
     if (rdma) {
+        tune(config, (tuning){"", "NET_DEVICES", devices});
         char try_time[24], retries[24];
         snprintf(try_time, sizeof try_time, "%lldns", 4096LL << module_ack_exponent(ucx->host));
         snprintf(retries, sizeof retries, "%d", MODULE_RETRIES);
