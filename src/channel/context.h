@@ -65,3 +65,16 @@ static inline worker *context_main(const rma_context *context)
 #define FOR_EACH_WORKER(context, each)                     \
     for (int index = WORKERS_MAX - 1; index >= 0; index--) \
         for (worker *each = (context)->workers[index]; each; (each) = NULL)
+
+/* Around a collective call. ThreadSanitizer cannot see its order, which passes through other processes, so
+ * this takes the locks under which their requests are served. */
+static inline void context_show_order(rma_context *context)
+{
+#ifdef __SANITIZE_THREAD__
+    FOR_EACH_WORKER (context, each) {
+        worker_lock(each);
+        worker_unlock(each);
+    }
+#endif
+    (void)context;
+}

@@ -84,6 +84,7 @@ rma_status rma_fence(rma_win *win)
     held_error first;
     first.status = RMA_OK;
     atomic_thread_fence(memory_order_release); /* for stores to mapped memory, ahead of a signal by message */
+    context_show_order(win->context);
     int64_t rank = win->group->rank, ranks = win->ranks;
     uint32_t goal = ++win->window->epoch.fences;
     const _Atomic uint32_t *arrivals = win->window->exposure.control->fences;
@@ -98,6 +99,7 @@ rma_status rma_fence(rma_win *win)
                                          "a fence to hear from");
         while (!has_reached(&arrivals[round], goal)) TRY(wait_turn_unlocked(&wait));
     }
+    context_show_order(win->context);
     if (win->active || win->ranks == 1) TRY(hold_unless_death(&first, rma_flush_all(win)));
     return error_resume(&first);
 }

@@ -243,8 +243,10 @@ static ALWAYS_INLINE rma_status run(call *self, call_kind kind)
                       (uint64_t)self->inclusive << 3 | kind;
     bool on_node = team->has_boards && team->leader_count == 1;
     if (team->has_boards && team->board.size > 1) channels_push(team->group.context);
+    context_show_order(team->group.context);
     rma_status status = LIKELY(on_node) ? run_on_node(self, kind) : run_between_nodes(self, kind);
     if (team->board.memory) board_leave(&team->board);
+    context_show_order(team->group.context);
     if (LIKELY(status == RMA_OK)) return RMA_OK;
     bool all_know = on_node || (kind == GATHER && self->root < 0) || kind == BARRIER;
     return status == RMA_ERR_COUNT && all_know ? status : group_fail_on_error(&team->group, status);

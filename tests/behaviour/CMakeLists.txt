@@ -5,7 +5,7 @@ target_include_directories(behaviour PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(behaviour PRIVATE rma::rma Threads::Threads m)
 
 # ThreadSanitizer cannot see order that passes through another process: from the thread that serves a
-# message, by its acknowledgement, to the peer's store to a lock or a fence's counter here. On UCX no such
+# message, by its acknowledgement, to the peer's store to a lock or an epoch's counter here. On UCX no such
 # store is made, and on mapped windows no message is served. Cases that watch memory while a put lands are
 # left out.
 if(RMA_SANITIZE STREQUAL thread)

@@ -102,11 +102,6 @@ void settle(const window *w)
 {
     OK(rma_flush_all(w->win));
     OK(rma_barrier(rma_win_team(w->win)));
-#ifdef __SANITIZE_THREAD__
-    /* The sanitizer cannot see a barrier's order, which passes through other processes. This call takes the
-     * lock under which their requests were served. */
-    OK(rma_win_set_handler(w->win, RMA_HANDLERS - 1, NULL, NULL));
-#endif
 }
 
 uint64_t word_get(const window *w, int rank, int64_t index)
