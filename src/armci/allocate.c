@@ -17,7 +17,11 @@ CALL(int, Malloc, void **parts, armci_size_t bytes)
 CALL(int, Free_group, void *own, ARMCI_Group *handle)
 {
     PARMCI_AllFence();
-    allocation *gone = memory_agree_on(group_of(handle), own);
+    /* Global Arrays frees a read-only array's group before its memory. */
+    job_lock();
+    group *members = own && handle && !handle->grp_to_abs ? memory_find(own, job.rank).in->members : NULL;
+    job_unlock();
+    allocation *gone = memory_agree_on(members ? members : group_of(handle), own);
     if (gone) memory_free(gone);
     return 0;
 }

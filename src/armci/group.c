@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 static ARMCI_Group world, by_default;
+static MPI_Comm founding; /* Open MPI makes a group by messages, which must not meet the program's */
 static int latest_tag;
 
 static void open_scopes(group *made)
@@ -92,12 +93,14 @@ void groups_open(void)
 {
     MPI_Comm comm;
     MPI_Comm_dup(job.comm, &comm);
+    MPI_Comm_dup(job.comm, &founding);
     by_default = world = group_from(comm);
 }
 
 void groups_close(void)
 {
     PARMCI_Group_free(&world);
+    MPI_Comm_free(&founding);
 }
 
 CALL(void, Group_create_child, int count, int *ranks, ARMCI_Group *made, ARMCI_Group *parent)
@@ -114,7 +117,7 @@ CALL(void, Group_create_child, int count, int *ranks, ARMCI_Group *made, ARMCI_G
         MPI_Group all, some;
         MPI_Comm_group(parent->comm, &all);
         MPI_Group_incl(all, count, ranks, &some);
-        MPI_Comm_create_group(parent->comm, some, 0, &comm);
+        MPI_Comm_create_group(founding, some, (int)(group_of(parent)->tag % INT16_MAX), &comm);
         MPI_Group_free(&some);
         MPI_Group_free(&all);
     }

@@ -13,7 +13,8 @@ static int gather_through_mpi(const void *mine, void *all, size_t bytes, void *u
            MPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, job.comm);
 }
 
-/* A process joins the domain of the one before it if it can map that one's memory. */
+/* A process joins the run of the one before it if it can map that one's memory. Global Arrays takes all
+ * domains to have one size, so the runs are cut into the largest equal parts. */
 static void find_domains(void)
 {
     rma_win *trial;
@@ -25,12 +26,12 @@ static void find_domains(void)
         must(rma_win_route(trial, job.rank - 1, &route));
     must(rma_allgather(job.team, &(int){route != RMA_ROUTE_MAPPED}, job.domains, sizeof *job.domains));
     must(rma_win_free(trial));
-    int count = 0;
-    for (int process = 0; process < job.size; process++) {
-        if (job.domains[process]) job.domain_starts[count++] = process;
-        job.domains[process] = count - 1;
-    }
-    job.domain_starts[count] = job.size;
+    int size = job.size;
+    for (int process = 0; process < job.size; process++)
+        for (int start = job.domains[process] ? process : 0, rest; start; size = start, start = rest)
+            rest = size % start; /* Euclid's algorithm */
+    for (int process = 0; process < job.size; process++) job.domains[process] = process / size;
+    for (int domain = 0; domain <= job.size / size; domain++) job.domain_starts[domain] = domain * size;
 }
 
 /* Runs when ARMCI ends, or else when MPI does. In that case the program may go on using its memory. */

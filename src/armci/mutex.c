@@ -4,11 +4,17 @@
 
 #include <stdlib.h>
 
+/* The thread of this process that holds a mutex or asks for it, and how often it has locked it again. */
+typedef struct claim {
+    const void *_Atomic thread;
+    int repeats;
+} claim;
+
 struct armci_mutexes {
     rma_win *win;
     group *members;
-    _Atomic bool *claimed; /* by number: a thread of this process holds that mutex, or asks for it */
-    int64_t starts[];      /* the number of each rank's first mutex, and then their count */
+    claim *claimed;   /* by number */
+    int64_t starts[]; /* the number of each rank's first mutex, and then their count */
 };
 
 armcix_mutex_hdl_t ARMCIX_Create_mutexes_hdl(int count, ARMCI_Group *handle)
@@ -44,23 +50,33 @@ static rma_mutex find(armcix_mutex_hdl_t set, int mutex, int process)
     return (rma_mutex){set->win, rank, 8 * number, 8 * number + 4};
 }
 
-static _Atomic bool *claim_of(armcix_mutex_hdl_t set, const rma_mutex *found)
+static claim *claim_of(armcix_mutex_hdl_t set, const rma_mutex *found)
 {
     return &set->claimed[found->offset / 8];
 }
 
-/* A process has one place in a mutex's queue, so its threads take turns. */
-static bool try_to_claim(void *claim)
+static const void *this_thread(void)
 {
-    return !job.threaded || !atomic_exchange((_Atomic bool *)claim, true);
+    static _Thread_local char mark;
+    return job.threaded ? (void *)&mark : &job;
+}
+
+/* A process has one place in a mutex's queue, so its threads take turns. */
+static bool try_to_claim(void *wanted)
+{
+    return atomic_compare_exchange_strong(&((claim *)wanted)->thread, &(const void *){NULL}, this_thread());
 }
 
 void ARMCIX_Lock_hdl(armcix_mutex_hdl_t set, int mutex, int process)
 {
     rma_mutex found = find(set, mutex, process);
-    if (job.threaded)
-        must(rma_wait_until(job.context, "another thread to release a mutex", -1, try_to_claim,
-                            claim_of(set, &found)));
+    claim *own = claim_of(set, &found);
+    if (own->thread == this_thread()) {
+        own->repeats++;
+        return;
+    }
+    if (!try_to_claim(own))
+        must(rma_wait_until(job.context, "another thread to release a mutex", -1, try_to_claim, own));
     must(rma_mutex_lock(&found));
 }
 
@@ -71,16 +87,21 @@ int ARMCIX_Trylock_hdl(armcix_mutex_hdl_t set, int mutex, int process)
     job_turn_mpi_if_due();
     if (!try_to_claim(claim_of(set, &found))) return 1;
     must(rma_mutex_try_lock(&found, &taken));
-    if (!taken) *claim_of(set, &found) = false;
+    if (!taken) claim_of(set, &found)->thread = NULL;
     return !taken;
 }
 
 void ARMCIX_Unlock_hdl(armcix_mutex_hdl_t set, int mutex, int process)
 {
     rma_mutex found = find(set, mutex, process);
+    claim *own = claim_of(set, &found);
     PARMCI_AllFence();
+    if (own->repeats) {
+        own->repeats--;
+        return;
+    }
     must(rma_mutex_unlock(&found));
-    atomic_store_explicit(claim_of(set, &found), false, memory_order_release);
+    atomic_store_explicit(&own->thread, NULL, memory_order_release);
 }
 
 CALL(int, Create_mutexes, int count)

@@ -140,7 +140,7 @@ static bool deregister(void **token)
             *token = NULL;
             return true;
         }
-    release_from_ended_teams(job.initial, token);
+    release_from_ended_teams(job.current, token);
     return true;
 }
 

@@ -138,7 +138,7 @@ int32_t by_accessor_is_present(coindexed on, selector named, bool scalar_by_poin
     if (!of) return false;
     const team *in = job.current;
     while (in && in != of->pool->owner) in = in->parent;
-    if (!in)
+    if (!in && named.image == job.current->me + 1)
         return true; /* MOVE_ALLOC has kept it past END TEAM, and gfortran 16 asks for the variable itself */
     int32_t present = false;
     if (allocation_shape(of)->rank) on.shape = allocation_shape(of);

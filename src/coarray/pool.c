@@ -183,7 +183,8 @@ void place_announce(const place *at, access_kind kind, range touched)
     int64_t low = kind == ACCESS_CALL ? 0 : place_offset(at, touched.low),
             high = low + (touched.high - touched.low);
     pthread_mutex_lock(&pending.lock);
-    await_other_pools(at, kind);
+    bool notifies = kind == ACCESS_UPDATE && low == high; /* that follows all writes by itself */
+    if (!notifies) await_other_pools(at, kind);
     bool follows = low < its->high && its->low < high && (kind <= ACCESS_PUT || its->has_puts);
     if (follows && (kind == ACCESS_GET || kind == ACCESS_FETCH)) {
         must(rma_flush(at->win, at->rank));
@@ -195,7 +196,7 @@ void place_announce(const place *at, access_kind kind, range touched)
     if (kind != ACCESS_GET && kind != ACCESS_FETCH) note_write(at->of->pool, at->rank, low, high);
     its->has_puts |= kind == ACCESS_PUT;
     at->of->pool->has_calls |= kind == ACCESS_CALL;
-    at->of->pool->has_accesses |= kind == ACCESS_PUT || kind == ACCESS_UPDATE;
+    at->of->pool->has_accesses |= kind == ACCESS_PUT || (kind == ACCESS_UPDATE && !notifies);
     if (its->on_node && kind == ACCESS_CALL) pools_await_neighbour = true;
     pthread_mutex_unlock(&pending.lock);
 }

@@ -84,8 +84,8 @@ bool window_tolerates(const struct window *window, const char *does)
     bool lenient = error_handler_is_fatal(window->errhandler);
 #ifdef OPEN_MPI
     /* mpi4py asks for errors on behalf of every program, and this host would report few of these. */
-    lenient = lenient || dlsym(RTLD_DEFAULT, "Py_IsInitialized");
-    (void)dlerror(); /* a failed look-up is not the program's error to find */
+    if (!lenient && !(lenient = dlsym(RTLD_DEFAULT, "Py_IsInitialized")))
+        (void)dlerror(); /* a failed look-up is not the program's error to find */
 #endif
     if (lenient) rma_check_report(window->engine, false, does);
     return lenient;

@@ -20,9 +20,11 @@ static void a_domain_s_parts_lie_in_order_and_take_stores(void)
     int first = armci_domain_glob_proc_id(ARMCI_DOMAIN_SMP, -1, 0),
         count = armci_domain_nprocs(ARMCI_DOMAIN_SMP, -1);
     const char *place = getenv("LAUNCH_PLACE");
-    CHECK(armci_domain_count(ARMCI_DOMAIN_SMP) == (!strcmp(place, "node")    ? 1
-                                                   : !strcmp(place, "hosts") ? 2
-                                                                             : processes));
+    CHECK(armci_domain_count(ARMCI_DOMAIN_SMP) == (!strcmp(place, "node") ? 1
+                                                   : !strcmp(place, "hosts") && processes % 2 == 0
+                                                       ? 2
+                                                       : processes));
+    CHECK(count * armci_domain_count(ARMCI_DOMAIN_SMP) == processes);
     ARMCI_Malloc(parts, PROCESSES_MAX * sizeof(int));
     for (int process = 0; process < processes; process++) {
         CHECK(ARMCI_Same_node(process) == (process >= first && process < first + count));
@@ -50,7 +52,14 @@ static void a_group_has_its_own_memory_and_collectives(void)
         if (process % 2 == me % 2) ranks[count++] = process;
     ARMCI_Group half, child;
     void *parts[PROCESSES_MAX];
+    MPI_Request request;
+    int heard;
+    ARMCI_Group_get_world(&child);
+    MPI_Irecv(&heard, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, child.comm, &request);
     ARMCI_Group_create(count, ranks, &half);
+    MPI_Send(&me, 1, MPI_INT, me, 0, child.comm);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(heard == me);
     ARMCI_Group_rank(&half, &rank);
     CHECK(ranks[rank] == me && ARMCI_Absolute_id(&half, 0) == ranks[0]);
     ARMCI_Malloc_group(parts, rank ? 0 : sizeof(int), &half);
@@ -74,7 +83,9 @@ static void a_group_has_its_own_memory_and_collectives(void)
     CHECK((child.comm != MPI_COMM_NULL) == (me == me % 2));
     ARMCI_Group_free(&child);
     ARMCI_Free_group(parts[rank], &half);
+    ARMCI_Malloc_group(parts, 1, &half);
     ARMCI_Group_free(&half);
+    ARMCI_Free_group(parts[rank], &half);
 }
 
 static void *count_under_mutexes(void *argument)
@@ -82,6 +93,8 @@ static void *count_under_mutexes(void *argument)
     void **parts = argument;
     for (int round = 0; round < 50; round++) {
         ARMCI_Lock(processes - 1, processes - 1);
+        ARMCI_Lock(processes - 1, processes - 1);
+        ARMCI_Unlock(processes - 1, processes - 1);
         if (processes > 1) ARMCI_Lock(0, 0);
         ARMCI_PutValueLong(ARMCI_GetValueLong(parts[0], 0) + 1, parts[0], 0);
         ARMCI_Unlock(processes - 1, processes - 1);

@@ -84,7 +84,8 @@ RMA_ARMCI_CALL(void, Access_end, void *memory);
 /* Memory is taken as it is asked for, so the limit is not used. */
 RMA_ARMCI_CALL(void, Set_shm_limit, unsigned long bytes);
 
-/* Domains: the longest runs of consecutive ranks that share memory. A negative `id` means the caller's. */
+/* Domains: runs of consecutive ranks that share memory, all of one length. A negative `id` means the
+ * caller's. */
 
 enum { ARMCI_DOMAIN_SMP };
 typedef int armci_domain_t;
