@@ -2,7 +2,9 @@
  *
  *   no time       nobody: a yield would only delay the end of the wait, so they thin out
  *   a short time  others that wait, perhaps for the same peer: it yields at once, without spinning first
- *   a time slice  one that computes: for a while it does not yield at all, and sleeps early instead */
+ *   a time slice  one that computes: for a while it does not yield at all, and sleeps early instead
+ *
+ * Where ranks outnumber cores, the one that computes is a rank, which a collective call waits for anyway. */
 #include "base/backoff.h"
 
 #include <sched.h>
@@ -21,6 +23,8 @@ enum {
     SLICES_PER_TRY = 32,     /* so finding out costs a thread beside a busy one 3% of its time */
 };
 
+_Atomic bool backoff_oversubscribed;
+
 static _Thread_local struct {
     enum { CORE_ALONE, CORE_CROWDED, CORE_BUSY } company;
     int64_t gap, next_yield;
@@ -38,13 +42,14 @@ static void yield(int64_t now)
 
 int64_t backoff_turn(backoff *pace)
 {
-    bool crowded = core.company == CORE_CROWDED;
+    bool gives_way = core.company == CORE_BUSY && pace->collective && backoff_oversubscribed;
+    bool crowded = gives_way || core.company == CORE_CROWDED;
     if (++pace->turns % TURNS_PER_CLOCK == 0 || pace->slow || pace->spun || crowded) {
         int64_t now = clock_ns();
         if (!pace->since) pace->since = now;
         pace->waited = now - pace->since;
         pace->spun = crowded || pace->waited >= SPIN_NS;
-        bool may_yield = now >= core.next_yield;
+        bool may_yield = crowded || now >= core.next_yield;
         if (pace->waited >= (core.company == CORE_BUSY && !may_yield ? AWAKE_BUSY_NS : AWAKE_NS))
             return min64(pace->waited / SLEEP_SHARE, LONGEST_SLEEP_NS);
         if (pace->spun && may_yield) {

@@ -6,11 +6,15 @@
 /* Starts zeroed. */
 typedef struct backoff {
     unsigned turns;
-    bool slow;     /* each turn makes a system call anyway, so the clock is read at every one */
-    bool spun;     /* the spinning is over */
-    int64_t since; /* when the clock was first read */
+    bool slow;       /* each turn makes a system call anyway, so the clock is read at every one */
+    bool spun;       /* the spinning is over */
+    bool collective; /* it is for other ranks to reach the same call */
+    int64_t since;   /* when the clock was first read */
     int64_t waited;
 } backoff;
+
+/* Whether the job has more ranks on this node than that has cores. */
+extern _Atomic bool backoff_oversubscribed;
 
 static inline void cpu_relax(void)
 {

@@ -97,6 +97,7 @@ rma_status rma_fence(rma_win *win)
         channels_push(win->context);
         waiter wait = handle_word_waiter(win, (int)(rank - distance + (rank < distance ? ranks : 0)),
                                          "a fence to hear from");
+        wait.pace.collective = true;
         while (!has_reached(&arrivals[round], goal)) TRY(wait_turn_unlocked(&wait));
     }
     context_show_order(win->context);

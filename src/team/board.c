@@ -48,6 +48,7 @@ static NOINLINE rma_status await_count(const board *table, int seat, const _Atom
 {
     waiter wait = waiter_for(context_main(table->members->context), table->members, table->ranks[seat],
                              "a barrier or collective call to hear from");
+    wait.pace.collective = true;
     while (atomic_load_explicit(count, memory_order_acquire) < goal) TRY(wait_turn_unlocked(&wait));
     return RMA_OK;
 }

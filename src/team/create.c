@@ -9,6 +9,7 @@
 #include "transport/candidates.h"
 
 #include <sys/random.h>
+#include <sys/sysinfo.h>
 
 typedef struct introduction {
     uint64_t id, node, host_name;
@@ -86,8 +87,9 @@ static rma_status add_members(rma_team *team, const introduction *all)
     rma_context *context = team->group.context;
     if (all[team->group.rank].id != context->id)
         return FAIL(RMA_ERR_BOOTSTRAP, "the allgather did not put this process at rank %d", team->group.rank);
-    for (int rank = 0; rank < team->group.size; rank++) {
+    for (int rank = 0, spare_cores = get_nprocs(); rank < team->group.size; rank++) {
         bool near = all[rank].node == all[team->group.rank].node;
+        if (near && --spare_cores < 0) backoff_oversubscribed = true;
         TRY(peer_add(context, all[rank].id, near, &team->group.members[rank]));
         if (near)
             TRY(peer_set_address(context, team->group.members[rank], TRANSPORT_NODE, all[rank].node_address,

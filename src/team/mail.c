@@ -153,6 +153,7 @@ static rma_status await_letter(const postmark *call, int rank, const letter *kep
     const arc *data = &kept->place;
     waiter wait = waiter_for(context_main(members->context), members, rank,
                              data->bytes ? "the part in a collective call of" : "a barrier to hear from");
+    wait.pace.collective = true;
     while (!is_complete(kept)) TRY(wait_turn(&wait));
     if (kept->label.total != data->bytes)
         return FAIL(RMA_ERR_COUNT,

@@ -3,6 +3,7 @@ target_compile_definitions(test_settings PRIVATE SETTINGS_MANUAL="${PROJECT_SOUR
 rma_add_unit_test(topology topology.c)
 rma_add_unit_test(info info.c)
 rma_add_unit_test(ways ways.c)
+rma_add_unit_test(backoff backoff.c)
 
 foreach(program member placed)
     add_executable(runtime_${program} ${program}.c)
