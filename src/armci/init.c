@@ -13,6 +13,11 @@ static int gather_through_mpi(const void *mine, void *all, size_t bytes, void *u
            MPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, job.comm);
 }
 
+static int common_divisor(int a, int b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
 /* A process joins the run of the one before it if it can map that one's memory. Global Arrays takes all
  * domains to have one size, so the runs are cut into the largest equal parts. */
 static void find_domains(void)
@@ -28,8 +33,7 @@ static void find_domains(void)
     must(rma_win_free(trial));
     int size = job.size;
     for (int process = 0; process < job.size; process++)
-        for (int start = job.domains[process] ? process : 0, rest; start; size = start, start = rest)
-            rest = size % start; /* Euclid's algorithm */
+        if (job.domains[process]) size = common_divisor(size, process);
     for (int process = 0; process < job.size; process++) job.domains[process] = process / size;
     for (int domain = 0; domain <= job.size / size; domain++) job.domain_starts[domain] = domain * size;
 }

@@ -82,8 +82,10 @@ static inline bool update(coarray *of, size_t offset, int image, int kind, rma_o
     place at;
     char *word;
     if (!atomics_find(&at, &word, of, job.current, image, offset, (size_t)kind, stat)) return false;
-    if (at.mapped) place_settle(&at);
-    if (!at.mapped) place_announce(&at, old ? ACCESS_FETCH : ACCESS_UPDATE, (range){word, word + kind});
+    if (at.mapped)
+        place_settle(&at);
+    else
+        place_announce(&at, old ? ACCESS_FETCH : ACCESS_UPDATE, (range){word, word + kind});
     if (op == RMA_NO_OP) serve_if_own(&at);
     update_word(&at, word, kind, op, operand, expected, old);
     return true;

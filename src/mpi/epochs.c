@@ -28,6 +28,11 @@ static ALWAYS_INLINE void count_locks(struct window *window, int change)
                               memory_order_relaxed);
 }
 
+static ALWAYS_INLINE bool has_passive_epoch(const struct window *window)
+{
+    return window_epoch(window) >= EPOCH_LOCK_ALL || has_locks(window);
+}
+
 static ALWAYS_INLINE int check_asserts(int asserts, int allowed)
 {
     return LIKELY(!(asserts & ~allowed))
@@ -65,8 +70,7 @@ static int fence(struct window *window, int asserts)
 {
     TRY(check_asserts(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
                                    MPI_MODE_NOSUCCEED));
-    bool passive = window_epoch(window) >= EPOCH_LOCK_ALL || has_locks(window);
-    if (LIKELY(!passive) || !window_tolerates(window, "is made in a passive epoch")) {
+    if (LIKELY(!has_passive_epoch(window)) || !window_tolerates(window, "is made in a passive epoch")) {
         TRY(check_idle(window));
         set_epoch(window, asserts & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_FENCE);
     }
@@ -201,16 +205,14 @@ static ALWAYS_INLINE int flush(struct window *window, int rank, bool local)
 {
     if (UNLIKELY((unsigned)rank >= window->ranks))
         return rank == MPI_PROC_NULL ? MPI_SUCCESS : window_check_rank(window, rank);
-    if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && window_target(window, rank) < TARGET_LOCKED)
-        return flush_unlocked(window, rank);
+    if (!window_is_passive(window, rank)) return flush_unlocked(window, rank);
     return local ? complete_locally(rma_flush_local(window->engine, rank))
                  : complete_passive(window, rank, rma_flush(window->engine, rank));
 }
 
 static ALWAYS_INLINE int flush_all(struct window *window, bool local)
 {
-    if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && !has_locks(window))
-        return flush_unlocked(window, -1);
+    if (UNLIKELY(!has_passive_epoch(window))) return flush_unlocked(window, -1);
     return local ? complete_locally(rma_flush_local_all(window->engine))
                  : complete_passive(window, -1, rma_flush_all(window->engine));
 }
@@ -218,7 +220,7 @@ static ALWAYS_INLINE int flush_all(struct window *window, bool local)
 /* Programs spin on their own memory around this call, so it serves peers as any wait would. */
 static int sync_memory(const struct window *window)
 {
-    if (UNLIKELY(window_epoch(window) < EPOCH_LOCK_ALL) && !has_locks(window))
+    if (UNLIKELY(!has_passive_epoch(window)))
         rma_check_report(window->engine, false, "is made outside a passive epoch");
     progress_engine();
     progress_host_if_due();
