@@ -26,8 +26,14 @@ static struct {
 enum { DIRECT_RANKS = 8, FETCH_SECONDS = 120 };
 
 static pmix_proc_t self;
-static pmix_proc_t everyone; /* a fence may use it until its callback, which a death does not wait for */
 static pmix_rank_t job_size;
+static bool under_rmarun;
+
+/* A fence may use these until its callback, which a death does not wait for. The first is the whole job.
+ *
+ * PMIx 4.2's server finishes a fence of local ranks twice if two of them end together, and then crashes or
+ * hangs. Under rmarun a fence therefore also names a job that does not exist, which leaves it to rmarun. */
+static pmix_proc_t parties[] = {{.rank = PMIX_RANK_WILDCARD}, {"nobody", PMIX_RANK_WILDCARD}};
 
 /* What PMIx's thread tells the caller. */
 static struct {
@@ -94,9 +100,10 @@ static rma_status pmix_join(int *rank, int *size)
     TRY(check(api.PMIx_Init(&self, NULL, 0), "PMIx_Init"));
     host_mpi_share_pmix();
 
-    everyone = member(PMIX_RANK_WILDCARD);
+    under_rmarun = strncmp(self.nspace, RMARUN_JOB_PREFIX, strlen(RMARUN_JOB_PREFIX)) == 0;
+    parties[0] = member(PMIX_RANK_WILDCARD);
     pmix_value_t *value;
-    TRY(check(api.PMIx_Get(&everyone, PMIX_JOB_SIZE, NULL, 0, &value), "PMIx_Get of the job's size"));
+    TRY(check(api.PMIx_Get(parties, PMIX_JOB_SIZE, NULL, 0, &value), "PMIx_Get of the job's size"));
     job_size = value->data.uint32;
     free(value);
 
@@ -119,7 +126,9 @@ static rma_status fence(void)
     bool hopeless = news.broken;
     pthread_mutex_unlock(&news.lock);
     if (!hopeless) {
-        pmix_status_t status = api.PMIx_Fence_nb(&everyone, 1, &collect, 1, on_fence, NULL);
+        pmix_status_t status = under_rmarun
+                                   ? api.PMIx_Fence_nb(parties, LENGTH(parties), NULL, 0, on_fence, NULL)
+                                   : api.PMIx_Fence_nb(parties, 1, &collect, 1, on_fence, NULL);
         if (status == PMIX_OPERATION_SUCCEEDED) return RMA_OK;
         TRY(check(status, "PMIx_Fence_nb"));
     }
@@ -139,12 +148,13 @@ static rma_status fence(void)
 
 static rma_status fetch(pmix_rank_t rank, const char *key, void *into, size_t bytes)
 {
-    /* PMIX_IMMEDIATE would be quicker to fail, but Open MPI 5 then misses other nodes' data. */
+    /* rmarun has all data after a fence, unless a rank has ended. Open MPI 5 may lack other nodes' data. */
+    static const pmix_info_t haste = {.key = PMIX_IMMEDIATE, .value = {PMIX_BOOL, {.flag = true}}};
     static const pmix_info_t patience = {.key = PMIX_TIMEOUT,
                                          .value = {PMIX_INT, {.integer = FETCH_SECONDS}}};
     pmix_proc_t peer = member(rank);
     pmix_value_t *value;
-    pmix_status_t status = api.PMIx_Get(&peer, key, &patience, 1, &value);
+    pmix_status_t status = api.PMIx_Get(&peer, key, under_rmarun ? &haste : &patience, 1, &value);
     if (status != PMIX_SUCCESS)
         return FAIL(RMA_ERR_PEER, "rank %u has ended or took no part in start-up (%s)", rank,
                     api.PMIx_Error_string(status));

@@ -1,7 +1,8 @@
 /* A rank that joins its job and checks allgathers of several sizes. It prints "rank R of N".
  *
  * member [WHAT]: the last rank misbehaves as WHAT says: "absent" exits before it joins, "killed" and
- * "vanishes" end after joining, and "aborts STATUS" ends the job.
+ * "vanishes" end after joining, "stops" stops itself then, and "aborts STATUS" ends the job.
+ * With "all_stop" every rank stops itself after joining.
  * With HOST_MPI, WHAT is the order: "inside" or "around" MPI's lifetime. */
 #include "runtime/bootstrap.h"
 
@@ -59,6 +60,7 @@ int main(int argc, char **argv)
 #endif
     if (strcmp(what, "killed") == 0 && rank == size - 1) raise(SIGKILL);
     if (strcmp(what, "vanishes") == 0 && rank == size - 1) _exit(0);
+    if ((strcmp(what, "stops") == 0 && rank == size - 1) || strcmp(what, "all_stop") == 0) raise(SIGSTOP);
     if (strcmp(what, "aborts") == 0) {
         if (rank == size - 1 && rma_job_abort((int)strtol(argv[2], NULL, 10)) != RMA_OK)
             errx(EXIT_REFUSED, "%s", rma_last_error());

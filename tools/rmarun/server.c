@@ -1,5 +1,6 @@
-/* The embedded PMIx server. All ranks are local, so the library serves their exchanges by itself. */
+/* The embedded PMIx server. All ranks are local, so the library has all the data of their exchanges. */
 #include "rmarun.h"
+#include "runtime/launcher.h"
 
 #include <dlfcn.h>
 #include <err.h>
@@ -9,8 +10,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
-
-#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 static pmix_nspace_t job_name;
 static atomic_bool *connected; /* by rank */
@@ -55,6 +54,17 @@ static pmix_status_t on_abort(const pmix_proc_t *process, void *flag, int status
         warnx("rank %u aborted the job with status %d", process->rank, status);
     kill(getpid(), SIGCHLD); /* wakes the main thread */
     if (done) done(PMIX_SUCCESS, argument);
+    return PMIX_SUCCESS;
+}
+
+/* Every rank that is still connected has arrived. The ranks notice one that has ended by its lack of data. */
+static pmix_status_t on_fence(const pmix_proc_t parties[], size_t count, const pmix_info_t info[],
+                              size_t info_count, char *data, size_t bytes, pmix_modex_cbfunc_t done,
+                              void *argument)
+{
+    (void)parties, (void)count, (void)info, (void)info_count, (void)bytes;
+    free(data);
+    done(PMIX_SUCCESS, NULL, 0, argument, NULL, NULL);
     return PMIX_SUCCESS;
 }
 
@@ -118,15 +128,17 @@ void server_start(const job *plan)
     void (*set_logger)(event_logger *) =
         (void (*)(event_logger *))dlsym(RTLD_DEFAULT, "event_set_log_callback");
     if (set_logger) set_logger(log_event_errors);
-    snprintf(job_name, sizeof job_name, "rmarun.%d", getpid());
+    snprintf(job_name, sizeof job_name, RMARUN_JOB_PREFIX "%d", getpid());
     connected = calloc((size_t)plan->size, sizeof *connected);
     if (!connected) err(EXIT_LAUNCHER, "cannot start the PMIx server");
     /* The other stores keep files, which a killed launcher would leave behind. */
     setenv("PMIX_MCA_gds", "hash", 1);
     setenv("PMIX_MCA_psec", "native", 1);
 
-    static pmix_server_module_t module = {
-        .client_connected = on_connect, .client_finalized = on_finalize, .abort = on_abort};
+    static pmix_server_module_t module = {.client_connected = on_connect,
+                                          .client_finalized = on_finalize,
+                                          .abort = on_abort,
+                                          .fence_nb = on_fence};
     static pmix_topology_t topology = {.source = "hwloc"};
     topology.topology = plan->machine;
     pmix_info_t options[] = {
