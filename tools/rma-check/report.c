@@ -17,10 +17,13 @@ static json_t *root;                                     /* NULL for text */
 static char step[TEXT] = "starting";
 static int seconds_in_step, patience_s, own_rank = -1;
 
-static void print_json(FILE *to)
+/* In one write, since several ranks may fail at once and be killed at any time. */
+static bool print_json(void)
 {
-    json_dumpf(root, to, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
-    fputc('\n', to);
+    char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
+    bool written = text && dprintf(STDOUT_FILENO, "%s\n", text) > 0;
+    free(text);
+    return written;
 }
 
 /* With the lock held. The peers may be out of reach, so the rank that finds a fault reports it alone. */
@@ -30,7 +33,7 @@ _Noreturn static void end_job(const char *cause)
         json_object_set_new(root, "passed", json_false());
         json_object_set_new(root, "failure",
                             json_pack("{si ss? ss?}", "rank", own_rank, "step", step, "cause", cause));
-        print_json(stdout);
+        print_json();
     }
     fflush(stdout);
     fprintf(stderr, "rma-check: FAILED on rank %d, %s: %s\n", own_rank, step, cause);
@@ -157,10 +160,10 @@ void report_close(void)
 {
     pthread_mutex_lock(&lock);
     if (root) json_object_set_new(root, "passed", json_true());
-    if (own_rank == 0 && root) print_json(stdout);
+    bool lost = own_rank == 0 && root && !print_json();
     if (own_rank == 0 && !root) puts("\nAll results are right.");
     json_decref(root);
     root = NULL;
-    if (fflush(stdout) || ferror(stdout)) end_job("the report cannot be written");
+    if (lost || fflush(stdout) || ferror(stdout)) end_job("the report cannot be written");
     pthread_mutex_unlock(&lock);
 }
