@@ -1,6 +1,5 @@
 add_executable(rmarun rmarun/binding.c rmarun/main.c rmarun/ranks.c rmarun/server.c)
 target_link_libraries(rmarun PRIVATE rma_headers PkgConfig::PMIX PkgConfig::HWLOC ${CMAKE_DL_LIBS})
-target_include_directories(rmarun PRIVATE ${PROJECT_SOURCE_DIR}/src)
 install(TARGETS rmarun)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)

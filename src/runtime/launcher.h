@@ -15,8 +15,5 @@ typedef struct launcher {
 
 extern const launcher launcher_pmix, launcher_pmi1;
 
-/* How the names of rmarun's PMIx jobs begin. */
-#define RMARUN_JOB_PREFIX "rmarun-"
-
 /* Whether PMI_FD names a socket that another process has made. */
 bool pmi1_socket_is_live(void);

@@ -100,7 +100,7 @@ static rma_status pmix_join(int *rank, int *size)
     TRY(check(api.PMIx_Init(&self, NULL, 0), "PMIx_Init"));
     host_mpi_share_pmix();
 
-    under_rmarun = strncmp(self.nspace, RMARUN_JOB_PREFIX, strlen(RMARUN_JOB_PREFIX)) == 0;
+    under_rmarun = strstr(self.nspace, "rmarun-") == self.nspace;
     parties[0] = member(PMIX_RANK_WILDCARD);
     pmix_value_t *value;
     TRY(check(api.PMIx_Get(parties, PMIX_JOB_SIZE, NULL, 0, &value), "PMIx_Get of the job's size"));

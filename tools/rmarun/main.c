@@ -86,7 +86,6 @@ int main(int argc, char **argv)
     ranks_block_signals();
     binding_plan(&plan);
     server_start(&plan);
-    int status = ranks_run(&plan);
-    server_stop();
-    return status;
+    /* The server has made no files. Finalising it could crash, if a rank was killed while it connected. */
+    _exit(ranks_run(&plan));
 }

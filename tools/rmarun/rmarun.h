@@ -42,8 +42,6 @@ int server_abort_status(void);
 /* Tells the other ranks, so that none waits for this one. */
 void server_announce_end(int rank, bool failed);
 
-void server_stop(void);
-
 /* Holds back the signals that ranks_run() handles. It must come before any thread starts. */
 void ranks_block_signals(void);
 

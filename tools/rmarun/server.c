@@ -1,6 +1,5 @@
 /* The embedded PMIx server. All ranks are local, so the library has all the data of their exchanges. */
 #include "rmarun.h"
-#include "runtime/launcher.h"
 
 #include <dlfcn.h>
 #include <err.h>
@@ -10,6 +9,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 static pmix_nspace_t job_name;
 static atomic_bool *connected; /* by rank */
@@ -128,7 +129,7 @@ void server_start(const job *plan)
     void (*set_logger)(event_logger *) =
         (void (*)(event_logger *))dlsym(RTLD_DEFAULT, "event_set_log_callback");
     if (set_logger) set_logger(log_event_errors);
-    snprintf(job_name, sizeof job_name, RMARUN_JOB_PREFIX "%d", getpid());
+    snprintf(job_name, sizeof job_name, "rmarun-%d", getpid()); /* the ranks know rmarun by it */
     connected = calloc((size_t)plan->size, sizeof *connected);
     if (!connected) err(EXIT_LAUNCHER, "cannot start the PMIx server");
     /* The other stores keep files, which a killed launcher would leave behind. */
@@ -199,9 +200,4 @@ void server_announce_end(int rank, bool failed)
     pmix_status_t status = PMIx_Notify_event(failed ? PMIX_ERR_PROC_ABORTED : PMIX_EVENT_PROC_TERMINATED,
                                              &process, PMIX_RANGE_LOCAL, facts, LENGTH(facts), NULL, NULL);
     check(status, "announce the end of a rank");
-}
-
-void server_stop(void)
-{
-    PMIx_server_finalize();
 }
