@@ -43,6 +43,7 @@ static void lateness(void)
     if (me == 0) rma_put(win, 1, 8 * (cell), data, 32); \
     rma_barrier(world);                                 \
     late |= own[cell] == 0;                             \
+    rma_barrier(world);                                 \
     rma_fence(win)
     TRY_AT(0);
     TRY_AT(4);
@@ -152,7 +153,7 @@ static void slow_signal(void)
     if (me == 1) rma_wait_signal(win, FLAG, RMA_GE, 5, NULL);
     if (me != 0) return;
     rma_put_notify(win, 1, 0, NULL, 0, win, FLAG, 2, RMA_SUM);
-    sleep(2);
+    sleep(3);
     rma_put_notify(win, 1, 0, NULL, 0, win, FLAG, 3, RMA_SUM);
 }
 

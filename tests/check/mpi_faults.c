@@ -209,7 +209,7 @@ static void failing(void)
 
 static void slow(void)
 {
-    if (me == 0) sleep(2);
+    if (me == 0) sleep(3);
 }
 
 static void slow_counter(void)

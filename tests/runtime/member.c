@@ -59,6 +59,7 @@ int main(int argc, char **argv)
     if (strcmp(what, "around") == 0) MPI_Init(NULL, NULL);
 #endif
     if (strcmp(what, "killed") == 0 && rank == size - 1) raise(SIGKILL);
+    if (*what) check_allgather(first, rank, size, 4); /* all have joined */
     if (strcmp(what, "vanishes") == 0 && rank == size - 1) _exit(0);
     if ((strcmp(what, "stops") == 0 && rank == size - 1) || strcmp(what, "all_stop") == 0) raise(SIGSTOP);
     if (strcmp(what, "aborts") == 0) {
