@@ -214,8 +214,10 @@ void channel_send_early(channel *self, uint64_t sequence)
     if (!channel_is_open(self)) return;
     int64_t now = clock_ns();
     self->ack_requested |= sequence > self->asked && sequence > self->front.acknowledged;
-    if (self->front.batch ? now - self->sent_early_at > BURST_NS : self->ack_requested)
+    if (self->front.batch ? now - self->sent_early_at > BURST_NS : self->ack_requested) {
         channel_send_even_empty(self);
+        now = clock_ns(); /* or a slow send would count as the burst's end, and so cause the next */
+    }
     self->sent_early_at = now;
 }
 
