@@ -24,6 +24,7 @@ typedef struct job_state {
     bool one_node;
     bool network_forced; /* by RMA_TRANSPORT */
     bool quick;
+    unsigned patience; /* seconds for a case, or 0 */
     uint64_t seed;
     int64_t soak_seconds;
     rma_win_options options; /* for every window */

@@ -31,12 +31,11 @@ static const char *const flavour_names[FLAVOURS] = {"allocated", "shared",  "mal
 
 enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, SKIPS_MAX = 256 };
 
-job_state job = {.seed = 1, .options = RMA_WIN_OPTIONS_INIT};
+job_state job = {.patience = 120, .seed = 1, .options = RMA_WIN_OPTIONS_INIT};
 
 static test_case *cases, **last_case = &cases;
 static char **names, *skips[SKIPS_MAX];
 static int name_count, skip_count, only_flavour = -1;
-static unsigned patience = 120;
 static char running[256] = "start-up", seed_text[32];
 static const char *unmet_need;
 static _Thread_local char noted[256];
@@ -82,7 +81,7 @@ static void report_signal(int number)
 void watchdog_reset(void)
 {
     snprintf(seed_text, sizeof seed_text, ", seed %" PRIu64 "\n", job.seed);
-    alarm(patience);
+    alarm(job.patience);
 }
 
 static const char *group_of(const test_case *c, int *length)
@@ -176,7 +175,7 @@ static void parse(int argc, char **argv)
         case 'u': EQUAL(prctl(PR_SET_DUMPABLE, 0), 0); break;
         case 's': job.seed = number(optarg); break;
         case 'k': job.soak_seconds = (int64_t)number(optarg); break;
-        case 'p': patience = (unsigned)number(optarg); break;
+        case 'p': job.patience = (unsigned)number(optarg); break;
         default: refuse("bad option", argv[optind - 1]);
         }
     }

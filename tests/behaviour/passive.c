@@ -81,14 +81,15 @@ static int64_t processor_ms(void)
 /* A thread that spun would use all of the time; the bound tells sleep from that, not fast from slow. */
 CASE(idle_and_waiting_ranks_sleep, ONCE)
 {
-    enum { SPELL_MS = 300 };
+    /* An emulator, which gets more patience, counts the time that its host takes away as used. */
+    const int spell_ms = job.patience > 120 ? 1500 : 300;
     window w = window_open_on(job.world, ON_MALLOC, WORD, 0);
     word_put(&w, job.next, 0, 1);
     settle(&w);
     int64_t before = processor_ms();
-    if (job.rank == 0) pause_ms(SPELL_MS);
+    if (job.rank == 0) pause_ms(spell_ms);
     barrier();
-    CHECK(processor_ms() - before < SPELL_MS * 2 / 3);
+    CHECK(processor_ms() - before < spell_ms * 2 / 3);
     window_close(&w);
 }
 
