@@ -10,7 +10,7 @@
 
 enum {
     POLLS = 200, /* for a post that is about to come, which spares the operations their detour */
-    CHECKED_WAIT_NS = 500000000,
+    CHECKED_WAIT_NS = 2000000000,
     COPY_MAX = 4096 /* no more than a page, so that the gaps in such data can be read too */
 };
 

@@ -172,7 +172,7 @@ int progress_serve_request(MPI_Request *request, MPI_Status *status)
  * time to leave their last call. */
 static void let_peers_leave_the_host(void)
 {
-    enum { PAUSE_NS = 50000000 };
+    enum { PAUSE_NS = 200000000 };
     if (ucx_polls && *rma_context_network(progress_polled)) nanosleep(&(struct timespec){0, PAUSE_NS}, NULL);
 }
 
