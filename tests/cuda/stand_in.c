@@ -53,18 +53,26 @@ static struct CUctx_st contexts[DEVICES] = {{0}, {1}};
 static _Thread_local driver_context stack[DEPTH_MAX];
 static _Thread_local int depth;
 static _Thread_local unsigned capture_mode;
-static struct {
+static struct late_copy {
     char *to, *data;
     size_t bytes;
 } late; /* the one copy on the default stream that has not ended */
 
-static void end_late_copy(void)
+/* Puts `next` in its place, and tells whether there was one. */
+static bool replace_late_copy(struct late_copy next)
 {
     pthread_mutex_lock(&lock);
-    if (late.data) memcpy(late.to, late.data, late.bytes);
+    bool was_busy = late.data != NULL;
+    if (was_busy) memcpy(late.to, late.data, late.bytes);
     free(late.data);
-    late.data = NULL;
+    late = next;
     pthread_mutex_unlock(&lock);
+    return was_busy;
+}
+
+static bool end_late_copy(void)
+{
+    return replace_late_copy((struct late_copy){0});
 }
 
 static block find(uintptr_t address)
@@ -164,8 +172,7 @@ driver_result cuStreamIsCapturing(driver_stream stream, unsigned *status)
 
 driver_result cuStreamQuery(driver_stream stream)
 {
-    bool was_busy = late.data != NULL;
-    end_late_copy();
+    bool was_busy = end_late_copy();
     return stream || !depth ? INVALID_VALUE : was_busy ? DRIVER_NOT_READY : 0;
 }
 
@@ -262,11 +269,10 @@ static driver_result submit(driver_rows rows, driver_stream stream)
         block target = find(rows.to.address);
         end_late_copy();
         if (target.start && target.device != PINNED && !target.synchronous) {
-            pthread_mutex_lock(&lock);
-            late.to = rows.to.host;
-            rows.to.host = late.data = malloc(late.bytes = rows.length);
+            struct late_copy copy = {.to = rows.to.host, .data = malloc(rows.length), .bytes = rows.length};
+            rows.to.host = copy.data;
             perform(&rows);
-            pthread_mutex_unlock(&lock);
+            replace_late_copy(copy);
             return 0;
         }
         perform(&rows);
