@@ -1,4 +1,5 @@
 /* Puts, gets and updates. */
+#include "../copy/copy.h"
 #include "completion.h"
 
 #include <complex.h>
@@ -81,7 +82,7 @@ static span span_of(const rma_strided *shape, const int64_t *strides, int64_t st
 static void copy_box(const rma_strided *shape, int dimensions, char *array, char **packed, bool packs)
 {
     if (!dimensions) {
-        memcpy(packs ? *packed : array, packs ? array : *packed, (size_t)shape->length);
+        copy_run(packs ? *packed : array, packs ? array : *packed, (size_t)shape->length);
         *packed += shape->length;
     }
     for (int64_t i = 0; dimensions && i < shape->counts[dimensions - 1]; i++)
@@ -283,7 +284,7 @@ CALL(int, Rmw, int op, void *local, void *remote, int value, int process)
 
 CALL(void, Copy, RMA_ARMCI_SHAPE)
 {
-    if (bytes > 0) memmove(destination, source, (size_t)bytes);
+    if (bytes > 0) copy_run(destination, source, (size_t)bytes);
 }
 
 static void copy_strided(void *array, int levels, const int *strides, const int *counts, char *packed,

@@ -3,6 +3,7 @@
 #include "atomics/half.h"
 #include "atomics/ops.h"
 #include "base/fp.h"
+#include "copy/copy.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -270,7 +271,7 @@ IF_FLOAT128(WIDE_FLOAT_KERNELS(f128), )
 
 KERNEL_HEAD(replace)
 {
-    EACH_ROW memmove(inout, in, (size_t)length);
+    EACH_ROW copy_run(inout, in, (size_t)length);
 }
 
 KERNEL_HEAD(no_op)

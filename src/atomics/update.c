@@ -2,6 +2,7 @@
 #include "atomics/update.h"
 
 #include "atomics/combine.h"
+#include "copy/copy.h"
 
 enum {
     ROW_MAX = 4096,    /* a longer array is left to the prefetcher of the CPU */
@@ -80,9 +81,9 @@ rma_status update_swap(const update_area *area, int64_t offset, const void *expe
 static ALWAYS_INLINE void apply(char *address, const void *operand, void *result, int64_t bytes,
                                 rma_type type, rma_op op)
 {
-    if (result) memmove(result, address, (size_t)bytes);
+    if (result) copy_run(result, address, (size_t)bytes);
     if (op == RMA_REPLACE)
-        memmove(address, operand, (size_t)bytes);
+        copy_run(address, operand, (size_t)bytes);
     else if (op != RMA_NO_OP)
         op_active->cells[type][op](address, operand, bytes, 1, 0, 0);
 }

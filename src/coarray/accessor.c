@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../copy/copy.h"
 #include "allocation.h"
 #include "component.h"
 
@@ -243,7 +244,7 @@ static bool serve_get(rma_invocation *call, const accessor_request *asked, const
            shape = result.array ? sizeof array : 0;
     char *answer = message_answer(call, (int64_t)(bytes + shape + sizeof(size_t)));
     if (answer) {
-        if (bytes) memcpy(answer, result.array ? array.base : result.scalar, bytes);
+        if (bytes) copy_run(answer, result.array ? array.base : result.scalar, bytes);
         memcpy(answer + bytes, &array, shape);
         memcpy(answer + bytes + shape, it->length ? it->length : &asked->length, sizeof(size_t));
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../copy/copy.h"
 #include "allocation.h"
 #include "component.h"
 #include "team.h"
@@ -71,7 +72,7 @@ static bool get_array(const coindexed *from, descriptor *result, bool may_alloca
     if (room && may_allocate) {
         free(room);
     } else if (room && bytes <= got.bytes) {
-        memcpy(room, result->base, (size_t)bytes);
+        copy_run(room, result->base, (size_t)bytes);
         free(result->base);
         result->base = room;
     }

@@ -1,6 +1,7 @@
 /* Up to gfortran 14: assignments whose coindexed side is an offset and a descriptor. */
 #include <string.h>
 
+#include "../copy/copy.h"
 #include "team.h"
 #include "transfer.h"
 
@@ -53,16 +54,6 @@ mapped_run(const place *at, size_t offset, const descriptor *there, const descri
     return (scalars || bytes == run_bytes(here)) && offset < all && bytes <= all - offset ? bytes : 0;
 }
 
-static inline void copy_run(char *to, const char *from, size_t bytes)
-{
-    if (bytes == 8)
-        memmove(to, from, 8);
-    else if (bytes == 4)
-        memmove(to, from, 4);
-    else
-        memmove(to, from, bytes);
-}
-
 static __attribute__((noinline)) bool move(const place *at, size_t offset, const descriptor *shape,
                                            const subscript *subscripts, int kind, const descriptor *local,
                                            int local_kind, bool puts)
@@ -91,7 +82,7 @@ ENTRY(void, get, coarray *of, size_t offset, int image, const descriptor *shape,
     bool good = place_find(&at, of, job.current, image) && place_is_alive(&at, stat);
     size_t bytes = good && kind == result_kind && !subscripts ? mapped_run(&at, offset, shape, result) : 0;
     if (bytes)
-        copy_run(result->base, at.mapped + offset, bytes);
+        copy_bytes(result->base, at.mapped + offset, (int64_t)bytes);
     else
         good = good && move(&at, offset, shape, subscripts, kind, result, result_kind, false);
     fault_report(good, (outcome){.stat = stat});
@@ -106,7 +97,7 @@ ENTRY(void, send, coarray *of, size_t offset, int image, const descriptor *shape
     bool good = in && place_find(&at, of, in, image) && place_is_alive(&at, stat);
     size_t bytes = good && kind == value_kind && !subscripts ? mapped_run(&at, offset, shape, value) : 0;
     if (bytes)
-        copy_run(at.mapped + offset, value->base, bytes);
+        copy_bytes(at.mapped + offset, value->base, (int64_t)bytes);
     else
         good = good && move(&at, offset, shape, subscripts, kind, value, value_kind, true);
     fault_report(good, (outcome){.stat = stat});

@@ -1,5 +1,6 @@
 /* The inner loops: copies of many blocks, specialised by the blocks' length. */
 #include "datatype/rows.h"
+#include "copy/copy.h"
 #include "datatype/shape.h"
 
 enum { WORD = 8, VECTOR = 16, SHORT_MAX = 128 /* longer blocks repay a call to the C library */ };
@@ -18,7 +19,7 @@ static ALWAYS_INLINE void copy_fixed(char *to, const char *from, int64_t bytes)
  * touching a byte outside it. A head of 0 stands for a long block. */
 static ALWAYS_INLINE void copy_block(char *to, const char *from, int64_t length, int64_t head, int64_t tail)
 {
-    if (head == 0) memmove(to, from, (size_t)length);
+    if (head == 0) copy_run(to, from, (size_t)length);
     copy_fixed(to, from, head);
     copy_fixed(to + length - tail, from + length - tail, tail);
 }

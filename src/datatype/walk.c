@@ -1,5 +1,6 @@
 /* Follows a stream run by run, and copies it to or from packed data or another stream. */
 #include "datatype/walk.h"
+#include "copy/copy.h"
 #include "datatype/rows.h"
 
 enum {
@@ -118,7 +119,7 @@ static void move_entries(transfer *move, const shape_node *node, char *origin, i
 static void move_block(transfer *move, char *block, int64_t bytes)
 {
     char *other = other_side(move, block);
-    memmove(move->way == ROWS_PACK ? other : block, move->way == ROWS_PACK ? block : other, (size_t)bytes);
+    copy_run(move->way == ROWS_PACK ? other : block, move->way == ROWS_PACK ? block : other, (size_t)bytes);
     move->done += bytes;
 }
 
@@ -310,7 +311,7 @@ static int64_t copy_step(walker *to, walker *from, int64_t limit)
         return copy_bounced(to, from, limit);
     if (room == held || min64(length, from->length) >= DIRECT_MIN) {
         int64_t bytes = min64(room, held);
-        memmove(take_bytes(to, bytes), take_bytes(from, bytes), (size_t)bytes);
+        copy_run(take_bytes(to, bytes), take_bytes(from, bytes), (size_t)bytes);
         return bytes;
     }
     /* The longer block is packed data to the other side. */

@@ -3,8 +3,8 @@
 
 #include "atomics/ops.h"
 #include "atomics/update.h"
-#include "base/copy.h"
 #include "base/error.h"
+#include "copy/copy.h"
 #include "memory/memory.h"
 
 #define ACCESS_KINDS(X) X(ACCESS_PUT) X(ACCESS_GET) X(ACCESS_UPDATE) X(ACCESS_FETCH) X(ACCESS_SWAP)

@@ -1,5 +1,6 @@
 /* Barriers, and the collectives that move data. Each is a call of librma's on the team, unless it reads in
  * place. */
+#include "../copy/copy.h"
 #include "active_set.h"
 #include "context.h"
 #include "in_place.h"
@@ -43,8 +44,8 @@ static __attribute__((noinline)) int broadcast(const struct shmem_team *of, void
     bool is_root = root == of->me,
          in_place = in_place_begin(of, bytes, source, bytes, dest, dest == source ? 0 : bytes);
     if (!in_place) JOIN(rma_broadcast(of->team, is_root ? (void *)source : dest, (int64_t)bytes, root));
-    if (is_root && to_root && dest != source) memmove(dest, source, bytes);
-    if (in_place && !is_root) memcpy(dest, in_place_at(of, root, source), bytes);
+    if (is_root && to_root && dest != source) copy_run(dest, source, bytes);
+    if (in_place && !is_root) copy_run(dest, in_place_at(of, root, source), bytes);
     if (in_place) JOIN(rma_barrier(of->team));
     return 0;
 }
@@ -59,8 +60,8 @@ static int read_in_place(const struct shmem_team *of, char *dest, const char *so
         int member = (of->me + i) % of->size;
         if (starts) bytes = (size_t)(starts[member + 1] - starts[member]);
         if (bytes)
-            memcpy(dest + (starts ? (size_t)starts[member] : (size_t)member * bytes),
-                   in_place_at(of, member, source), bytes);
+            copy_run(dest + (starts ? (size_t)starts[member] : (size_t)member * bytes),
+                     in_place_at(of, member, source), bytes);
     }
     JOIN(rma_barrier(of->team));
     return 0;

@@ -1,4 +1,5 @@
 /* The reductions and scans. Each is a call of librma's on the team, unless it reads in place. */
+#include "../copy/copy.h"
 #include "active_set.h"
 #include "in_place.h"
 #include "segment.h"
@@ -16,7 +17,7 @@ static int reduce_in_place(const struct shmem_team *of, char *dest, const char *
 {
     size_t slice = (bytes / (size_t)of->size + CACHE_LINE) & -(size_t)CACHE_LINE;
     size_t start = (size_t)of->me * slice, length = length_from(start, slice, bytes);
-    if (length && dest != source) memcpy(dest + start, source + start, length);
+    if (length && dest != source) copy_run(dest + start, source + start, length);
     for (int i = 1; length && i < of->size; i++)
         must(rma_reduce_local(dest + start, in_place_at(of, (of->me + i) % of->size, source + start),
                               (int64_t)(length / size), type, op));
@@ -25,7 +26,7 @@ static int reduce_in_place(const struct shmem_team *of, char *dest, const char *
         int member = (of->me + i) % of->size;
         start = (size_t)member * slice;
         length = length_from(start, slice, bytes);
-        if (length) memcpy(dest + start, in_place_at(of, member, dest + start), length);
+        if (length) copy_run(dest + start, in_place_at(of, member, dest + start), length);
     }
     JOIN(rma_barrier(of->team));
     return 0;

@@ -1,6 +1,7 @@
 /* Put and get without types: a copy where the target is mapped, else a call into librma. */
 #include "transfer.h"
 
+#include "../copy/copy.h"
 #include "executable.h"
 #include "update.h"
 
@@ -9,7 +10,7 @@ static void put_at(place to, const void *source, size_t bytes, blocking mode)
     char *pointer = place_pointer(to);
     rma_request *request = NULL;
     if (pointer)
-        memmove(pointer, source, bytes);
+        copy_run(pointer, source, bytes);
     else if (mode == BLOCKING)
         must(rma_rput(to.win, to.rank, to.offset, source, (int64_t)bytes, &request));
     else
@@ -48,7 +49,7 @@ void transfer_get(shmem_ctx_t ctx, void *dest, const void *source, size_t bytes,
     const char *pointer = from.in ? place_pointer(from) : source;
     rma_request *request = NULL;
     if (pointer)
-        memmove(dest, pointer, bytes);
+        copy_run(dest, pointer, bytes);
     else if (mode == BLOCKING || from.in == &job.relocated) /* no quiet covers that window */
         must(rma_rget(from.win, from.rank, from.offset, dest, (int64_t)bytes, &request));
     else
@@ -77,14 +78,14 @@ static ALWAYS_INLINE void copy_each(char *dest, const char *source, strides shap
               source_step = shape.source * (ptrdiff_t)shape.size;
 #pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < (ptrdiff_t)shape.count; i++)
-        memcpy(dest + i * dest_step, source + i * source_step, bytes);
+        copy_run(dest + i * dest_step, source + i * source_step, bytes);
 }
 
 void transfer_copy(char *dest, const char *source, const strides *shape)
 {
     size_t bytes = shape->block * shape->size;
     switch (shape->count > 1 ? bytes : 0) {
-    case 0: memmove(dest, source, bytes); break; /* a single block's strides may be anything */
+    case 0: copy_run(dest, source, bytes); break; /* a single block's strides may be anything */
     case 1: copy_each(dest, source, *shape, 1); break;
     case 2: copy_each(dest, source, *shape, 2); break;
     case 4: copy_each(dest, source, *shape, 4); break;

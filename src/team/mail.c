@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "channel/wait.h"
+#include "copy/copy.h"
 
 enum {
     PART_MIN = 1024, /* less room than this is not worth a record */
@@ -40,7 +41,7 @@ static void arc_fill(const arc *place, int64_t position, const char *data, int64
 {
     for (int64_t part; (part = bytes); position += part, data += part, bytes -= part) {
         char *into = arc_at(place, position, &part);
-        memcpy(into, data, (size_t)part);
+        copy_run(into, data, (size_t)part);
     }
 }
 

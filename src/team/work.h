@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "copy/copy.h"
 #include <rma/types.h>
 
 /* A checked op on arrays. Elements take a power of two of bytes, with their padding. */
@@ -35,7 +36,7 @@ static inline int64_t block_bytes(const blocks *sizes, int64_t rank)
 /* memmove(), for pointers that may be NULL if there are no bytes. */
 static inline void work_copy(void *to, const void *from, int64_t bytes)
 {
-    if (bytes > 0 && to != from) memmove(to, from, (size_t)bytes);
+    if (bytes > 0 && to != from) copy_run(to, from, (size_t)bytes);
 }
 
 /* At least one piece, since even a call without data must be compared with the others'. */
