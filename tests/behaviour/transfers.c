@@ -65,6 +65,32 @@ CASE(every_size_moves_exactly_its_bytes, EACH_FLAVOUR)
     window_close(&w);
 }
 
+/* Some CPUs get other code where the destination starts just past the source within a page. */
+CASE(long_runs_arrive_wherever_they_start_in_a_page, EACH_FLAVOUR)
+{
+    enum { PAGE = 4096, BYTES = 50 * PAGE + 5 };
+    window w = window_open(BYTES);
+    word_put(&w, job.previous, 0, (uintptr_t)w.base);
+    settle(&w);
+    uint64_t theirs = w.words[0];
+    unsigned char *room = zeroes(BYTES + 2 * PAGE);
+    for (int shift = -16; shift <= 16; shift += 32) {
+        unsigned char *local = room + PAGE / 2 + (theirs - (uintptr_t)room - PAGE / 2) % PAGE + shift;
+        unsigned char *mine = pattern(job.rank + 16 + shift, BYTES);
+        memcpy(local, mine, BYTES);
+        settle(&w);
+        OK(rma_put(AT(w, job.next, 0), local, BYTES));
+        settle(&w);
+        SAME(w.base, pattern(job.previous + 16 + shift, BYTES), BYTES);
+        memset(local - 1, 0, BYTES + 2);
+        OK(rma_get(AT(w, job.next, 0), local, BYTES));
+        settle(&w);
+        SAME(local, mine, BYTES);
+        EQUAL(local[-1] | local[BYTES], 0);
+    }
+    window_close(&w);
+}
+
 /* Each rank puts to the next and gets from both neighbours, all at once. */
 static void exchange(const window *w, int64_t key)
 {
