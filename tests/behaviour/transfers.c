@@ -87,6 +87,17 @@ CASE(long_runs_arrive_wherever_they_start_in_a_page, EACH_FLAVOUR)
         settle(&w);
         SAME(local, mine, BYTES);
         EQUAL(local[-1] | local[BYTES], 0);
+
+        /* The rows drift apart, so that only some have that distance. */
+        enum { ROWS = 20, ROW = 2 * PAGE - 100, HERE_PITCH = 2 * PAGE + 1, THERE_PITCH = 2 * PAGE };
+        memset(local, 0, BYTES);
+        const rma_strided rows = {ROW, 1, &(int64_t){ROWS}, &(int64_t){HERE_PITCH}, &(int64_t){THERE_PITCH}};
+        OK(rma_get_strided(AT(w, job.next, 0), local, &rows, NULL));
+        settle(&w);
+        for (int64_t row = 0; row < ROWS; row++) {
+            SAME(local + row * HERE_PITCH, mine + row * THERE_PITCH, ROW);
+            FILLED(local + row * HERE_PITCH + ROW, 0, HERE_PITCH - ROW);
+        }
     }
     window_close(&w);
 }

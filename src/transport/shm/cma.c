@@ -9,70 +9,72 @@
 
 /* For less, a message costs about as much as a system call, and a burst of them far less. */
 enum { THRESHOLD = 512 };
-enum { TOGETHER_MAX = 16, BOUNCE_MIN = 8 << 10, BOUNCE_MAX = 96 << 10 };
+/* One system call moves less than 2 GiB. */
+enum { PIECES_MAX = 16, PIECE_BYTES_MAX = 64 << 20, BOUNCE_BYTES = 96 << 10 };
 
-static bool copy(pid_t pid, const void *base, transport_block block, bool put)
+/* What one system call copies. The kernel uses the instruction that may stall, so a piece on which it would
+ * goes through a buffer, at the same place in a cache line as the peer's data. */
+typedef struct batch {
+    struct iovec local[PIECES_MAX], remote[PIECES_MAX];
+    char *own[PIECES_MAX]; /* the caller's memory, which is `local` unless the piece is bounced */
+    size_t count, bytes, bounced;
+    char *buffer;
+} batch;
+
+/* Returns how many of the bytes the new piece has. */
+static size_t batch_add(batch *self, char *own, char *remote, size_t bytes, bool put)
 {
-    while (block.bytes) {
-        struct iovec local = {block.local, block.bytes},
-                     remote = {address_at(base, (int64_t)block.remote), block.bytes};
-        ssize_t done = (put ? process_vm_writev : process_vm_readv)(pid, &local, 1, &remote, 1, 0);
-        if (done <= 0) return false;
-        block = (transport_block){(char *)block.local + done, block.remote + (size_t)done,
-                                  block.bytes - (size_t)done};
+    char *local = own;
+    if (bytes > PIECE_BYTES_MAX) bytes = PIECE_BYTES_MAX;
+    if (bytes >= THRESHOLD && copy_would_stall(put ? remote : own, put ? own : remote) &&
+        (self->buffer || (self->buffer = malloc(BOUNCE_BYTES + CACHE_LINE)))) {
+        if (bytes > BOUNCE_BYTES - self->bounced) bytes = BOUNCE_BYTES - self->bounced;
+        local = self->buffer + self->bounced;
+        local += ((uintptr_t)remote - (uintptr_t)local) % CACHE_LINE;
+        self->bounced = (size_t)(local - self->buffer) + bytes;
+        if (put) copy_run(local, own, bytes);
     }
-    return true;
+    self->own[self->count] = own;
+    self->local[self->count] = (struct iovec){local, bytes};
+    self->remote[self->count++] = (struct iovec){remote, bytes};
+    self->bytes += bytes;
+    return bytes;
 }
 
-/* The kernel copies with the instruction that may stall. */
-static bool needs_bounce(const void *base, transport_block block, bool put)
+static bool batch_copy(batch *self, pid_t pid, bool put)
 {
-    const void *remote = address_at(base, (int64_t)block.remote);
-    return block.bytes >= BOUNCE_MIN &&
-           (put ? copy_would_stall(remote, block.local) : copy_would_stall(block.local, remote));
-}
-
-/* Through a buffer that starts at the same place in its page as the peer's data. */
-static bool copy_bounced(pid_t pid, const void *base, transport_block block, bool put)
-{
-    char *memory = malloc(BOUNCE_MAX + COPY_PAGE);
-    if (!memory) return copy(pid, base, block, put);
-    char *buffer = memory + ((uintptr_t)base + block.remote - (uintptr_t)memory) % COPY_PAGE;
-    bool good = true;
-    for (size_t at = 0; at < block.bytes && good; at += BOUNCE_MAX) {
-        size_t bytes = block.bytes - at < BOUNCE_MAX ? block.bytes - at : BOUNCE_MAX;
-        if (put) copy_run(buffer, (char *)block.local + at, bytes);
-        good = copy(pid, base, (transport_block){buffer, block.remote + at, bytes}, put);
-        if (good && !put) copy_run((char *)block.local + at, buffer, bytes);
-    }
-    free(memory);
+    bool good = (put ? process_vm_writev : process_vm_readv)(pid, self->local, self->count, self->remote,
+                                                             self->count, 0) == (ssize_t)self->bytes;
+    for (size_t i = 0; good && !put && i < self->count; i++)
+        if (self->local[i].iov_base != self->own[i])
+            copy_run(self->own[i], self->local[i].iov_base, self->local[i].iov_len);
+    self->count = self->bytes = self->bounced = 0;
     return good;
 }
 
-/* Returns how many of the first blocks one system call has copied whole. */
-static size_t copy_together(pid_t pid, const void *base, const transport_block *blocks, size_t count,
-                            bool put)
+static bool copy(pid_t pid, const void *base, const transport_block *blocks, size_t count, bool put)
 {
-    struct iovec local[TOGETHER_MAX] = {0}, remote[TOGETHER_MAX] = {0};
-    size_t whole = 0, i = 0;
-    for (; i < count && i < TOGETHER_MAX && !needs_bounce(base, blocks[i], put); i++) {
-        local[i] = (struct iovec){blocks[i].local, blocks[i].bytes};
-        remote[i] = (struct iovec){address_at(base, (int64_t)blocks[i].remote), blocks[i].bytes};
-    }
-    count = i;
-    ssize_t done = (put ? process_vm_writev : process_vm_readv)(pid, local, count, remote, count, 0);
-    while (whole < count && (done -= (ssize_t)blocks[whole].bytes) >= 0) whole++;
-    return whole;
+    batch next = {0};
+    bool good = true;
+    for (const transport_block *block = blocks; block < blocks + count; block++)
+        for (size_t at = 0; good && at < block->bytes;) {
+            at += batch_add(&next, (char *)block->local + at, address_at(base, (int64_t)(block->remote + at)),
+                            block->bytes - at, put);
+            if (next.count == PIECES_MAX || next.bounced >= BOUNCE_BYTES) good = batch_copy(&next, pid, put);
+        }
+    if (next.count) good = batch_copy(&next, pid, put);
+    free(next.buffer);
+    return good;
 }
 
 /* Reading the peer's name shows that the kernel permits this, and that the pid means the peer here. */
 static cma_state probe(const shm_link *link)
 {
     uint64_t name = 0;
-    bool works =
-        link_transport(link)->host->settings->cma &&
-        copy(link->address.pid, NULL, (transport_block){&name, link->head->address, sizeof name}, false) &&
-        name == link->address.name;
+    bool works = link_transport(link)->host->settings->cma &&
+                 copy(link->address.pid, NULL, &(transport_block){&name, link->head->address, sizeof name}, 1,
+                      false) &&
+                 name == link->address.name;
     return works ? CMA_WORKS : CMA_REFUSED;
 }
 
@@ -91,14 +93,8 @@ bool cma_transfer(endpoint *to, bool put, const transport_block *blocks, size_t 
                   uint64_t *sequence)
 {
     shm_link *link = (shm_link *)to;
-    size_t first = count > 1 && link->cma == CMA_WORKS && !link->gone
-                       ? copy_together(link->address.pid, key, blocks, count, put)
-                       : 0;
-    for (size_t i = first; i < count && link->cma == CMA_WORKS; i++) {
-        bool bounced = needs_bounce(key, blocks[i], put);
-        if (link->gone || !(bounced ? copy_bounced : copy)(link->address.pid, key, blocks[i], put))
-            link->cma = CMA_REFUSED;
-    }
+    if (link->cma == CMA_WORKS && (link->gone || !copy(link->address.pid, key, blocks, count, put)))
+        link->cma = CMA_REFUSED;
     *sequence = 0;
     return link->cma == CMA_WORKS;
 }
