@@ -63,14 +63,31 @@ void *rma_mpix_entry(const char *name)
     return entry ? entry(name) : NULL;
 }
 
-#define FORWARD(name)                                            \
-    __attribute__((visibility("default"))) word name(PARAMETERS) \
-    {                                                            \
-        static any_call *_Atomic next;                           \
-        if (!next) next = resolve(#name);                        \
-        volatile word result = next(ARGUMENTS);                  \
-        return result;                                           \
+/* A jump leaves the arguments where they are, which saves a tenth of a small operation. */
+#if defined(__x86_64__)
+#define ENTRY(name)                           \
+    __attribute__((naked)) void name(void)    \
+    {                                         \
+        __asm__("jmp *next_" #name "(%rip)"); \
     }
+#else
+#define ENTRY(name)                                    \
+    word name(PARAMETERS)                              \
+    {                                                  \
+        volatile word result = next_##name(ARGUMENTS); \
+        return result;                                 \
+    }
+#endif
+
+#define FORWARD(name)                                                                         \
+    static any_call first_##name;                                                             \
+    __attribute__((used, visibility("hidden"))) any_call *_Atomic next_##name = first_##name; \
+    static word first_##name(PARAMETERS)                                                      \
+    {                                                                                         \
+        volatile word result = (next_##name = resolve(#name))(ARGUMENTS);                     \
+        return result;                                                                        \
+    }                                                                                         \
+    __attribute__((visibility("default"))) ENTRY(name)
 #define FORWARD_C(name) FORWARD(PMPI##name) FORWARD(MPI##name)
 #define FORWARD_SPELLING(name, unused) FORWARD(name)
 #define FORWARD_FORTRAN(name, NAME) FORTRAN_NAMES(FORWARD_SPELLING, name, NAME, )

@@ -23,8 +23,10 @@ static ALWAYS_INLINE const target *open_for_update(const rma_win *win, int rank,
                                                    rma_type type)
 {
     const target *to = target_if_known(win, rank);
-    return to && (unsigned)type < TYPE_COUNT &&
-                   (uint64_t)offset < atomic_load_explicit(&to->region.word_limit, memory_order_acquire)
+    if (!to || (unsigned)type >= TYPE_COUNT) return NULL;
+    /* A shorter element may lie in the last bytes, as in a window of one int. */
+    return LIKELY((uint64_t)offset < atomic_load_explicit(&to->region.word_limit, memory_order_acquire)) ||
+                   is_below(&to->region.update_limit, offset, elements[type].size)
                ? to
                : NULL;
 }
