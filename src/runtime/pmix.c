@@ -166,6 +166,14 @@ static rma_status fetch(pmix_rank_t rank, const char *key, void *into, size_t by
     return FAIL(RMA_ERR_BOOTSTRAP, "rank %u sent %zu bytes at start-up, not %zu", rank, data.size, bytes);
 }
 
+static rma_status fetch_all(const char *key, const void *mine, char *all, size_t bytes)
+{
+    memmove(all + self.rank * bytes, mine, bytes);
+    for (pmix_rank_t rank = 0; rank < job_size; rank++)
+        if (rank != self.rank) TRY(fetch(rank, key, all + rank * bytes, bytes));
+    return RMA_OK;
+}
+
 static rma_status publish(const char *key, const void *data, size_t bytes)
 {
     pmix_value_t value = {PMIX_BYTE_OBJECT, {.bo = {(char *)data, bytes}}};
@@ -183,17 +191,17 @@ static rma_status pmix_allgather(unsigned round, const void *mine, void *all, si
     TRY(fence());
 
     /* Each fetch is a round trip to the server's one thread, so in a large job rank 0 does it for all. */
-    const bool relayed = job_size > DIRECT_RANKS;
-    if (!relayed || self.rank == 0) {
-        memmove((char *)all + self.rank * bytes, mine, bytes);
-        for (pmix_rank_t rank = 0; rank < job_size; rank++)
-            if (rank != self.rank) TRY(fetch(rank, key, (char *)all + rank * bytes, bytes));
-    }
-    if (!relayed) return RMA_OK;
+    if (job_size <= DIRECT_RANKS) return fetch_all(key, mine, all, bytes);
+    rma_status status = self.rank == 0 ? fetch_all(key, mine, all, bytes) : RMA_OK;
     snprintf(key, sizeof key, "rma.%u.all", round);
-    if (self.rank == 0) TRY(publish(key, all, job_size * bytes));
-    TRY(fence());
-    return self.rank == 0 ? RMA_OK : fetch(0, key, all, job_size * bytes);
+    if (self.rank == 0 && status == RMA_OK) status = publish(key, all, job_size * bytes);
+    held_error first = {0};
+    error_hold(&first, status);
+    error_hold(&first, fence()); /* after a failure too, since the others wait there */
+    TRY(error_resume(&first));
+    if (self.rank != 0) status = fetch(0, key, all, job_size * bytes);
+    if (status != RMA_ERR_PEER) return status;
+    return FAIL(RMA_ERR_PEER, "a rank has ended or took no part in start-up, so rank 0 lacks its data");
 }
 
 static rma_status pmix_abort(int status)
