@@ -21,7 +21,9 @@ static int seconds_in_step, patience_s, own_rank = -1;
 static bool print_json(void)
 {
     char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
-    bool written = text && dprintf(STDOUT_FILENO, "%s\n", text) > 0;
+    size_t bytes = text ? strlen(text) + 1 : 0;
+    if (text) text[bytes - 1] = '\n';
+    bool written = text && write(STDOUT_FILENO, text, bytes) == (ssize_t)bytes;
     free(text);
     return written;
 }
