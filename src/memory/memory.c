@@ -142,7 +142,7 @@ static rma_status copy_rows(memory_lane *lane, walk_run run, char *packed, bool 
 }
 
 /* A driver refuses a copy that leaves its allocation, even for the next one, and rows that run backwards. */
-static rma_status copy_run(memory_lane *lane, walk_run run, char *packed, bool loading)
+static rma_status copy_device_run(memory_lane *lane, walk_run run, char *packed, bool loading)
 {
     bool pitched = run.stride >= run.length && run.stride <= DEVICE_PITCH_MAX;
     for (int64_t row = 0, done = 0; row < run.count;) {
@@ -161,7 +161,7 @@ static rma_status copy_walk(memory_lane *lane, walker *walk, char *packed, int64
 {
     for (int64_t done = 0; done < bytes;) {
         walk_run run = walk_next(walk, bytes - done);
-        TRY(copy_run(lane, run, packed + done, loading));
+        TRY(copy_device_run(lane, run, packed + done, loading));
         done += run.length * run.count;
     }
     return RMA_OK;
