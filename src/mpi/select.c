@@ -84,7 +84,8 @@ void *rma_mpix_entry(const char *name)
     __attribute__((used, visibility("hidden"))) any_call *_Atomic next_##name = first_##name; \
     static word first_##name(PARAMETERS)                                                      \
     {                                                                                         \
-        volatile word result = (next_##name = resolve(#name))(ARGUMENTS);                     \
+        next_##name = resolve(#name);                                                         \
+        volatile word result = next_##name(ARGUMENTS);                                        \
         return result;                                                                        \
     }                                                                                         \
     __attribute__((visibility("default"))) ENTRY(name)
