@@ -68,7 +68,7 @@ CASE(every_size_moves_exactly_its_bytes, EACH_FLAVOUR)
 /* Some CPUs get other code where the destination starts just past the source within a page. */
 CASE(long_runs_arrive_wherever_they_start_in_a_page, EACH_FLAVOUR)
 {
-    enum { PAGE = 4096, BYTES = 50 * PAGE + 5 };
+    enum { PAGE = 4096, BYTES = 50 * PAGE + 8 };
     window w = window_open(BYTES);
     word_put(&w, job.previous, 0, (uintptr_t)w.base);
     settle(&w);
