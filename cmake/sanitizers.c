@@ -18,12 +18,13 @@ HOOK const char *__lsan_default_options(void)
     return "print_suppressions=0";
 }
 
-/* The callback that pmix.c's pass_event_on() makes ends in a jump to unlock one of libevent's mutexes, which
- * then seems to be ours, and never locked. visit_set() learns of UCX's descriptors from the kernel, which is
- * an order that the sanitizer cannot see. */
+/* The callbacks that pmix.c's pass_event_on() and rmarun's finish_fence() make end in a jump to unlock one of
+ * libevent's mutexes, which then seems to be ours, and never locked. visit_set() learns of UCX's descriptors
+ * from the kernel, which is an order that the sanitizer cannot see. */
 HOOK const char *__tsan_default_suppressions(void)
 {
     return "mutex:^pass_event_on$\n"
+           "mutex:^finish_fence$\n"
            "race:^visit_set$\n"
            "called_from_lib:libpmix.so\n"
            "called_from_lib:libevent_core\n"

@@ -58,10 +58,11 @@ static pmix_status_t on_abort(const pmix_proc_t *process, void *flag, int status
     return PMIX_SUCCESS;
 }
 
-/* Every rank that is still connected has arrived. The ranks notice one that has ended by its lack of data. */
-static pmix_status_t on_fence(const pmix_proc_t parties[], size_t count, const pmix_info_t info[],
-                              size_t info_count, char *data, size_t bytes, pmix_modex_cbfunc_t done,
-                              void *argument)
+/* Every rank that is still connected has arrived. The ranks notice one that has ended by its lack of data.
+ * cmake/sanitizers.c names this function. */
+static pmix_status_t finish_fence(const pmix_proc_t parties[], size_t count, const pmix_info_t info[],
+                                  size_t info_count, char *data, size_t bytes, pmix_modex_cbfunc_t done,
+                                  void *argument)
 {
     (void)parties, (void)count, (void)info, (void)info_count, (void)bytes;
     free(data);
@@ -139,7 +140,7 @@ void server_start(const job *plan)
     static pmix_server_module_t module = {.client_connected = on_connect,
                                           .client_finalized = on_finalize,
                                           .abort = on_abort,
-                                          .fence_nb = on_fence};
+                                          .fence_nb = finish_fence};
     static pmix_topology_t topology = {.source = "hwloc"};
     topology.topology = plan->machine;
     pmix_info_t options[] = {
